@@ -1,0 +1,28 @@
+"""Agents behind one interface: fixed policies, solvers, and learners."""
+
+from typing import TYPE_CHECKING
+
+from agents.base import Agent
+from agents.cfr.agent import CFRAgent
+from agents.simple import FunctionAgent, RandomAgent
+from agents.storage import load_agent
+from agents.tabular import TabularAgent, tabulate
+from regret_envs.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from agents.sb3.agent import SB3Agent
+    from agents.sb3.training import train_baseline
+else:
+    __getattr__ = lazy_exports(__name__, {"SB3Agent": "sb3.agent", "train_baseline": "sb3.training"})
+
+__all__ = [
+    "Agent",
+    "CFRAgent",
+    "FunctionAgent",
+    "RandomAgent",
+    "SB3Agent",
+    "TabularAgent",
+    "load_agent",
+    "tabulate",
+    "train_baseline",
+]

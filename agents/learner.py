@@ -1,0 +1,229 @@
+"""What every solver shares: budgets, callbacks, progress, curves, checkpoints and Ctrl-C."""
+
+from __future__ import annotations
+
+import math
+import signal
+import sys
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
+
+from agents.base import Agent
+from agents.storage import Contents
+from regret_envs.errors import InputError, InputTypeError, check_int, check_real
+from regret_envs.files import PathLike, check_writable
+from regret_envs.game import Game
+from regret_envs.spec import GameLike, load_game
+from regret_envs.tree import Tree, get_tree
+
+#: The longest that a run of iterations should take, so that the clock and Ctrl-C are heeded.
+_SLICE_SECONDS = 0.05
+
+
+class CurvePoint(NamedTuple):
+    iterations: int
+    nodes: int
+    seconds: float
+    exploitability: float
+
+
+class _Budget(NamedTuple):
+    """The counters' values at which learning stops; infinite where there is no limit."""
+
+    iterations: float
+    nodes: float
+    clock: float
+
+
+class Learner(Agent, ABC):
+    """An agent that improves by iterations of self-play. Between calls of `learn` it is a fixed policy."""
+
+    game: Game
+
+    def __init__(self, game: GameLike) -> None:
+        self.game = load_game(game)
+        self.iterations = 0
+        #: States generated or visited so far. Each counts every time that a traversal enters it.
+        self.nodes_touched = 0
+        #: Time spent in iterations, without callbacks and measurements.
+        self.seconds = 0.0
+        #: The exploitability after some of the iterations of `learn(record=True)`.
+        self.curve: list[CurvePoint] = []
+
+    @abstractmethod
+    def _iterate(self, count: int) -> None:
+        """Run up to `count` iterations, and add them to `iterations` and `nodes_touched`.
+
+        A learner whose iterations vary in nodes runs one. To end `learn` early, raise `StopIteration`.
+        """
+
+    def _nodes_per_iteration(self) -> float:
+        """The cost of an iteration, where it is fixed."""
+        return math.inf
+
+    def _exact_tree(self) -> Tree:
+        return get_tree(self.game, recall_for="Exploitability")
+
+    def _finish(self) -> None:
+        """Called when `learn` ends, for work that the policy needs but later iterations do not."""
+
+    def learn(
+        self,
+        iterations: int | None = None,
+        *,
+        nodes: float | None = None,
+        seconds: float | None = None,
+        target: float | None = None,
+        callback: Callable[[Self], object] | None = None,
+        every: int = 1,
+        progress: bool = False,
+        record: bool = False,
+        checkpoint: PathLike | None = None,
+        checkpoint_seconds: float = 60.0,
+    ) -> Self:
+        """Learn until the first of the given budgets is spent, and return the agent.
+
+        `iterations`, `nodes` and `seconds` count from this call; `target` is an exact exploitability.
+        `callback(agent)` runs after every `every` iterations, and stops learning by returning False.
+        `record` adds points to `curve`. `checkpoint` is a file, saved every `checkpoint_seconds` and at the
+        end. Ctrl-C is raised once the iteration in hand is done and the checkpoint is saved.
+        """
+        if iterations is None and nodes is None and seconds is None and target is None:
+            raise InputError("Say how long to learn: give iterations, nodes, seconds or a target exploitability.")
+        if callback is not None and not callable(callback):
+            raise InputTypeError(f"callback must be a function of the agent, not {callback!r}.")
+        every = check_int("every", every, 1)
+        target = None if target is None else check_real("target", target, 0, above=True)
+        checkpoint_seconds = check_real("checkpoint_seconds", checkpoint_seconds, 0)
+        budget = _Budget(
+            math.inf if iterations is None else self.iterations + check_int("iterations", iterations, 0),
+            math.inf if nodes is None else self.nodes_touched + check_real("nodes", nodes, 0),
+            math.inf if seconds is None else time.perf_counter() + check_real("seconds", seconds, 0),
+        )
+        if checkpoint is not None:
+            check_writable(checkpoint)
+        tree = self._exact_tree() if record or target is not None else None
+        done = tree is not None and target is not None and self._measure(tree, record) <= target
+        next_measure, saved_at, pace = self._next_measure(target), time.perf_counter(), 1
+
+        with _deferred_interrupt() as interrupted, _progress_bar(self, budget, progress) as show:
+            while not (done or interrupted() or self._spent(budget)):
+                count = min(pace, budget.iterations - self.iterations)
+                if budget.nodes < math.inf:
+                    count = min(count, math.ceil((budget.nodes - self.nodes_touched) / self._nodes_per_iteration()))
+                if tree is not None:
+                    count = min(count, next_measure - self.iterations)
+                if callback is not None:
+                    count = min(count, every - self.iterations % every)
+                before, started = self.iterations, time.perf_counter()
+                try:
+                    self._iterate(max(1, int(count)))
+                except StopIteration:
+                    break
+                finally:
+                    elapsed = time.perf_counter() - started
+                    self.seconds += elapsed
+                allowed = min(_SLICE_SECONDS, budget.clock - started - elapsed)
+                pace = max(1, int(min(16 * pace, (self.iterations - before) * allowed / max(elapsed, 1e-7))))
+                if tree is not None and self.iterations >= next_measure:
+                    done = self._measure(tree, record) <= (target or -1)
+                    next_measure = self._next_measure(target)
+                if callback is not None and self.iterations % every == 0:
+                    verdict = callback(self)
+                    done = done or (verdict is not None and not verdict)
+                if checkpoint is not None and time.perf_counter() - saved_at >= checkpoint_seconds:
+                    self.save(checkpoint)
+                    saved_at = time.perf_counter()
+                show()
+            self._finish()
+            if tree is not None and record:
+                self._measure(tree, record)
+            if checkpoint is not None:
+                self.save(checkpoint)
+        return self
+
+    def _spent(self, budget: _Budget) -> bool:
+        return (
+            self.iterations >= budget.iterations
+            or self.nodes_touched >= budget.nodes
+            or time.perf_counter() >= budget.clock
+        )
+
+    def _next_measure(self, target: float | None) -> int:
+        """Evenly spaced on a log scale, so that measuring never costs much of the run."""
+        return self.iterations + 1 + self.iterations // (4 if target is None else 12)
+
+    def _measure(self, tree: Tree, record: bool) -> float:
+        if self.curve and self.curve[-1].iterations == self.iterations:
+            return self.curve[-1].exploitability
+        value = tree.nash_conv(tree.profile([self] * self.game.num_players)) / self.game.num_players
+        if record and self.iterations:
+            self.curve.append(CurvePoint(self.iterations, self.nodes_touched, self.seconds, value))
+        return value
+
+    def _counters(self) -> dict[str, Any]:
+        """The part of a file's state that all learners have."""
+        return {"iterations": self.iterations, "nodes": self.nodes_touched, "seconds": self.seconds, "curve": self.curve}
+
+    def _restore_counters(self, contents: Contents) -> None:
+        state = contents.state
+        self.iterations = check_int("iterations", state["iterations"], 0)
+        self.nodes_touched = check_int("nodes", state["nodes"], 0)
+        self.seconds = float(state["seconds"])
+        self.curve = [CurvePoint(*point) for point in state["curve"]]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} for {self.game}, after {self.iterations:,} iterations>"
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[Callable[[], bool]]:
+    """Hold back the first Ctrl-C until the block ends, so that no iteration is left half done."""
+    presses: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        if presses:
+            raise KeyboardInterrupt
+        presses.append(number)
+
+    ours = threading.current_thread() is threading.main_thread()
+    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if ours:
+        signal.signal(signal.SIGINT, note)
+    try:
+        yield lambda: bool(presses)
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+    if presses:
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def _progress_bar(learner: Learner, budget: _Budget, wanted: bool) -> Iterator[Callable[[], None]]:
+    if not wanted:
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    def counters() -> _Budget:
+        return _Budget(learner.iterations, learner.nodes_touched, time.perf_counter())
+
+    start = counters()
+    bounded = min(budget) < math.inf
+    layout = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]" if bounded else "{desc} [{elapsed}]"
+    with tqdm(total=1.0, file=sys.stderr, bar_format=layout, leave=False, miniters=0) as bar:
+
+        def show() -> None:
+            text = f"{learner.iterations:,} iterations, {learner.nodes_touched:.3g} nodes"
+            if learner.curve:
+                text += f", exploitability {learner.curve[-1].exploitability:.3g}"
+            bar.set_description_str(text, refresh=False)
+            shares = [(now - a) / max(b - a, 1e-9) for a, now, b in zip(start, counters(), budget, strict=True)]
+            bar.update(min(1.0, max(shares)) - bar.n)
+
+        yield show

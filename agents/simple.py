@@ -1,0 +1,67 @@
+"""Agents that learn nothing: uniform play, and any function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from agents.base import Agent
+from agents.storage import Contents
+from regret_envs.errors import InputError, InputTypeError
+from regret_envs.jit import Array
+from regret_envs.policy import uniform
+from regret_envs.spec import GameLike, load_game
+
+
+class RandomAgent(Agent):
+    """Plays every legal action equally often."""
+
+    _kind = "random"
+
+    def __init__(self, game: GameLike | None = None) -> None:
+        self.game = None if game is None else load_game(game)
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        return uniform(masks)
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        return cls(game)
+
+
+class FunctionAgent(Agent):
+    """Plays `fn(observation)`, which gives one probability for each action of the game.
+
+    The observation is always the dict form. With `batched`, its arrays and the result have a batch axis.
+    """
+
+    def __init__(
+        self, fn: Callable[[dict[str, Array]], Any], *, batched: bool = False, game: GameLike | None = None
+    ) -> None:
+        if not callable(fn):
+            raise InputTypeError(f"FunctionAgent needs a function from an observation to probabilities: {fn!r}.")
+        self.game = None if game is None else load_game(game)
+        self._fn = fn
+        self._batched = batched
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        if self._batched:
+            return self._answer(tensors, masks)
+        return np.array([self._answer(tensor, mask) for tensor, mask in zip(tensors, masks, strict=True)])
+
+    def _answer(self, tensor: Array, mask: Array) -> Array:
+        answer = self._fn({"observation": tensor.copy(), "action_mask": mask.copy()})
+        if hasattr(answer, "detach"):  # a torch tensor, which numpy refuses while it has a gradient
+            answer = answer.detach().cpu().numpy()
+        try:
+            probs = np.array(answer, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputTypeError(f"The function must give an array of probabilities, not {answer!r}.") from error
+        if probs.shape != mask.shape:
+            raise InputError(
+                f"The function gave a result of shape {probs.shape} where {mask.shape} was needed: "
+                "one probability for each action of the game, legal or not."
+            )
+        return probs

@@ -1,0 +1,71 @@
+"""Exact values and exploitability of fixed policies, on the compiled tree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from agents.tabular import BestResponse
+from regret_envs.errors import InputError, check_int
+from regret_envs.game import Game
+from regret_envs.jit import Array
+from regret_envs.keys import KeyIndex
+from regret_envs.policy import Policy, check_seated, require_fixed, seat_players
+from regret_envs.spec import GameLike, load_game
+from regret_envs.tree import get_tree
+
+#: One agent for each seat, or one for all of them.
+Players: TypeAlias = Policy | Sequence[Policy]
+
+
+def expected_returns(game: GameLike, players: Players, *, max_nodes: int | None = None) -> Array:
+    """Each seat's expected return."""
+    game = load_game(game)
+    seated = seat_players(game, players, fixed_for="An exact value")
+    tree = get_tree(game, max_nodes)
+    return tree.values(tree.profile(seated))[0]
+
+
+def nash_conv(game: GameLike, players: Players, *, max_nodes: int | None = None) -> float:
+    """The sum, over the seats, of what each would gain by a best response. Zero at a Nash equilibrium."""
+    game = load_game(game)
+    seated = seat_players(game, players, fixed_for="Exploitability")
+    tree = get_tree(game, max_nodes, recall_for="Exploitability")
+    return tree.nash_conv(tree.profile(seated))
+
+
+def exploitability(game: GameLike, players: Players, *, max_nodes: int | None = None) -> float:
+    """`nash_conv` divided by the number of seats."""
+    game = load_game(game)
+    return nash_conv(game, players, max_nodes=max_nodes) / game.num_players
+
+
+def best_response(game: GameLike, players: Players, seat: int, *, max_nodes: int | None = None) -> BestResponse:
+    """The agent that gets the most in one seat against the others, with that amount as its `value`.
+
+    The entry of `players` for that seat is not used, and may be None.
+    """
+    game = load_game(game)
+    seat = check_int("seat", seat, 0, game.num_players - 1)
+    others = opponents_of(game, players, seat)
+    tree = get_tree(game, max_nodes, recall_for="A best response")
+    value, actions = tree.best_response(tree.profile(others), seat)
+    table = np.zeros((len(actions), game.num_actions))
+    table[np.arange(len(actions)), actions] = 1
+    response = BestResponse(game, KeyIndex(tree.keys[tree.infosets_of(seat)]), table, seat)
+    response.value = value
+    return response
+
+
+def opponents_of(game: Game, players: Players, seat: int) -> list[Policy | None]:
+    """The checked agent of every other seat, and None for this one."""
+    given = list(players) if isinstance(players, Sequence) else [players] * game.num_players
+    if len(given) != game.num_players:
+        raise InputError(f"{game} has {game.num_players} seats, but {len(given)} agents were given.")
+    for other, agent in enumerate(given):
+        if other != seat:
+            check_seated(game, agent, other)
+            require_fixed(agent, "A best response")
+    return [None if other == seat else agent for other, agent in enumerate(given)]

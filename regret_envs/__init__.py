@@ -1,0 +1,32 @@
+"""Imperfect-information games, as environments and as trees."""
+
+from typing import TYPE_CHECKING
+
+from regret_envs.envs.aec import env
+from regret_envs.errors import RegretError
+from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.lazy import lazy_exports
+from regret_envs.spec import load_game
+from regret_envs.state import State
+
+if TYPE_CHECKING:
+    from regret_envs.envs.gym import gym_env
+    from regret_envs.envs.sb3 import sb3_vec_env
+    from regret_envs.envs.vector import vector_env
+else:
+    __getattr__ = lazy_exports(
+        __name__, {"gym_env": "envs.gym", "sb3_vec_env": "envs.sb3", "vector_env": "envs.vector"}
+    )
+
+__all__ = [
+    "CHANCE",
+    "TERMINAL",
+    "Game",
+    "RegretError",
+    "State",
+    "env",
+    "gym_env",
+    "load_game",
+    "sb3_vec_env",
+    "vector_env",
+]

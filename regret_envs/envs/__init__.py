@@ -1,0 +1,1 @@
+"""One shell for each environment API."""

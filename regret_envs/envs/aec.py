@@ -1,0 +1,174 @@
+"""Any game as a PettingZoo AEC environment.
+
+Order and legality are checked here, since PettingZoo's wrappers for them cost more than a step does.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from regret_envs.envs import spaces as shared
+from regret_envs.errors import InputError, OrderError, check_int
+from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.jit import Array
+from regret_envs.rollout import sample
+from regret_envs.spec import GameLike, load_game
+from regret_envs.state import State, check_action
+
+
+def env(game: GameLike, *, render_mode: str | None = None, flat: bool = False, **options: Any) -> GameEnv:
+    """A game as an AEC environment, whose agents are `player_0`, `player_1`, ...
+
+    With `flat`, an observation is one vector, the tensor followed by the mask, and the mask is in `info`
+    too. Other keywords are the game's options.
+    """
+    return GameEnv(load_game(game, **options), render_mode, flat)
+
+
+class GameEnv(AECEnv):
+    """A batch of one. Chance moves happen inside `reset` and `step`."""
+
+    def __init__(self, game: Game, render_mode: str | None, flat: bool) -> None:
+        super().__init__()
+        self._own_game = game
+        self._flat = flat
+        self.render_mode = shared.check_render_mode(game, render_mode)
+        self.metadata = {
+            "name": f"{game.name}_v0",
+            "render_modes": list(game.render_modes),
+            "render_fps": 1,
+            "is_parallelizable": False,
+        }
+        self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
+        self.agents: list[str] = []
+        self.observation_spaces = {a: shared.observation_space(game, flat=flat) for a in self.possible_agents}
+        self.action_spaces: dict[str, spaces.Space[Any]] = {
+            agent: spaces.Discrete(game.num_actions) for agent in self.possible_agents
+        }
+        low, high = game.observation_range
+        self.state_space = spaces.Box(low, high, (game.num_players * game.observation_size,), np.float32)
+        self._seats = {agent: np.array([seat], np.int32) for seat, agent in enumerate(self.possible_agents)}
+        self._rng = np.random.default_rng()
+        self._batch: Array | None = None
+
+    @property
+    def game(self) -> Game:
+        return self._own_game
+
+    @property
+    def game_state(self) -> State:
+        """The hand as it stands, for search or for `reset(options={"state": ...})`."""
+        return State(self.game, self._started().copy(), self._returns.copy())
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[self._known(agent)]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[self._known(agent)]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a new hand, or with `options={"state": state}` go on from a `State`."""
+        game, start = self.game, (options or {}).get("state")
+        if start is not None and not (isinstance(start, State) and start.game == game):
+            raise InputError(f"options['state'] must be a State of {game}, not {start!r}.")
+        if start is not None and start.player == TERMINAL:
+            raise InputError("options['state'] is a finished game. Give a state with a move left to make.")
+        if seed is not None:
+            self._rng = np.random.default_rng(check_int("seed", seed, 0))
+        self._batch = game.initial_batch(1) if start is None else start._batch.copy()
+        self._returns = np.zeros(game.num_players) if start is None else start.returns()
+        self.agents = self.possible_agents[:]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self._skip_agent_selection = None
+        # What chance pays before the first move is held back, since rewards must start at zero.
+        self._held: Array | None = self._settle(self._batch, np.zeros(game.num_players))
+        if self._player == TERMINAL:
+            self._pay(np.zeros(game.num_players))
+        if self.render_mode == "human":
+            self.render()
+
+    def step(self, action: Any) -> None:
+        batch = self._started()
+        if self._player == TERMINAL:
+            if not self.agents:
+                raise OrderError("The game is over and every agent has left. Call reset() for a new one.")
+            if action is not None:
+                raise OrderError(f"The game is over: {self.agent_selection} must step(None). Then reset().")
+            self._was_dead_step(None)
+            return
+        index = check_action(self.game, batch, action, self._mask)
+        self._cumulative_rewards[self.agent_selection] = 0.0
+        self._pay(self._settle(batch, self.game.apply(batch, np.array([index], np.int32))[0]))
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> Any:
+        tensor = self.game.observe(self._started(), self._seats[self._known(agent)])[0]
+        if self._flat:
+            return shared.flatten(tensor, self._mask_of(agent))
+        return {"observation": tensor, "action_mask": self._mask_of(agent)}
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._started()
+        if not self.agents:
+            raise OrderError("The game is over and every agent has left. Call reset() for a new one.")
+        agent = self.agent_selection
+        observation = self.observe(agent) if observe else None
+        reward = self._cumulative_rewards[agent]
+        return observation, reward, self.terminations[agent], self.truncations[agent], self.infos[agent]
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self._started()
+        return super().agent_iter(max_iter)
+
+    def state(self) -> Array:
+        """Every seat's tensor, one after another, for centralised critics."""
+        batch = self._started()
+        return np.concatenate([self.game.observe(batch, seat)[0] for seat in self._seats.values()])
+
+    def render(self) -> str | Array | None:
+        return shared.render(self.game, self._started()[0], self.render_mode)
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _settle(self, batch: Array, rewards: Array) -> Array:
+        """Make the chance moves that are due, and hand the turn on. Returns `rewards` plus theirs."""
+        game = self.game
+        while (player := int(game.player(batch)[0])) == CHANCE:
+            rewards = rewards + game.apply(batch, sample(game.chance_probs(batch), self._rng.random(1)))[0]
+        self._player = player
+        self._mask = game.legal_mask(batch)[0]
+        self._returns += rewards
+        self.agent_selection = self.possible_agents[max(player, 0)]
+        self.infos = {a: {"action_mask": self._mask_of(a)} if self._flat else {} for a in self.agents}
+        if player == TERMINAL:
+            self.terminations = dict.fromkeys(self.agents, True)
+        return rewards
+
+    def _pay(self, rewards: Array) -> None:
+        if self._held is not None:
+            rewards, self._held = rewards + self._held, None
+        self.rewards = dict(zip(self.agents, rewards.tolist(), strict=True))
+        self._accumulate_rewards()
+
+    def _mask_of(self, agent: str) -> Array:
+        mask: Array = self._mask
+        return mask.copy() if agent == self.agent_selection else np.zeros(len(mask), np.int8)
+
+    def _started(self) -> Array:
+        if self._batch is None:
+            raise OrderError("The game has not started. Call reset() first.")
+        return self._batch
+
+    def _known(self, agent: str) -> str:
+        if agent not in self._seats:
+            raise InputError(f"Unknown agent {agent!r}. The agents are: {', '.join(self.possible_agents)}.")
+        return agent

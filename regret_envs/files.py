@@ -1,0 +1,59 @@
+"""Writing files safely: whole or not at all, and with users' text kept as text."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+from typing import TypeAlias
+
+from regret_envs.errors import FileError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name[:64]}.{secrets.token_hex(4)}.tmp")
+
+
+def _refusal(path: PathLike, error: OSError) -> FileError:
+    return FileError(f"Cannot write {path}: {error.strerror}. Choose a file in a writable folder that exists.")
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse now a path that `write_atomically` would refuse later."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise FileError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
+    try:
+        draft = _draft_beside(target)
+        draft.touch(exist_ok=False)
+        draft.unlink()
+    except OSError as error:
+        raise _refusal(path, error) from error
+
+
+def write_atomically(path: PathLike, data: bytes) -> None:
+    """Replace a file's content. On any failure, the old content stays."""
+    check_writable(path)
+    target = Path(path).resolve()
+    draft = _draft_beside(target)
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    except OSError as error:
+        raise _refusal(path, error) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell, marked so that a spreadsheet does not run it as a formula."""
+    risky = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if risky else text

@@ -1,0 +1,1 @@
+"""Games read from files, and written to them."""

@@ -1,0 +1,92 @@
+"""The shell around a game whose rules are numba kernels."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from regret_envs.errors import TooLargeError
+from regret_envs.game import Game
+from regret_envs.jit import Array
+
+MAX_OBSERVATION_SIZE = 100_000
+MAX_ACTIONS = 10_000
+
+
+class Kernels(NamedTuple):
+    """The rules. Each loops over `rows`, and writes into `out`, which starts as zeros."""
+
+    legal: Callable[..., None]  #: (rows, rules, out)
+    chance: Callable[..., None] | None  #: (rows, rules, out); None if chance never moves
+    apply: Callable[..., None]  #: (rows, actions, rules, out), which also changes the rows
+    observe: Callable[..., None]  #: (rows, seats, rules, out)
+
+
+class KernelGame(Game):
+    """A state is a row of int32, whose column 0 is the player to move."""
+
+    kernels: ClassVar[Kernels]
+    #: The constants that every kernel gets.
+    rules: tuple[Any, ...]
+    #: The first state.
+    start: Array
+    #: A change of rules or of the tensor's layout is a new version, and the old one stays.
+    version: ClassVar[int] = 0
+
+    def identify(self, options: dict[str, Any], **derived_defaults: Any) -> None:
+        """Set the spec, which has the options that are not defaults, and the fingerprint, which has all."""
+        parameters = inspect.signature(type(self)).parameters
+        defaults = {name: parameter.default for name, parameter in parameters.items()} | derived_defaults
+        written = {name: f"{name}={value!r}".replace(" ", "") for name, value in options.items()}
+        changed = [text for name, text in written.items() if options[name] != defaults[name]]
+        self.spec = f"{self.name}({','.join(changed)})" if changed else self.name
+        self.fingerprint = f"{self.name}-v{self.version}({','.join(written.values())})"
+
+    def check_size(self, observation_size: int, num_actions: int = 1) -> int:
+        """Refuse options that make too wide a game, before anything is allocated for it."""
+        for what, size, limit in [
+            ("numbers in an observation", observation_size, MAX_OBSERVATION_SIZE),
+            ("actions", num_actions, MAX_ACTIONS),
+        ]:
+            if size > limit:
+                raise TooLargeError(
+                    f"{self} would have {size:,} {what}, and the limit is {limit:,}. Choose smaller options."
+                )
+        return observation_size
+
+    def initial_batch(self, size: int) -> Array:
+        return self.start[None].repeat(size, axis=0)
+
+    def player(self, states: Array) -> Array:
+        return states[:, 0].copy()
+
+    def legal_mask(self, states: Array) -> Array:
+        out = np.zeros((len(states), len(self.action_names)), np.int8)
+        self.kernels.legal(states, self.rules, out)
+        return out
+
+    def chance_probs(self, states: Array) -> Array:
+        out = np.zeros((len(states), self.num_chance_outcomes))
+        if self.kernels.chance:
+            self.kernels.chance(states, self.rules, out)
+        return out
+
+    def apply(self, states: Array, actions: Array) -> Array:
+        out = np.zeros((len(states), self.num_players))
+        self.kernels.apply(states, actions, self.rules, out)
+        return out
+
+    def observe(self, states: Array, seats: Array) -> Array:
+        out = np.zeros((len(states), self.observation_size), np.float32)
+        self.kernels.observe(states, seats, self.rules, out)
+        return out
+
+
+def card_names(ranks: int) -> list[str]:
+    """Names from low to high: the usual faces where they suffice (J, Q, K for three), otherwise numbers."""
+    if ranks > 13:
+        return [str(rank + 1) for rank in range(ranks)]
+    return list("JQK"[-ranks:] if ranks <= 3 else "23456789TJQKA"[-ranks:])

@@ -1,0 +1,104 @@
+"""Kuhn poker (Kuhn 1950), for any number of players."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regret_envs.errors import check_int
+from regret_envs.game import CHANCE, TERMINAL
+from regret_envs.games.base import KernelGame, Kernels, card_names
+from regret_envs.jit import Array, kernel
+
+# A row: the player; the cards dealt; the moves made; one bit for each move, set for a bet; the move at which
+# the hand ends; each seat's card.
+DEALT, MOVES, BETS, END, CARDS = 1, 2, 3, 4, 5
+
+Rules = tuple[int, int]
+
+
+@kernel
+def _legal(rows: Array, rules: Rules, out: Array) -> None:
+    for i in range(len(rows)):
+        out[i, 0] = out[i, 1] = rows[i, 0] >= 0
+
+
+@kernel
+def _chance(rows: Array, rules: Rules, out: Array) -> None:
+    _, cards = rules
+    for i in range(len(rows)):
+        for card in range(cards):
+            out[i, card] = 1 / (cards - rows[i, DEALT])
+        for seat in range(rows[i, DEALT]):
+            out[i, rows[i, CARDS + seat]] = 0
+
+
+@kernel
+def _apply(rows: Array, actions: Array, rules: Rules, out: Array) -> None:
+    players, _ = rules
+    for i in range(len(rows)):
+        if rows[i, 0] == CHANCE:
+            rows[i, CARDS + rows[i, DEALT]] = actions[i]
+            rows[i, DEALT] += 1
+            rows[i, 0] = 0 if rows[i, DEALT] == players else CHANCE
+            continue
+        if actions[i] == 1 and rows[i, BETS] == 0:
+            rows[i, END] = rows[i, MOVES] + players
+        rows[i, BETS] |= actions[i] << rows[i, MOVES]
+        rows[i, MOVES] += 1
+        rows[i, 0] = rows[i, MOVES] % players
+        if rows[i, MOVES] == rows[i, END]:
+            rows[i, 0] = TERMINAL
+            bettors = rows[i, BETS] | rows[i, BETS] >> players
+            winner, pot = -1, 0
+            for seat in range(players):
+                bet = bettors >> seat & 1
+                out[i, seat] = -1 - bet
+                pot += 1 + bet
+                if (bet or not bettors) and (winner < 0 or rows[i, CARDS + seat] > rows[i, CARDS + winner]):
+                    winner = seat
+            out[i, winner] += pot
+
+
+@kernel
+def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
+    players, cards = rules
+    for i in range(len(rows)):
+        out[i, seats[i]] = 1
+        if seats[i] < rows[i, DEALT]:
+            out[i, players + rows[i, CARDS + seats[i]]] = 1
+        for move in range(rows[i, MOVES]):
+            out[i, players + cards + 2 * move + (rows[i, BETS] >> move & 1)] = 1
+
+
+class Kuhn(KernelGame):
+    """Kuhn poker: one card each, an ante of 1, and at most one bet of 1."""
+
+    name = "kuhn"
+    action_names = ("pass", "bet")
+    payoff_sum = 0.0
+    kernels = Kernels(_legal, _chance, _apply, _observe)
+
+    def __init__(self, players: int = 2, cards: int | None = None) -> None:
+        players = check_int("players", players, 2, 10)
+        cards = players + 1 if cards is None else check_int("cards", cards, players, 10_000)
+        self.identify({"players": players, "cards": cards}, cards=players + 1)
+        self.num_players = players
+        self.num_chance_outcomes = self.num_hands = cards
+        self.observation_size = players + cards + 2 * (2 * players - 1)
+        self.payoff_range = (-2.0, 2.0 * (players - 1))
+        self.rules = (players, cards)
+        self.start = np.array([CHANCE, 0, 0, 0, players] + [0] * players, np.int32)
+        self._cards = card_names(cards)
+
+    def action_name(self, state: Any, action: int) -> str:
+        return ("fold", "call")[action] if state[BETS] else ("check", "bet")[action]
+
+    def information_state(self, state: Any, seat: int) -> str:
+        card = self._cards[state[CARDS + seat]] if seat < state[DEALT] else "no card"
+        moves = []
+        for move in range(state[MOVES]):
+            names = ("fold", "call") if state[BETS] % (1 << move) else ("check", "bet")
+            moves.append(names[state[BETS] >> move & 1])
+        return f"{card}, after {' '.join(moves)}" if moves else f"{card}, no moves yet"

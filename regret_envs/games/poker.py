@@ -1,0 +1,117 @@
+"""Leduc hold'em (Southey et al. 2005), and poker with many bet sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from regret_envs.errors import InputError, InputTypeError, check_int
+from regret_envs.game import CHANCE
+from regret_envs.games import betting
+from regret_envs.games.base import MAX_ACTIONS, KernelGame, Kernels, card_names
+from regret_envs.games.betting import BETS, CALL, DEALT, FOLD, HIGHEST, RAISE, ROUND, STAKES
+
+MAX_RANKS = 1000
+MAX_ROUNDS = 20
+MAX_RAISES = 100
+
+
+class _LimitPoker(KernelGame):
+    payoff_sum = 0.0
+    kernels = Kernels(betting.legal, betting.chance, betting.apply, betting.observe)
+
+    def _lay_out(
+        self, players: int, ranks: int, suits: int, most_bets: int, sizes: int, units: Sequence[int]
+    ) -> None:
+        rounds = len(units)
+        cards = players + rounds - 1
+        if ranks * suits < cards:
+            raise InputError(
+                f"{self} deals {cards} cards, but its deck has {ranks * suits}. Add ranks or suits."
+            )
+        slots = players + most_bets * (players - 1)
+        self.observation_size = self.check_size(
+            2 * players + ranks * rounds + betting.SUMMARY + 3 * rounds * slots
+        )
+        self.num_players = players
+        self.num_chance_outcomes = self.num_hands = ranks
+        stake = 1 + most_bets * sizes * sum(units)
+        self.payoff_range = (-float(stake), float(stake * (players - 1)))
+        self.rules = (players, ranks, suits, rounds, most_bets, sizes, slots, np.array(units, np.int64))
+        self.start = np.zeros(STAKES + players + cards + rounds * slots, np.int32)
+        self.start[0] = CHANCE
+        self.start[HIGHEST] = self.start[STAKES : STAKES + players] = 1
+        self._cards = card_names(ranks)
+        self._history = STAKES + players + cards
+        self._slots = slots
+
+    def _move_name(self, action: int, facing_bet: bool) -> str:
+        if action >= RAISE:
+            return self.action_names[action] if facing_bet else self.action_names[action].replace("raise", "bet")
+        return "fold" if action == FOLD else "call" if facing_bet else "check"
+
+    def action_name(self, state: Any, action: int) -> str:
+        return self._move_name(action, state[BETS] > 0)
+
+    def information_state(self, state: Any, seat: int) -> str:
+        players = self.num_players
+        cards = [self._cards[card] for card in state[STAKES + players :][: state[DEALT]]]
+        parts = []
+        for number, card in enumerate([cards[seat] if seat < len(cards) else "no card", *cards[players:]]):
+            actions = [code - 1 for code in state[self._history + number * self._slots :][: self._slots] if code]
+            moves = [self._move_name(a, any(b > CALL for b in actions[:i])) for i, a in enumerate(actions)]
+            card = f"board {card}" if number else card
+            parts.append(f"{card}, after {' '.join(moves)}" if moves else f"{card}, no moves yet")
+        return "; ".join(parts)
+
+    def render(self, state: Any) -> str:
+        stakes = state[STAKES : STAKES + self.num_players]
+        return f"round {state[ROUND] + 1}, pot {stakes.sum()}\n{super().render(state)}"
+
+
+class Leduc(_LimitPoker):
+    """Leduc hold'em: a private card, a round of betting, a public card, and another round."""
+
+    name = "leduc"
+    action_names = ("fold", "call", "raise")
+
+    def __init__(
+        self,
+        players: int = 2,
+        ranks: int | None = None,
+        suits: int = 2,
+        raises: int = 2,
+        bets: Sequence[int] = (2, 4),
+    ) -> None:
+        players = check_int("players", players, 2, 10)
+        ranks = players + 1 if ranks is None else check_int("ranks", ranks, 2, MAX_RANKS)
+        suits = check_int("suits", suits, 1, 100)
+        raises = check_int("raises", raises, 1, MAX_RAISES)
+        if not isinstance(bets, list | tuple) or not 1 <= len(bets) <= MAX_ROUNDS:
+            raise InputTypeError(
+                f"bets must give the bet of each of 1 to {MAX_ROUNDS} rounds, such as (2, 4), not {bets!r}."
+            )
+        bets = tuple(check_int("Each of bets", bet, 1, 10_000) for bet in bets)
+        options = {"players": players, "ranks": ranks, "suits": suits, "raises": raises, "bets": bets}
+        self.identify(options, ranks=players + 1)
+        self._lay_out(players, ranks, suits, raises, 1, bets)
+
+
+class Poker(_LimitPoker):
+    """Poker with many bet sizes: a bet or a raise is any number of chips from 1 to `sizes`."""
+
+    name = "poker"
+
+    def __init__(
+        self, ranks: int = 10, sizes: int = 20, raises: int = 1, rounds: int = 1, suits: int = 1
+    ) -> None:
+        ranks = check_int("ranks", ranks, 2, MAX_RANKS)
+        sizes = check_int("sizes", sizes, 1, MAX_ACTIONS - 2)
+        raises = check_int("raises", raises, 0, MAX_RAISES)
+        rounds = check_int("rounds", rounds, 1, MAX_ROUNDS)
+        suits = check_int("suits", suits, 1, 100)
+        self.identify({"ranks": ranks, "sizes": sizes, "raises": raises, "rounds": rounds, "suits": suits})
+        self.action_names = ("fold", "call", *(f"raise {size + 1}" for size in range(sizes)))
+        self._lay_out(2, ranks, suits, 1 + raises, sizes, [1] * rounds)

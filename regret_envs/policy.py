@@ -1,0 +1,145 @@
+"""Agents as this package knows them: a protocol, and the one checked way to ask them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from regret_envs.errors import InputError, InputTypeError
+from regret_envs.game import Game
+from regret_envs.jit import Array, kernel
+
+SUM_TOLERANCE = 1e-5
+
+_FAULTS = ("are NaN or infinite", "are negative", "are not zero on an illegal action", "do not sum to 1")
+
+
+class Policy(Protocol):
+    """Anything that gives action probabilities for a batch of observations.
+
+    It may also have `game` (the only game that it fits), `seat` (the only seat) and `adaptive`. One that is
+    adaptive has `observe(observation, reward, done)` and `reset()`.
+    """
+
+    def action_probs(self, observation: Any) -> Array: ...
+
+
+P = TypeVar("P", bound=Policy)
+
+
+def is_adaptive(agent: Policy) -> bool:
+    return bool(getattr(agent, "adaptive", False))
+
+
+def check_seated(game: Game, agent: Any, seat: int | None = None) -> None:
+    """Refuse anything but an agent that may play this game, and in this seat if one is given."""
+    if isinstance(agent, type) or not callable(getattr(agent, "action_probs", None)):
+        raise InputTypeError(
+            f"Expected an agent, which has action_probs(observation), not {agent!r}. "
+            "Wrap a function in agents.FunctionAgent, and open a file with agents.load_agent."
+        )
+    own_game, own_seat = getattr(agent, "game", None), getattr(agent, "seat", None)
+    if isinstance(own_game, Game) and own_game != game:
+        other = f"another version of {game}" if str(own_game) == str(game) else game
+        raise InputError(
+            f"This {type(agent).__name__} is for {own_game}, and cannot play {other}. "
+            "Use it in its own game, or make an agent for this one."
+        )
+    if seat is not None and own_seat is not None and own_seat != seat:
+        raise InputError(
+            f"This {type(agent).__name__} only knows seat {own_seat}, and cannot play seat {seat}. "
+            "Keep it in its own seat (in a match, pass rotate=False)."
+        )
+
+
+def seat_players(game: Game, players: P | Sequence[P], *, fixed_for: str | None = None) -> list[P]:
+    """One checked agent for each seat, from a list or from one agent for all.
+
+    `fixed_for` names a job that refuses adaptive agents. Otherwise each seat gets its own copy of one.
+    """
+    seated = list(players) if isinstance(players, list | tuple) else [players] * game.num_players
+    if len(seated) != game.num_players:
+        raise InputError(
+            f"{game} has {game.num_players} seats, but {len(seated)} agents were given. "
+            "Pass one for each seat, or a single agent for all of them."
+        )
+    agents: list[Any] = seated
+    for seat, agent in enumerate(agents):
+        check_seated(game, agent, seat)
+        if fixed_for:
+            require_fixed(agent, fixed_for)
+    return [copy.deepcopy(agent) if is_adaptive(agent) else agent for agent in agents]
+
+
+def require_fixed(agent: Policy, job: str) -> None:
+    if is_adaptive(agent):
+        raise InputError(
+            f"{job} needs a fixed policy, but this {type(agent).__name__} adapts as it plays. "
+            "Pass agent.freeze(), or play a sampled match."
+        )
+
+
+@kernel
+def _normalise(probs: Array, masks: Array) -> int:
+    """Rescale each row in place. Returns 4 * row + fault for the first bad row, or -1."""
+    for row in range(len(probs)):
+        total = 0.0
+        for action in range(probs.shape[1]):
+            prob = probs[row, action]
+            if not np.isfinite(prob):
+                return 4 * row
+            if prob < 0:
+                return 4 * row + 1
+            if prob > 0 and not masks[row, action]:
+                return 4 * row + 2
+            total += prob
+        if abs(total - 1) > SUM_TOLERANCE:
+            return 4 * row + 3
+        if total != 1:
+            for action in range(probs.shape[1]):
+                probs[row, action] /= total
+    return -1
+
+
+def checked_probs(
+    agent: object, answer: Any, masks: Array, game: Game | None = None, states: Array | None = None
+) -> Array:
+    """An agent's answer as float64 distributions. With the game and states, an error names the set."""
+    who = type(agent).__name__
+    try:
+        probs = np.array(answer, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputTypeError(f"{who} must give an array of probabilities: {error}") from error
+    if probs.shape != masks.shape:
+        raise InputError(
+            f"{who} gave probabilities of shape {probs.shape} where {masks.shape} was needed: "
+            "one row for each observation, with one number for each action of the game, legal or not."
+        )
+    code = _normalise(probs, masks)
+    if code >= 0:
+        row, fault = divmod(code, 4)
+        where = ""
+        if game is not None and states is not None:
+            seat = int(game.player(states[row : row + 1])[0])
+            where = f" at player_{seat}'s information set {game.information_state(states[row], seat)!r}"
+        raise InputError(
+            f"The probabilities of {who}{where} {_FAULTS[fault]}: {np.array2string(probs[row], threshold=40)}"
+            f". Give a distribution over the legal actions, {np.flatnonzero(masks[row]).tolist()}."
+        )
+    return probs
+
+
+def ask(game: Game, agent: Policy, states: Array) -> Array:
+    """The agent's checked probabilities, float64[n, num_actions], in states where it is to move."""
+    masks = game.legal_mask(states)
+    observation = {"observation": game.observe(states, game.player(states)), "action_mask": masks.copy()}
+    return checked_probs(agent, agent.action_probs(observation), masks, game, states)
+
+
+def uniform(masks: Array) -> Array:
+    """Equal probability on each legal action; all zero where none is."""
+    probs: Array = masks / np.maximum(masks.sum(axis=-1, keepdims=True), 1)
+    return probs

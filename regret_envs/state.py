@@ -1,0 +1,122 @@
+"""One state of a game, for custom loops and search."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regret_envs.errors import InputError, InputTypeError, OrderError, as_index, check_int
+from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
+from regret_envs.jit import Array
+
+
+class State:
+    """An immutable view of a batch of one. `Game.initial_state` makes the first."""
+
+    __slots__ = ("_batch", "_game", "_player", "_returns")
+
+    def __init__(self, game: Game, batch: Array, returns: Array | None = None) -> None:
+        require_branching(game, "A State")
+        self._game = game
+        self._batch = batch
+        self._returns = np.zeros(game.num_players) if returns is None else returns
+        self._player = int(game.player(batch)[0])
+
+    @property
+    def game(self) -> Game:
+        return self._game
+
+    @property
+    def player(self) -> int:
+        """The seat to move, `CHANCE` or `TERMINAL`."""
+        return self._player
+
+    def legal_actions(self) -> list[int]:
+        """The seat's legal actions; at a chance node, the possible outcomes."""
+        if self._player == CHANCE:
+            return [outcome for outcome, _ in self.chance_outcomes()]
+        actions: list[int] = self._game.legal_mask(self._batch)[0].nonzero()[0].tolist()
+        return actions
+
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        """Each possible outcome with its probability; empty unless chance is to move."""
+        if self._player != CHANCE:
+            return []
+        probs = self._game.chance_probs(self._batch)[0]
+        return [(outcome, float(probs[outcome])) for outcome in probs.nonzero()[0].tolist()]
+
+    def child(self, action: int) -> State:
+        """The state after an action or a chance outcome."""
+        index = self._checked(action)
+        batch = self._batch.copy()
+        rewards = self._game.apply(batch, np.array([index], np.int32))[0]
+        return State(self._game, batch, self._returns + rewards)
+
+    def returns(self) -> Array:
+        """The sum of each seat's rewards so far."""
+        return self._returns.copy()
+
+    def observation(self, seat: int | None = None) -> dict[str, Array]:
+        """What a seat knows, as an agent takes it. By default, for the seat to move."""
+        return observation_of(self._game, self._batch, self._seat(seat), self._player)
+
+    def information_state(self, seat: int | None = None) -> str:
+        """What a seat knows, as text. By default, for the seat to move."""
+        return self._game.information_state(self._batch[0], self._seat(seat))
+
+    def action_name(self, action: int) -> str:
+        """What a legal action is called here."""
+        index = self._checked(action)
+        if self._player == CHANCE:
+            return f"outcome {index}"
+        return self._game.action_name(self._batch[0], index)
+
+    def _checked(self, action: Any) -> int:
+        if self._player == TERMINAL:
+            raise OrderError("The game is over, so no action is legal. Start again from initial_state().")
+        if self._player == CHANCE:
+            return check_action(self._game, self._batch, action, self._game.chance_probs(self._batch)[0])
+        return check_action(self._game, self._batch, action, self._game.legal_mask(self._batch)[0])
+
+    def _seat(self, seat: int | None) -> int:
+        if seat is None and self._player < 0:
+            raise InputError("No seat is to move in this state, so say which seat you mean.")
+        return self._player if seat is None else check_int("seat", seat, 0, self._game.num_players - 1)
+
+    def _identity(self) -> tuple[Any, ...]:
+        content = self._batch[0] if self._batch.dtype == object else self._batch.tobytes()
+        return self._game, content, self._returns.tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, State) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __str__(self) -> str:
+        return self._game.render(self._batch[0])
+
+    def __repr__(self) -> str:
+        return f"<State of {self._game}: {'; '.join(str(self).splitlines())}>"
+
+
+def observation_of(game: Game, batch: Array, seat: int, player: int) -> dict[str, Array]:
+    """The observation of one seat in a batch of one, in which `player` is to move."""
+    mask = game.legal_mask(batch)[0] if seat == player else np.zeros(game.num_actions, np.int8)
+    return {"observation": game.observe(batch, np.array([seat], np.int32))[0], "action_mask": mask}
+
+
+def check_action(game: Game, batch: Array, action: Any, legal: Array) -> int:
+    """`action` as an int, if it is a nonzero entry of `legal` in this batch of one."""
+    index = as_index(action)
+    if index is not None and 0 <= index < len(legal) and legal[index]:
+        return index
+    actions = legal.nonzero()[0].tolist()
+    by_chance = game.player(batch)[0] == CHANCE
+    names = [str(a) if by_chance else f"{a} ({game.action_name(batch[0], a)})" for a in actions[:40]]
+    listing = ", ".join(names) + (f" and {len(actions) - 40} more" if len(actions) > 40 else "")
+    if index is None:
+        raise InputTypeError(f"An action must be an integer, not {action!r}. The legal ones are: {listing}.")
+    problem = "illegal here" if 0 <= index < len(legal) else "out of range"
+    raise InputError(f"Action {index} is {problem}. The legal ones are: {listing}.")

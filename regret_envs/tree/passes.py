@@ -1,0 +1,83 @@
+"""Exact values and best responses in sequence form (von Stengel 1996).
+
+A *strategy* has one number for each sequence: its action's probability at its set. Its *reach* is the
+product of those along each sequence.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regret_envs.jit import Array, inline, kernel
+from regret_envs.tree.layout import Forest
+from regret_envs.tree.payoffs import Payoffs, gradient
+
+
+@inline
+def seat_groups(forest: Forest, seat: int) -> tuple[int, int]:
+    tiles, levels = forest.level_tiles, forest.seat_levels
+    return forest.tile_groups[tiles[levels[seat]]], forest.tile_groups[tiles[levels[seat + 1]]]
+
+
+@inline
+def group_at(groups: Array, group: int) -> tuple[np.uint64, np.uint64, np.uint64, np.uint64]:
+    """Unsigned, since a signed index may be negative, and that check keeps a loop from being vectorised."""
+    return groups[group, 0], groups[group, 1], groups[group, 2], groups[group, 3]
+
+
+@kernel
+def normalise(forest: Forest, weights: Array, strategy: Array, totals: Array) -> None:
+    """The strategy that is proportional to the weights at each set, and uniform where they are all zero."""
+    groups = forest.groups
+    for group in range(len(groups)):
+        _, width, actions, first = group_at(groups, group)
+        for i in range(width):
+            totals[i] = 0.0
+        for action in range(actions):
+            start = first + action * width
+            for i in range(width):
+                totals[i] += weights[start + i]
+        for action in range(actions):
+            start = first + action * width
+            for i in range(width):
+                strategy[start + i] = weights[start + i] / totals[i] if totals[i] > 0 else 1.0 / actions
+
+
+@kernel
+def realise(forest: Forest, strategy: Array, reach: Array) -> None:
+    groups, parents = forest.groups, forest.parents
+    for seat in range(len(forest.roots) - 1):
+        reach[forest.roots[seat]] = 1.0
+    for group in range(len(groups)):
+        infoset, width, actions, first = group_at(groups, group)
+        for action in range(actions):
+            start = first + action * width
+            for i in range(width):
+                reach[start + i] = strategy[start + i] * reach[parents[infoset + i]]
+
+
+@kernel
+def respond(
+    forest: Forest, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array
+) -> tuple[float, float]:
+    """A seat's expected return, and its best response's.
+
+    `values` must hold zeros, and ends with each of the seat's sequences' value under the best response.
+    """
+    groups, parents, roots = forest.groups, forest.parents, forest.roots
+    gradient(payoffs, roots, seat, reach, values, work, np.int64(0), np.int64(1))
+    expected = 0.0
+    for sequence in range(np.uint64(roots[seat]), np.uint64(roots[seat + 1])):
+        expected += reach[sequence] * values[sequence]
+    low, high = seat_groups(forest, seat)
+    for group in range(high - 1, low - 1, -1):
+        infoset, width, actions, first = group_at(groups, group)
+        for i in range(width):
+            work[i] = -np.inf
+        for action in range(actions):
+            start = first + action * width
+            for i in range(width):
+                work[i] = max(work[i], values[start + i])
+        for i in range(width):
+            values[parents[infoset + i]] += work[i]
+    return expected, values[roots[seat]]
