@@ -38,7 +38,7 @@ def load_game(game: GameLike, /, **options: Any) -> Game:
 
 def load_built_in(spec: str, /, **options: Any) -> Game:
     """A built-in game. This reads no file and imports nothing that the spec names."""
-    name, arguments, keywords = _parse(spec)
+    name, arguments, keywords = parse_call(spec, "game", "leduc(ranks=13)")
     if name not in BUILT_IN:
         raise InputError(f"Unknown game {name!r}. {suggest(name, BUILT_IN)}")
     if twice := sorted(keywords.keys() & options.keys()):
@@ -58,11 +58,12 @@ def _make(name: str, entry: Entry, arguments: list[Any], options: dict[str, Any]
     return factory(*arguments, **options)
 
 
-def _parse(spec: str) -> tuple[str, list[Any], dict[str, Any]]:
+def parse_call(spec: str, what: str, example: str) -> tuple[str, list[Any], dict[str, Any]]:
+    """The name, arguments and keywords in text of the form of `example`. Nothing is evaluated."""
     if len(spec) > MAX_SPEC_LENGTH:
-        raise InputError(f"A game's spec can have at most {MAX_SPEC_LENGTH:,} characters.")
+        raise InputError(f"The {what}'s spec can have at most {MAX_SPEC_LENGTH:,} characters.")
     unreadable = InputError(
-        f"Cannot read the game {spec!r}. Write a name, with any options as plain values: 'leduc(ranks=13)'."
+        f"Cannot read the {what} {spec!r}. Write a name, with any options as plain values: {example!r}."
     )
     if not (match := _SPEC.fullmatch(spec)):
         raise unreadable

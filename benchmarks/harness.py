@@ -1,0 +1,80 @@
+"""What a benchmark is made of.
+
+A benchmark is a module with a `TITLE`, a docstring that gives its method, and `run()`, which yields rows.
+"""
+
+from __future__ import annotations
+
+import importlib
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+
+
+@dataclass
+class Race:
+    """One cost, ours and a peer's, measured in the same run. Lower is better for both."""
+
+    work: str
+    ours: Sequence[float]
+    peer: str
+    #: Empty if the peer is not installed.
+    theirs: Sequence[float]
+    #: The target for theirs / ours.
+    at_least: float | None = None
+    #: Or the target for ours / theirs.
+    at_most: float | None = None
+    unit: str = "s"
+    note: str = ""
+
+    @property
+    def ratio(self) -> float:
+        if not self.theirs:
+            return math.nan
+        speedup = statistics.median(self.theirs) / statistics.median(self.ours)
+        return speedup if self.at_most is None else 1 / speedup
+
+
+@dataclass
+class Figure:
+    """A result that needs no peer, such as an exploitability, with one value for each seed or repeat."""
+
+    work: str
+    values: Sequence[float]
+    at_least: float | None = None
+    at_most: float | None = None
+    unit: str = ""
+    note: str = ""
+
+
+Row = Race | Figure
+
+
+def stopwatch(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def seconds_each(work: Callable[[], object], *, per: float = 1, repeats: int = 5, at_least: float = 0.2) -> list[float]:
+    """Seconds for one of the `per` units in a call, after a warm-up. Each repeat lasts `at_least` seconds."""
+    work()
+    samples = []
+    for _ in range(repeats):
+        calls, started = 0, time.perf_counter()
+        while not calls or time.perf_counter() - started < at_least:
+            work()
+            calls += 1
+        samples.append((time.perf_counter() - started) / calls / per)
+    return samples
+
+
+def peer(module: str) -> ModuleType | None:
+    """A peer's module, or None if it is not installed."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        return None

@@ -1,0 +1,76 @@
+"""The `regret` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+from regret_envs.errors import InputError, RegretError, suggest
+
+COMMANDS = {
+    "games": "list the games, or give one's size and the solvers that fit it",
+    "train": "train an agent and save it",
+    "exploit": "measure how much an agent can be exploited",
+    "match": "play agents against each other",
+    "tournament": "run a round robin and write a report",
+    "play": "play against an agent in the terminal",
+    "demo": "solve Leduc poker, or watch regret matching learn",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def make_parser(command: str | None) -> argparse.ArgumentParser:
+    """The parser, with the flags of one command, since only that command's imports should be paid for."""
+    parser = _Parser(prog="regret", description="Imperfect-information games: solve, measure, play.")
+    parser.add_argument("--version", action="version", version=f"regret-envs {version('regret-envs')}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        # No abbreviations: a new flag would break the scripts that used them.
+        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
+        if name == command:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(sub)
+            sub.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        command = words[0] if words and not words[0].startswith("-") else None
+        if command is not None and command not in COMMANDS:
+            raise InputError(f"Unknown command {command!r}. {suggest(command, COMMANDS)}")
+        parser = make_parser(command)
+        args = parser.parse_args(words)
+        if command is None:
+            parser.print_help()
+            return 0
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = int(args.run(args) or 0)
+        sys.stdout.flush()
+        return status
+    except RegretError as error:
+        print(f"regret: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("regret: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Without this, Python complains as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
+    print(f"regret: warning: {message}", file=sys.stderr)
