@@ -1,5 +1,23 @@
 """Measuring agents: exact values and exploitability, matches and tournaments."""
 
-from evaluation.exact import best_response, expected_returns, exploitability, nash_conv
+from typing import TYPE_CHECKING
 
-__all__ = ["best_response", "expected_returns", "exploitability", "nash_conv"]
+from evaluation.exact import best_response, expected_returns, exploitability, nash_conv
+from evaluation.match import play_match
+from evaluation.match_result import MatchResult
+from regret_envs.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from evaluation.approximate import approximate_exploitability
+else:
+    __getattr__ = lazy_exports(__name__, {"approximate_exploitability": "approximate"})
+
+__all__ = [
+    "MatchResult",
+    "approximate_exploitability",
+    "best_response",
+    "expected_returns",
+    "exploitability",
+    "nash_conv",
+    "play_match",
+]

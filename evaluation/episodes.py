@@ -1,0 +1,116 @@
+"""Plays a batch of episodes on given deals, between agents that are fixed or that adapt."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from evaluation.histories import Histories
+from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.jit import Array
+from regret_envs.keys import mix_array
+from regret_envs.policy import Policy, ask, is_adaptive
+from regret_envs.rollout import sample
+
+
+@contextmanager
+def blaming(player: int) -> Iterator[None]:
+    """Mark any error with the place of the agent that caused it, which `culprit` reads."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        vars(error)["_player"] = player
+        raise
+
+
+def culprit(error: BaseException) -> int | None:
+    return vars(error).get("_player")
+
+
+class Seated:
+    """One of a match's players in one seat. One that adapts is there as a fresh copy for each row."""
+
+    def __init__(self, game: Game, agent: Policy, player: int, seat: int, rows: int) -> None:
+        self.game, self.agent, self.player, self.seat = game, agent, player, seat
+        self.seconds, self.decisions = 0.0, 0
+        with blaming(player):
+            self._copies: list[Any] = [copy.deepcopy(agent) for _ in range(rows * is_adaptive(agent))]
+            for fresh in self._copies:
+                fresh.reset()
+        self._told = np.zeros(len(self._copies))
+
+    def probs(self, states: Array, rows: Array, returns: Array) -> Array:
+        started = time.perf_counter()
+        with blaming(self.player):
+            if self._copies:
+                self._tell(states, rows, returns, done=False)
+                asked = (ask(self.game, self._copies[row], states[i : i + 1]) for i, row in enumerate(rows))
+                probs = np.concatenate(list(asked))
+            else:
+                probs = ask(self.game, self.agent, states)
+        self.seconds += time.perf_counter() - started
+        self.decisions += len(rows)
+        return probs
+
+    def finish(self, states: Array, rows: Array, returns: Array) -> None:
+        if self._copies:
+            started = time.perf_counter()
+            with blaming(self.player):
+                self._tell(states, rows, returns, done=True)
+            self._told[rows] = 0
+            self.seconds += time.perf_counter() - started
+
+    def _tell(self, states: Array, rows: Array, returns: Array, *, done: bool) -> None:
+        tensors = self.game.observe(states, np.full(len(rows), self.seat, np.int32))
+        rewards = (returns[rows, self.seat] - self._told[rows]).tolist()
+        self._told[rows] = returns[rows, self.seat]
+        for row, tensor, mask, reward in zip(
+            rows, tensors, self.game.legal_mask(states), rewards, strict=True
+        ):
+            self._copies[row].observe({"observation": tensor, "action_mask": mask}, reward, done)
+
+
+def play_deals(
+    game: Game,
+    table: Sequence[Seated],
+    deals: Array,
+    rngs: Sequence[np.random.Generator],
+    histories: Histories | None = None,
+) -> tuple[Array, Array]:
+    """One episode for each uint64 deal. Returns each seat's returns, and the leaves of any `histories`.
+
+    A deal fixes the draw of an episode's first chance move, of its second, and so on, however the players
+    move in between. `rngs` has one generator for each player.
+    """
+    returns, nodes = np.zeros((len(deals), game.num_players)), np.zeros(len(deals), np.intp)
+    deals, live, states = deals.copy(), np.arange(len(deals)), game.initial_batch(len(deals))
+    while True:
+        seats = game.player(states)
+        if len(over := np.flatnonzero(seats == TERMINAL)):
+            ended = states.take(over, axis=0)
+            for seated in table:
+                seated.finish(ended, live[over], returns)
+            going = np.flatnonzero(seats != TERMINAL)
+            if not len(going):
+                return returns, nodes
+            live, seats, states = live[going], seats[going], states.take(going, axis=0)
+        actions = np.empty(len(live), np.int32)
+        if len(rows := np.flatnonzero(seats == CHANCE)):
+            deals[live[rows]] = bits = mix_array(deals[live[rows]])
+            draws = (bits >> np.uint64(11)) * 2.0**-53
+            actions[rows] = sample(game.chance_probs(states.take(rows, axis=0)), draws)
+        for seated in table:
+            if len(rows := np.flatnonzero(seats == seated.seat)):
+                probs = seated.probs(states.take(rows, axis=0), live[rows], returns)
+                actions[rows] = sample(probs, rngs[seated.player].random(len(rows)))
+        rewards = game.apply(states, actions)
+        if len(paid := np.flatnonzero(rewards.ravel() != 0)):
+            row, seat = np.divmod(paid, game.num_players)
+            returns[live[row], seat] += rewards[row, seat]
+        if histories is not None:
+            nodes[live] = histories.child(nodes[live], actions)

@@ -1,0 +1,59 @@
+"""Numbers and tables as text."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Sequence
+
+MISSING = "-"
+
+
+def number(value: float | None, places: int = 4) -> str:
+    if value is None or math.isnan(value):
+        return MISSING
+    if 1e-12 < abs(value) < 10.0 ** (1 - places):
+        return f"{value:.1e}"
+    return f"{round(value, places) + 0.0:.{places}f}"
+
+
+def plus_minus(value: float | None, margin: float | None, places: int = 4) -> str:
+    """A value with its margin, which is "?" where one sample gave none."""
+    if value is None or math.isnan(value):
+        return MISSING
+    unknown = margin is None or math.isnan(margin)
+    return f"{number(value, places)} ± {'?' if unknown else number(margin, places)}"
+
+
+def percent(share: float | None) -> str:
+    return MISSING if share is None or math.isnan(share) else f"{share:.1%}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None or math.isnan(seconds):
+        return MISSING
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds * 1e9:.0f} ns"
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that a name cannot drive a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    """A table whose first column is flush left, and whose others are flush right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip())
+    return "\n".join(lines)
