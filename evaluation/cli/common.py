@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from regret_envs.errors import InputError
+from regret_envs.game import Game
 
 GAME_HELP = "a name with any options, such as 'leduc(ranks=13)', or a .csv, .efg or .nfg file"
 AGENT_HELP = "an agent file, a built-in agent such as 'random', or module:factory"
@@ -63,3 +64,13 @@ def on_terminal() -> bool:
 def emit(args: argparse.Namespace, document: Any, text: str) -> None:
     """Print a command's result, as JSON if that was asked for."""
     print(json.dumps(document, indent=2, allow_nan=False) if args.json else text)
+
+
+def caveats(game: Game) -> list[str]:
+    """What a reader of results on this game must know."""
+    notes = []
+    if game.payoff_sum is None or game.num_players != 2:
+        notes.append("Regret minimisation carries no Nash guarantee here: the game is not two-player constant-sum.")
+    if game.perfect_recall is None:
+        notes.append("This game's recall is unverified.")
+    return notes

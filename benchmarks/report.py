@@ -1,0 +1,136 @@
+"""Stores each benchmark's rows, and writes the manual's performance page and its chart from them."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import json
+import math
+import os
+import platform
+import re
+import statistics
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import Figure, Race, Row
+
+ROOT = Path(__file__).parent.parent
+RESULTS = ROOT / "benchmarks" / "results"
+IMAGES = ROOT / "docs" / "images"
+
+#: These open the page, and the others follow by name.
+_FIRST = ("solving", "cfr", "hardware", "environments", "startup", "samplers", "retre_time", "retre_study")
+_PACKAGES = ("numba", "numpy", "torch", "open_spiel", "LiteEFG", "pgx", "pettingzoo", "rlcard", "scipy")
+
+_INTRODUCTION = """\
+# Performance
+
+`make bench` races every peer that installs, and writes this page. The long learning runs are started by
+name, with the command given under each. A cell is the median of the repeats or seeds, with the least and the
+most in brackets. Everything runs on one thread unless the row says otherwise. "Times faster" is the peer's
+cost divided by ours, so below 1 we lose.
+"""
+
+
+def _machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    installed = {d.name.lower().replace("-", "_"): d.version for d in metadata.distributions()}
+    versions = ", ".join(f"{name} {installed[name.lower()]}" for name in _PACKAGES if name.lower() in installed)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return f"{model[1] if model else platform.machine()}, {cores} cores; Python {platform.python_version()}, {versions}"
+
+
+def store(name: str, title: str, method: str, rows: Sequence[Row]) -> None:
+    records = [dataclasses.asdict(row) for row in rows]
+    document = {"title": title, "method": inspect.cleandoc(method), "machine": _machine(), "rows": records}
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(json.dumps(document, indent=1, default=float) + "\n")
+
+
+def _number(value: float) -> str:
+    if abs(value) >= 1000 and abs(value) < 1e6:
+        return f"{float(f'{value:.3g}'):,.0f}"
+    return f"{value:.3g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+
+
+def _summary(values: Sequence[float], unit: str) -> str:
+    middle, scale = statistics.median(values), 1.0
+    if unit == "s":
+        steps = ((1.0, "s"), (1e3, "ms"), (1e6, "µs"), (1e9, "ns"))
+        scale, unit = next((step for step in steps if middle * step[0] >= 1), steps[-1])
+    low, high = _number(min(values) * scale), _number(max(values) * scale)
+    return f"{_number(middle * scale)} {unit}".strip() + (f" ({low} to {high})" if low != high else "")
+
+
+def _verdict(row: Row, value: float) -> str:
+    if math.isnan(value):
+        return ""
+    if row.at_least is not None:
+        return f"at least {_number(row.at_least)}: {'met' if value >= row.at_least else '**missed**'}"
+    if row.at_most is not None:
+        return f"at most {_number(row.at_most)}: {'met' if value <= row.at_most else '**missed**'}"
+    return ""
+
+
+def cells(row: Row) -> list[str]:
+    work = f"{row.work}. {row.note}" if row.note else row.work
+    if isinstance(row, Figure):
+        return [work, _summary(row.values, row.unit), _verdict(row, statistics.median(row.values))]
+    theirs = _summary(row.theirs, row.unit) if row.theirs else "not installed"
+    ratio = _number(row.ratio) if row.at_most is None else f"costs {_number(row.ratio)} times as much"
+    return [work, _summary(row.ours, row.unit), row.peer, theirs, ratio if row.theirs else "", _verdict(row, row.ratio)]
+
+
+def _table(header: list[str], rows: Sequence[Row]) -> list[str]:
+    lines = [header, ["---"] * len(header), *(cells(row) for row in rows)]
+    return ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if rows else []
+
+
+def _load() -> dict[str, dict[str, Any]]:
+    names = sorted(path.stem for path in RESULTS.glob("*.json"))
+    names.sort(key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
+    documents = {name: json.loads((RESULTS / f"{name}.json").read_text()) for name in names}
+    for document in documents.values():
+        document["rows"] = [(Race if "peer" in row else Figure)(**row) for row in document["rows"]]
+    return documents
+
+
+def write_page() -> None:
+    documents = _load()
+    if not documents:
+        return
+    machine = statistics.mode(document["machine"] for document in documents.values())
+    parts = [_INTRODUCTION.strip(), f"Measured on: {machine}."]
+    charted = [row for name in _FIRST[:5] for row in documents.get(name, {}).get("rows", []) if isinstance(row, Race)]
+    if charted := [row for row in charted if row.theirs and row.at_most is None]:
+        _chart(charted)
+        parts.append("![Times faster than each peer](images/speed.png)")
+    for name, document in documents.items():
+        elsewhere = "" if document["machine"] == machine else f" Measured on: {document['machine']}."
+        parts += [f"## {document['title']}", document["method"], f"Command: `python -m benchmarks {name}`.{elsewhere}"]
+        races = [row for row in document["rows"] if isinstance(row, Race)]
+        parts += _table(["work", "ours", "against", "theirs", "times faster", "target"], races)
+        parts += _table(["measure", "result", "target"], [r for r in document["rows"] if isinstance(r, Figure)])
+    (ROOT / "docs" / "performance.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def _chart(races: Sequence[Race]) -> None:
+    from matplotlib.figure import Figure as Canvas
+
+    canvas = Canvas(figsize=(10, 1 + 0.26 * len(races)), layout="constrained")
+    axes = canvas.subplots()
+    labels = [f"{race.work} / {race.peer}".replace("`", "") for race in races]
+    ratios = [race.ratio for race in races]
+    colours = ["#2b6cb0" if ratio >= 1 else "#c53030" for ratio in ratios]
+    bars = axes.barh(range(len(races)), [ratio - 1 for ratio in ratios], left=1, color=colours, log=True)
+    axes.bar_label(bars, [_number(ratio) for ratio in ratios], padding=3, fontsize=8)
+    axes.set_yticks(range(len(races)), labels, fontsize=8)
+    axes.set(xlabel="times faster", xlim=(min(*ratios, 1) / 2, max(ratios) * 4), ylim=(len(races) - 0.4, -0.6))
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.spines[["top", "right"]].set_visible(False)
+    IMAGES.mkdir(exist_ok=True)
+    canvas.savefig(IMAGES / "speed.png", dpi=100)

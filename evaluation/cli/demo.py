@@ -1,0 +1,65 @@
+"""`regret demo`: Leduc poker is solved, measured and played."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import time
+from typing import Any
+
+import numpy as np
+
+import regret_envs
+from agents import CFRAgent, RandomAgent
+from agents.base import Agent
+from evaluation.cli import common, demo_rps
+from evaluation.exact import expected_returns, exploitability
+from regret_envs.game import Game
+from regret_envs.tree import get_tree
+
+_HANDS = 5000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    lessons = parser.add_subparsers(dest="lesson", metavar="LESSON")
+    lessons.add_parser("leduc", help="solve Leduc poker (the default)")
+    rps = lessons.add_parser("rps", help="regret matching at rock-paper-scissors", allow_abbrev=False)
+    demo_rps.add_arguments(rps)
+
+
+def run(args: argparse.Namespace) -> Any:
+    if args.lesson == "rps":
+        return demo_rps.run(args)
+    if common.on_terminal():
+        print("The first run compiles the kernels, which takes a few seconds.", file=sys.stderr)
+    game = regret_envs.load_game("leduc")
+    tree, agent = get_tree(game), CFRAgent(game)
+    CFRAgent(game).learn(1)  # so that the times below leave out loading the kernel
+    print(f"Leduc poker has {tree.num_nodes:,} nodes and {tree.num_infosets} information sets. CFR+ solves it:\n")
+    print("  iterations       time   exploitability (exact, chips a hand)")
+    for iterations in (1, 10, 100, 1000, 10_000, 100_000):
+        agent.learn(iterations - agent.iterations)
+        print(f"  {iterations:>10,} {1000 * agent.seconds:>7.1f} ms   {exploitability(game, agent):.7f}", flush=True)
+    print(f"\nThe first player's value is {expected_returns(game, agent)[0]:+.6f}. Its first move:\n")
+    print("\n".join(str(agent.average_policy()).splitlines()[1:4]))
+
+    started, random = time.perf_counter(), RandomAgent()
+    winnings = _play(game, agent, random)
+    exact = (expected_returns(game, [agent, random])[0] + expected_returns(game, [random, agent])[1]) / 2
+    print(f"\nIn a PettingZoo environment, {_HANDS:,} hands against a random player took {time.perf_counter() - started:.1f} s.")
+    print(f"It won {np.mean(winnings):+.2f} ± {1.96 * np.std(winnings) / _HANDS**0.5:.2f} chips a hand (exactly: {exact:+.4f}).")
+    print("\nTry it yourself: regret play leduc")
+    return 0
+
+
+def _play(game: Game, agent: Agent, opponent: Agent) -> list[float]:
+    env, rng, winnings = regret_envs.env(game), np.random.default_rng(0), []
+    for hand in range(_HANDS):
+        env.reset(seed=None if hand else 0)
+        ours = f"player_{hand % 2}"
+        for name in env.agent_iter():
+            observation, reward, done, _, _ = env.last()
+            if done and name == ours:
+                winnings.append(reward)
+            env.step(None if done else (agent if name == ours else opponent).act(observation, rng))
+    return winnings

@@ -1,0 +1,84 @@
+"""`regret games`: the games that have names, or one game's size and the solvers that fit it."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+from typing import Any
+
+from agents.sampling.limits import MAX_TRAVERSAL, traversal_size
+from evaluation.cli.common import GAME_HELP, add_json, add_max_nodes, emit
+from regret_envs import registry
+from regret_envs.game import Game
+from regret_envs.spec import load_game
+from regret_envs.tree import get_tree
+from regret_envs.tree.size import Size, estimate_size
+
+#: Up to this many nodes the tree is compiled, which takes about a second.
+_COUNTED_NODES = 10_000_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("game", nargs="?", help=GAME_HELP)
+    add_max_nodes(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.game is None:
+        games = [_listing(name, entry) for name, entry in registry.BUILT_IN.items()]
+        text = "\n".join(f"{game['name']}({', '.join(game['options'])})\n    {game['summary']}" for game in games)
+        emit(args, games, text)
+        return
+    game = load_game(args.game)
+    facts = describe(game, args.max_nodes or game.max_nodes)
+    low, high = game.payoff_range
+    kind = "zero-sum" if game.zero_sum else "general-sum" if game.payoff_sum is None else "constant-sum"
+    lines = {
+        "game": game,
+        "players": game.num_players,
+        "actions": game.num_actions,
+        "observation": f"{game.observation_size:,} numbers",
+        "payoffs": f"{low:g} to {high:g}, {kind}",
+        "recall": {True: "perfect", False: "imperfect", None: "unverified"}[facts["perfect_recall"]],
+        "nodes": facts.pop("size"),
+        "information sets": "not counted" if facts["infosets"] is None else f"{facts['infosets']:,}",
+        "solvers that fit": ", ".join(facts["solvers"]),
+    }
+    emit(args, facts, "\n".join(f"{name:<18}{value}" for name, value in lines.items()))
+
+
+def _listing(name: str, entry: registry.Entry) -> dict[str, Any]:
+    factory = entry.load()
+    parameters = inspect.signature(factory).parameters.values()
+    options = [p.name if p.default in (p.empty, None) else f"{p.name}={p.default!r}" for p in parameters]
+    return {"name": name, "options": options, "summary": (inspect.getdoc(factory) or "").partition("\n")[0]}
+
+
+def describe(game: Game, max_nodes: int) -> dict[str, Any]:
+    size, infosets, recall = estimate_size(game) if game.branchable else None, None, game.perfect_recall
+    if size is not None and size.nodes <= min(_COUNTED_NODES, max_nodes):
+        tree = get_tree(game)
+        size, infosets, recall = Size(tree.num_nodes, exact=True), tree.num_infosets, tree.forgetful_set is None
+    solvers = []
+    if size is not None and size.nodes <= max_nodes and recall is not False:
+        solvers.append("cfr and its variants")
+    if size is not None and traversal_size(game).nodes <= MAX_TRAVERSAL:
+        solvers += ["mccfr (external, average or outcome sampling)", "deep_cfr"]
+    else:
+        solvers.append("mccfr (outcome sampling)")
+    solvers += ["retre", "the RL baselines"] if game.branchable else ["the RL baselines"]
+    return {
+        "game": str(game),
+        "players": game.num_players,
+        "actions": game.num_actions,
+        "observation_size": game.observation_size,
+        "payoff_range": game.payoff_range,
+        "payoff_sum": game.payoff_sum,
+        "perfect_recall": recall,
+        "nodes": size and (int(size.nodes) if size.exact else size.nodes),
+        "nodes_exact": bool(size and size.exact),
+        "size": "unknown" if size is None else f"{size}" + ("" if size.exact else " (a sampled estimate)"),
+        "infosets": infosets,
+        "solvers": solvers,
+    }

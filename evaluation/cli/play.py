@@ -1,0 +1,104 @@
+"""`regret play`: a person against an agent, in the terminal."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from agents.cfr.agent import CFRAgent
+from agents.recipes import find_agent
+from evaluation.cli import common
+from regret_envs.errors import InputError, RegretError, check_int
+from regret_envs.game import TERMINAL, Game
+from regret_envs.jit import Array
+from regret_envs.policy import ask, check_seated, is_adaptive, seat_players
+from regret_envs.rollout import play_chance, sample
+from regret_envs.spec import load_game
+from regret_envs.state import observation_of
+
+_SOLVED_NODES = 10_000_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("game", help=common.GAME_HELP)
+    parser.add_argument("agent", nargs="?", help=f"{common.AGENT_HELP} (default: one that learns, or is solved now)")
+    parser.add_argument("--seat", type=common.count, help="your seat (default: the next one in each hand)")
+    parser.add_argument("--hands", type=common.count, metavar="N", help="how many (default: until you quit)")
+    parser.add_argument("--seed", type=common.count, help="fixes the deals and the agent's draws")
+
+
+def run(args: argparse.Namespace) -> None:
+    game = load_game(args.game)
+    seats = game.num_players
+    if args.seat is not None:
+        check_int("--seat", args.seat, 0, seats - 1)
+    agent = _default_opponent(game) if args.agent is None else find_agent(args.agent, game)
+    if args.seat is None and getattr(agent, "seat", None) is not None and seats == 2:
+        args.seat = 1 - agent.seat
+    elif args.seat is None and is_adaptive(agent):
+        args.seat = 0
+    for other in set(range(seats)) - {args.seat}:
+        check_seated(game, agent, other)
+    players = seat_players(game, agent) if is_adaptive(agent) else [agent] * seats
+    rng, hands, total = np.random.default_rng(args.seed), 0, 0.0
+    print(f"{game}, against a {type(agent).__name__}. Type a move's name or number, or quit.")
+    with contextlib.suppress(EOFError, KeyboardInterrupt):
+        while args.hands is None or hands < args.hands:
+            seat = hands % seats if args.seat is None else args.seat
+            print(f"\nHand {hands + 1}. You are player_{seat}.")
+            won = _play_hand(game, players, seat, rng)
+            hands, total = hands + 1, total + won
+            print(f"You get {won:+g}. Your total is {total:+g}.")
+    print(f"\nYour total after {hands} hand{'' if hands == 1 else 's'}: {total:+g}")
+
+
+def _default_opponent(game: Game) -> Any:
+    if game.simultaneous:
+        with contextlib.suppress(RegretError):
+            return find_agent("regret_matching", game)
+    try:
+        solver = CFRAgent(game, variant="dcfr", max_nodes=_SOLVED_NODES)
+    except RegretError as error:
+        raise InputError(f"{game} cannot be solved on the spot. Name an agent file, or 'random'.") from error
+    return solver.learn(2000, seconds=5, progress=common.on_terminal())
+
+
+def _play_hand(game: Game, players: Sequence[Any], seat: int, rng: np.random.Generator) -> float:
+    batch = game.initial_batch(1)
+    returns, told = play_chance(game, batch, rng)[0], np.zeros(game.num_players)
+    while True:
+        player = int(game.player(batch)[0])
+        for other in range(game.num_players) if player == TERMINAL else [player]:
+            if other != seat and is_adaptive(players[other]):
+                seen = observation_of(game, batch, other, player)
+                players[other].observe(seen, float(returns[other] - told[other]), player == TERMINAL)
+                told[other] = returns[other]
+        if player == TERMINAL:
+            print(game.render(batch[0]))
+            return float(returns[seat])
+        if player == seat:
+            action = np.array([_prompt(game, batch, seat)], np.int32)
+        else:
+            action = sample(ask(game, players[player], batch), rng.random(1))
+        returns = returns + game.apply(batch, action)[0] + play_chance(game, batch, rng)[0]
+
+
+def _prompt(game: Game, batch: Array, seat: int) -> int:
+    names = {a: game.action_name(batch[0], a) for a in np.flatnonzero(game.legal_mask(batch)[0]).tolist()}
+    print(f"You see: {game.information_state(batch[0], seat)}")
+    while True:
+        typed = " ".join(input(", ".join(f"[{a}] {name}" for a, name in names.items()) + " > ").lower().split())
+        if not sys.stdin.isatty():
+            print(typed)
+        exact = [a for a, name in names.items() if typed == name.lower()] or [a for a in names if typed == str(a)]
+        if not exact and typed in ("q", "quit", "exit"):
+            raise EOFError
+        meant = exact or [a for a, name in names.items() if typed and name.lower().startswith(typed)]
+        if len(meant) == 1:
+            return int(meant[0])
+        print("That could mean several moves." if meant else "That is not one of the moves.")

@@ -1,0 +1,40 @@
+"""Learning curves as pictures. No global state of matplotlib is touched."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from agents.learner import CurvePoint
+from regret_envs.errors import check_choice
+from regret_envs.files import PathLike, check_writable, write_atomically
+
+
+def check_plot_path(path: PathLike) -> str:
+    """Refuse now a picture that could not be written later. Returns its format."""
+    kind = check_choice("picture type", Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
+    check_writable(path)
+    return kind[1:]
+
+
+def plot_curves(curves: Mapping[str, Sequence[CurvePoint]], path: PathLike, *, title: str) -> None:
+    """Exploitability against iterations and against time."""
+    from matplotlib.figure import Figure
+
+    kind = check_plot_path(path)
+    figure = Figure(figsize=(9, 3.8), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    positive = any(point.exploitability > 0 for curve in curves.values() for point in curve)
+    for axes, field in zip(panels, ("iterations", "seconds"), strict=True):
+        for name, curve in curves.items():
+            points = [point for point in curve if getattr(point, field) > 0]
+            axes.plot([getattr(p, field) for p in points], [p.exploitability for p in points], ".-", label=name)
+        axes.set(xlabel=field, xscale="log", yscale="log" if positive else "linear")
+        axes.grid(alpha=0.3)
+    panels[0].set_ylabel("exploitability")
+    for text in (figure.suptitle(title), *panels[1].legend().get_texts()):
+        text.set_parse_math(False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format=kind, dpi=120)
+    write_atomically(path, picture.getvalue())
