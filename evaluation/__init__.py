@@ -9,10 +9,14 @@ from regret_envs.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from evaluation.approximate import approximate_exploitability
+    from evaluation.callback import ExploitabilityCallback
 else:
-    __getattr__ = lazy_exports(__name__, {"approximate_exploitability": "approximate"})
+    __getattr__ = lazy_exports(
+        __name__, {"approximate_exploitability": "approximate", "ExploitabilityCallback": "callback"}
+    )
 
 __all__ = [
+    "ExploitabilityCallback",
     "MatchResult",
     "approximate_exploitability",
     "best_response",

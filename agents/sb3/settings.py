@@ -1,0 +1,176 @@
+"""The baselines' hyper-parameters: their defaults, their checks, and the model that they make."""
+
+from __future__ import annotations
+
+import inspect
+import random
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import A2C, DQN, PPO
+
+from regret_envs.errors import InputError, RegretError, check_choice, check_int, check_keywords, check_real
+
+ALGORITHMS: dict[str, Any] = {"maskable_ppo": MaskablePPO, "ppo": PPO, "a2c": A2C, "dqn": DQN}
+
+#: The only activations that a file, or a word on the command line, can name.
+ACTIVATIONS = {
+    name: getattr(torch.nn, name) for name in ("Tanh", "ReLU", "LeakyReLU", "ELU", "GELU", "SiLU", "Sigmoid")
+}
+
+MAX_WIDTH, MAX_LAYERS = 8192, 32
+
+# Many short rollouts, since episodes are short and a step of 128 games costs little more than one of 16.
+_PPO = {"n_envs": 128, "n_steps": 16, "batch_size": 256, "n_epochs": 4, "learning_rate": (1e-3, 0.0)}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "maskable_ppo": _PPO,
+    "ppo": _PPO,
+    "a2c": {"n_envs": 64, "n_steps": 4, "learning_rate": (2e-3, 0.0), "normalize_advantage": True},
+    "dqn": {
+        "n_envs": 64,
+        "train_freq": 1,
+        "batch_size": 256,
+        "learning_rate": (2e-3, 0.0),
+        "learning_starts": 2000,
+        "buffer_size": 100_000,
+        "target_update_interval": 2000,
+        "exploration_fraction": 0.5,
+        "exploration_final_eps": 0.1,
+    },
+}
+
+#: A best response is pure, and an equilibrium is mixed: self-play keeps far more entropy.
+_ENTROPY = {"fixed": (0.05, 0.05), "self": (0.2, 0.2)}
+
+_OURS = ("n_envs", "net_arch", "activation_fn", "reward_scale")
+_COUNTS = ("n_envs", "n_steps", "batch_size", "n_epochs", "buffer_size", "target_update_interval")
+_SHARES = (
+    "gamma",
+    "gae_lambda",
+    "tau",
+    "exploration_fraction",
+    "exploration_initial_eps",
+    "exploration_final_eps",
+)
+_AMOUNTS = ("vf_coef", "max_grad_norm", "learning_starts", "reward_scale")
+
+
+@dataclass(frozen=True)
+class Line:
+    """A value that moves evenly from `start` to `end`, as a schedule of Stable-Baselines3."""
+
+    start: float
+    end: float
+
+    def __call__(self, remaining: float) -> float:
+        # The library overshoots its step count, and would go on to a negative learning rate.
+        return self.end + (self.start - self.end) * max(remaining, 0.0)
+
+
+def defaults(algo: str, self_play: bool) -> dict[str, Any]:
+    entropy = {} if algo == "dqn" else {"ent_coef": _ENTROPY["self" if self_play else "fixed"]}
+    return {"gamma": 1.0, "device": "cpu", **_DEFAULTS[algo], **entropy}
+
+
+def option_names(algo: str) -> list[str]:
+    names = inspect.signature(ALGORITHMS[algo]).parameters
+    return [*_OURS, *(name for name in names if name not in ("env", "seed", "_init_setup_model"))]
+
+
+def checked(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with each pair (start, end) as a `Line`."""
+    check_keywords(algo, options, option_names(algo))
+    values = dict(options)
+    for name, value in options.items():
+        if name in _COUNTS:
+            values[name] = check_int(name, value, 1, 10**8)
+        elif name in _SHARES or name in _AMOUNTS:
+            values[name] = check_real(name, value, 0, 1 if name in _SHARES else np.inf)
+        elif name in ("learning_rate", "ent_coef", "clip_range") and not callable(value):
+            ends = value if isinstance(value, list | tuple) and len(value) == 2 else (value, value)
+            values[name] = Line(
+                *(check_real(f"{name}, or each of its (start, end),", end, 0) for end in ends)
+            )
+        elif name == "activation_fn" and not isinstance(value, type):
+            values[name] = ACTIVATIONS[check_choice(name, value, ACTIVATIONS)]
+        elif name == "net_arch" and isinstance(value, Mapping):
+            check_keywords(name, value, ("pi", "vf"))
+            values[name] = {part: _widths(widths) for part, widths in value.items()}
+        elif name == "net_arch":
+            values[name] = _widths(value)
+        elif name == "train_freq" and isinstance(value, list):
+            values[name] = tuple(value)
+    return values
+
+
+def _widths(widths: Any) -> list[int]:
+    if not isinstance(widths, list | tuple) or len(widths) > MAX_LAYERS:
+        raise InputError(f"net_arch must list the widths of up to {MAX_LAYERS} layers, such as [64, 64].")
+    return [check_int("Each width in net_arch", width, 1, MAX_WIDTH) for width in widths]
+
+
+def make_model(
+    algo: str, inputs: gymnasium.Space[Any], actions: int, options: Mapping[str, Any], seed: int
+) -> Any:
+    """A model with no environment yet, from checked options."""
+    keywords = {name: value for name, value in options.items() if name not in _OURS}
+    shape = {name: options[name] for name in ("net_arch", "activation_fn") if name in options}
+    keywords["policy_kwargs"] = policy = shape | dict(keywords.get("policy_kwargs") or {})
+    if algo != "a2c" and not policy.keys() & {"optimizer_class", "optimizer_kwargs"}:
+        # On networks this small, the unfused optimiser takes a quarter of an update's time.
+        policy["optimizer_kwargs"] = {"fused": True, "eps": 1e-8 if algo == "dqn" else 1e-5}
+    if "ent_coef" in keywords:
+        keywords["ent_coef"] = keywords["ent_coef"](1.0)
+    try:
+        with private_globals(seed):
+            model = ALGORITHMS[algo](
+                keywords.pop("policy", "MlpPolicy"), None, **keywords, _init_setup_model=False
+            )
+            model.observation_space, model.action_space = inputs, gymnasium.spaces.Discrete(actions)
+            model.n_envs = options.get("n_envs", 1)
+            model._setup_model()
+    except RegretError:
+        raise
+    except (AssertionError, MemoryError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"Stable-Baselines3 refuses these options for {algo}: {error}") from error
+    return model
+
+
+_in_use = threading.RLock()
+
+
+@contextmanager
+def private_globals(seed: int) -> Iterator[None]:
+    """Seed the global generators, from which the library draws, and put everything back afterwards.
+
+    Threads take turns. Torch gets one thread, which is fastest here and makes results repeatable.
+    """
+    distributions = torch.distributions.Distribution
+    with _in_use, torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
+        python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+        threads, validating = torch.get_num_threads(), distributions._validate_args
+        try:
+            random.seed(seed)
+            np.random.seed(seed)  # noqa: NPY002
+            torch.manual_seed(seed)
+            torch.set_num_threads(1)
+            # Its check that probabilities sum to 1 fails by rounding once there are many actions.
+            distributions.set_default_validate_args(False)
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)  # noqa: NPY002
+            torch.set_num_threads(threads)
+            distributions.set_default_validate_args(validating)
+
+
+def library_seed(seed: int, timesteps: int) -> int:
+    """A 32-bit seed, which differs for each stretch of one agent's training."""
+    return int(np.random.SeedSequence([seed, timesteps]).generate_state(1)[0])

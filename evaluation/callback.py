@@ -1,0 +1,80 @@
+"""Exact exploitability during Stable-Baselines3's training."""
+
+from __future__ import annotations
+
+import math
+import time
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from agents.base import Agent
+from agents.learner import CurvePoint
+from agents.sb3.agent import SB3Agent
+from agents.sb3.packing import obstacle
+from agents.sb3.training import PracticeEnv
+from agents.tabular import tabulate
+from evaluation.exact import exploitability
+from regret_envs.errors import check_int
+from regret_envs.files import PathLike, check_writable
+from regret_envs.spec import GameLike, load_game
+from regret_envs.tree import get_tree
+
+
+class ExploitabilityCallback(BaseCallback):
+    """Logs `eval/exploitability` at the start, after about `every` timesteps each time, and at the end.
+
+    The least exploitable policy so far is kept as `best_agent`, and is saved to `best_path` if that is
+    given: as it is where an agent file can hold it, and otherwise as its table.
+    """
+
+    def __init__(
+        self, game: GameLike, *, every: int = 10_000, best_path: PathLike | None = None, verbose: int = 0
+    ) -> None:
+        super().__init__(verbose)
+        self._game = load_game(game)
+        self._every = check_int("every", every, 1)
+        self._best_path = best_path
+        if best_path is not None:
+            check_writable(best_path)
+        get_tree(self._game, recall_for="Exploitability")
+        #: A point's `iterations` are timesteps. Its `nodes` are counted only under `train_baseline`.
+        self.curve: list[CurvePoint] = []
+        self.best_exploitability = math.inf
+        self.best_agent: Agent | None = None
+        self._seconds = self._clock = 0.0
+
+    def _on_training_start(self) -> None:
+        self._clock = time.perf_counter()
+        self._measure()
+
+    def _on_rollout_start(self) -> None:
+        # Here, and not at a step, so that each point is of the policy that its timesteps have made.
+        if self.model.num_timesteps // self._every > self.curve[-1].iterations // self._every:
+            self._measure()
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_training_end(self) -> None:
+        self._measure()
+
+    def _measure(self) -> None:
+        env, timesteps = self.model.env, self.model.num_timesteps
+        if self.curve and self.curve[-1].iterations == timesteps:
+            return
+        self._seconds += time.perf_counter() - self._clock
+        agent = env.learner if isinstance(env, PracticeEnv) else SB3Agent(self.model, self._game)
+        value = exploitability(self._game, agent)
+        self.curve.append(CurvePoint(timesteps, agent.nodes_touched, self._seconds, value))
+        if value < self.best_exploitability:
+            stock = obstacle(self.model, agent._form) is None
+            self.best_exploitability = value
+            self.best_agent = agent.freeze() if stock else tabulate(self._game, agent)
+            if self._best_path is not None:
+                self.best_agent.save(self._best_path)
+        self.logger.record("eval/exploitability", value)
+        self.logger.record("eval/best_exploitability", self.best_exploitability)
+        self.logger.dump(timesteps)
+        if self.verbose:
+            print(f"exploitability {value:.4g} after {timesteps:,} timesteps")
+        self._clock = time.perf_counter()

@@ -1,0 +1,167 @@
+"""Any game as a Gymnasium environment: one seat learns, and the others are part of the world."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from regret_envs.envs import spaces
+from regret_envs.envs.rivals import Opponent, check_illegal, check_seat, idle_mask, make_pool
+from regret_envs.errors import OrderError, as_index, check_int
+from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.jit import Array
+from regret_envs.policy import ask, is_adaptive
+from regret_envs.rollout import sample
+from regret_envs.spec import GameLike, load_game
+from regret_envs.state import check_action, observation_of
+
+
+def gym_env(
+    game: GameLike,
+    *,
+    opponent: Opponent = None,
+    seat: int | None = None,
+    illegal: str = "lowest",
+    render_mode: str | None = None,
+    **options: Any,
+) -> GymEnv:
+    """A game for one learner, whose observation is the tensor followed by the mask.
+
+    `opponent` plays every other seat: an agent, or a pool (a list, or a dict of weights) from which one is
+    drawn for each episode. By default it plays at random, and the learner's `seat` is drawn too. An
+    `illegal` action is replaced by the "lowest" legal one, or is a "loss", or an "error". Other keywords are
+    the game's options.
+    """
+    return GymEnv(load_game(game, **options), opponent, seat, illegal, render_mode)
+
+
+class GymEnv(gymnasium.Env[Array, Any]):
+    def __init__(
+        self, game: Game, opponent: Opponent, seat: int | None, illegal: str, render_mode: str | None
+    ) -> None:
+        self._own_game = game
+        self._fixed_seat = check_seat(game, seat)
+        self._illegal = check_illegal(game, illegal)
+        self.render_mode = spaces.check_render_mode(game, render_mode)
+        self.metadata = {"render_modes": list(game.render_modes), "render_fps": 1}
+        self.observation_space = spaces.observation_space(game, flat=True)
+        self.action_space = gymnasium.spaces.Discrete(game.num_actions)
+        self.set_opponent(opponent)
+        self._batch: Array | None = None
+        self._over = True
+
+    @property
+    def game(self) -> Game:
+        return self._own_game
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Use another agent or pool, from the next episode on."""
+        self._pool = make_pool(self.game, opponent, self._fixed_seat)
+        #: The copies of adaptive opponents, by place in the pool and seat.
+        self._copies: dict[tuple[int, int], Any] = {}
+
+    def action_masks(self) -> Array:
+        """Whether each action is legal now."""
+        self._started()
+        return self._mask.astype(bool)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        """Start an episode. A seed also takes an adaptive opponent back to how it was given."""
+        super().reset(seed=None if seed is None else check_int("seed", seed, 0))
+        game = self.game
+        if not self._over:
+            self._finish()
+        if seed is not None or self._batch is None:
+            self._chance, self._moves = self.np_random.spawn(2)
+            self._copies = {}
+        drawn = int(self.np_random.integers(game.num_players))
+        self._seat = drawn if self._fixed_seat is None else self._fixed_seat
+        self._drawn = int(self._pool.draw(self.np_random.random()))
+        self._others = {s: self._opponent_in(s) for s in range(game.num_players) if s != self._seat}
+        self._returns, self._told = np.zeros((2, game.num_players))
+        self._batch, self._over = game.initial_batch(1), False
+        self._advance()
+        if self._player == TERMINAL:
+            self._mask = idle_mask(game)
+        return self._report()
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        game, batch = self.game, self._started()
+        if self._over:
+            raise OrderError("The episode is over. Call reset() for a new one.")
+        index = as_index(action)
+        if index is None or not 0 <= index < game.num_actions:
+            check_action(game, batch, action, self._mask)
+        illegal = self._player != TERMINAL and not self._mask[index]
+        if illegal and self._illegal == "loss":
+            self._forfeit()
+        elif self._player != TERMINAL:
+            if illegal and self._illegal == "lowest":
+                index = int(self._mask.argmax())
+            move = check_action(game, batch, index, self._mask)
+            self._returns += game.apply(batch, np.array([move], np.int32))[0]
+            self._advance()
+        if self._player == TERMINAL:
+            self._finish()
+        observation, info = self._report()
+        return observation, self._collect(self._seat), self._over, False, info | {"illegal": illegal}
+
+    def render(self) -> Any:
+        return spaces.render(self.game, self._started()[0], self.render_mode)
+
+    def _opponent_in(self, seat: int) -> Any:
+        agent = self._pool.agents[self._drawn]
+        if is_adaptive(agent) and (self._drawn, seat) not in self._copies:
+            self._copies[self._drawn, seat] = copy.deepcopy(agent)
+        return self._copies.get((self._drawn, seat), agent)
+
+    def _advance(self) -> None:
+        """Play on until the learner is to move or the game is over."""
+        game, batch = self.game, self._started()
+        while (player := int(game.player(batch)[0])) not in (self._seat, TERMINAL):
+            if player == CHANCE:
+                move = sample(game.chance_probs(batch), self._chance.random(1))
+            else:
+                self._tell(player, done=False)
+                move = sample(ask(game, self._others[player], batch), self._moves.random(1))
+            self._returns += game.apply(batch, move)[0]
+        self._player, self._mask = player, game.legal_mask(batch)[0]
+
+    def _forfeit(self) -> None:
+        """End the episode on the lowest payoff. Where the total is fixed, the others share the rest."""
+        game = self.game
+        self._player, self._returns[self._seat] = TERMINAL, game.payoff_range[0]
+        if game.payoff_sum is not None and self._others:
+            self._returns[list(self._others)] += (game.payoff_sum - self._returns.sum()) / len(self._others)
+
+    def _finish(self) -> None:
+        self._over, self._mask = True, np.zeros(self.game.num_actions, np.int8)
+        for seat in self._others:
+            self._tell(seat, done=True)
+
+    def _tell(self, seat: int, *, done: bool) -> None:
+        if is_adaptive(agent := self._others[seat]):
+            observation = observation_of(self.game, self._started(), seat, TERMINAL if done else seat)
+            agent.observe(observation, self._collect(seat), done)
+
+    def _collect(self, seat: int) -> float:
+        """All that a seat has been paid since it was last told."""
+        reward, self._told[seat] = self._returns[seat] - self._told[seat], self._returns[seat]
+        return float(reward)
+
+    def _report(self) -> tuple[Array, dict[str, Any]]:
+        if self.render_mode == "human":
+            self.render()
+        tensor = self.game.observe(self._started(), np.array([self._seat], np.int32))[0]
+        info = {"action_mask": self._mask.copy(), "seat": self._seat, "opponent": self._drawn}
+        return spaces.flatten(tensor, self._mask), info
+
+    def _started(self) -> Array:
+        if self._batch is None:
+            raise OrderError("The game has not started. Call reset() first.")
+        return self._batch

@@ -1,0 +1,131 @@
+"""Any game as a Stable-Baselines3 `VecEnv`, whose games all step in one call of the rules."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from regret_envs.envs import spaces
+from regret_envs.envs.lockstep import Lockstep
+from regret_envs.envs.rivals import Opponent
+from regret_envs.errors import InputError, OrderError, check_int
+from regret_envs.game import Game
+from regret_envs.jit import Array
+from regret_envs.spec import GameLike, load_game
+
+
+def sb3_vec_env(
+    game: GameLike,
+    num_envs: int,
+    *,
+    opponent: Opponent = None,
+    seat: int | None = None,
+    illegal: str = "lowest",
+    **options: Any,
+) -> GameVecEnv:
+    """`num_envs` copies of `gym_env`, with the same keywords. The opponent must be a fixed policy.
+
+    It reports finished episodes as a `Monitor` does, so it needs no wrapper.
+    """
+    return GameVecEnv(Lockstep(load_game(game, **options), num_envs, opponent, seat, illegal))
+
+
+class GameVecEnv(VecEnv):
+    """There are no environments inside, so all of them share this object's attributes and methods."""
+
+    def __init__(self, games: Lockstep) -> None:
+        self._games, self._own_game = games, games.game
+        self.render_mode = None
+        actions: gymnasium.Space[Any] = gymnasium.spaces.Discrete(self.game.num_actions)
+        super().__init__(games.size, spaces.observation_space(self.game, flat=True), actions)
+        self._actions: Array | None = None
+        self._made_at = time.time()
+
+    @property
+    def game(self) -> Game:
+        return self._own_game
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Use another agent or pool, in each environment from its next episode on."""
+        self._games.set_opponent(opponent)
+
+    def action_masks(self) -> Array:
+        """bool[num_envs, actions]: whether each action is legal now."""
+        return self._games.masks.astype(bool)
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        fresh = int(np.random.default_rng().integers(2**32))
+        return super().seed(fresh if seed is None else check_int("seed", seed, 0))
+
+    def reset(self) -> Array:
+        if self._seeds[0] is not None:
+            self._games.seed(np.random.default_rng(self._seeds[0]))
+        self._reset_seeds()
+        self._reset_options()
+        self._games.deal(self._games.rows)
+        return self._games.observe()
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = self._games.checked(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        games, actions, self._actions = self._games, self._actions, None
+        if actions is None:
+            raise OrderError("There is no step to wait for. Call step_async(actions) first, or use step.")
+        rewards, done, illegal = games.step(games.rows, actions)
+        infos: list[dict[str, Any]] = [
+            {"seat": seat, "opponent": drawn, "illegal": wrong, "TimeLimit.truncated": False}
+            for seat, drawn, wrong in zip(
+                games.seats.tolist(), games.drawn.tolist(), illegal.tolist(), strict=True
+            )
+        ]
+        if len(rows := np.flatnonzero(done)):
+            elapsed = time.time() - self._made_at
+            ends = (
+                rows.tolist(),
+                games.observe(rows),
+                games.returns[rows].tolist(),
+                games.lengths[rows].tolist(),
+            )
+            for row, last, total, length in zip(*ends, strict=True):
+                infos[row]["terminal_observation"] = last
+                infos[row]["episode"] = {"r": total, "l": length, "t": elapsed}
+            games.deal(rows)
+        for info, mask in zip(infos, games.masks.copy(), strict=True):
+            info["action_mask"] = mask
+        return games.observe(), rewards.astype(np.float32), done, infos
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name)] * len(self._chosen(indices))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self._require_all(f"set_attr({attr_name!r})", indices)
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
+    ) -> list[Any]:
+        if method_name == "action_masks":
+            masks = self.action_masks()
+            return list(masks if indices is None else masks[self._chosen(indices)])
+        self._require_all(f"env_method({method_name!r})", indices)
+        return [getattr(self, method_name)(*method_args, **method_kwargs)] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [wrapper_class is Monitor] * len(self._chosen(indices))
+
+    def _chosen(self, indices: VecEnvIndices) -> list[int]:
+        return list(self._get_indices(indices))
+
+    def _require_all(self, call: str, indices: VecEnvIndices) -> None:
+        if set(self._chosen(indices)) != set(range(self.num_envs)):
+            raise InputError(f"{call} acts on all of these environments at once. Leave out indices.")
