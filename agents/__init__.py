@@ -10,15 +10,30 @@ from agents.tabular import TabularAgent, tabulate
 from regret_envs.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from agents.deep_cfr import DeepCFRAgent
+    from agents.retre.agent import RETREAgent
+    from agents.sampling.mccfr import MCCFRAgent
     from agents.sb3.agent import SB3Agent
     from agents.sb3.training import train_baseline
 else:
-    __getattr__ = lazy_exports(__name__, {"SB3Agent": "sb3.agent", "train_baseline": "sb3.training"})
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "DeepCFRAgent": "deep_cfr",
+            "MCCFRAgent": "sampling.mccfr",
+            "RETREAgent": "retre.agent",
+            "SB3Agent": "sb3.agent",
+            "train_baseline": "sb3.training",
+        },
+    )
 
 __all__ = [
     "Agent",
     "CFRAgent",
+    "DeepCFRAgent",
     "FunctionAgent",
+    "MCCFRAgent",
+    "RETREAgent",
     "RandomAgent",
     "SB3Agent",
     "TabularAgent",

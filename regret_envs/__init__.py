@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from regret_envs.conformance.check import check_game
 from regret_envs.envs.aec import env
 from regret_envs.errors import RegretError
 from regret_envs.game import CHANCE, TERMINAL, Game
@@ -24,6 +25,7 @@ __all__ = [
     "Game",
     "RegretError",
     "State",
+    "check_game",
     "env",
     "gym_env",
     "load_game",

@@ -1,0 +1,1 @@
+"""The rules that every game must keep, and the walk that checks them."""

@@ -1,0 +1,154 @@
+"""`check_game`: does a game keep the contract that the solvers and environments rely on?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regret_envs.conformance.knowledge import Knowledge
+from regret_envs.conformance.walk import ROOT, BrokenRuleError, Level, Node, fail, levels
+from regret_envs.envs.aec import env
+from regret_envs.errors import check_int
+from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.jit import Array
+from regret_envs.rollout import batch_rows
+from regret_envs.spec import GameLike, load_game
+from regret_envs.state import State
+from regret_envs.tree import get_tree
+from regret_envs.tree.size import count_nodes
+
+_MAX_DEPTH = 500
+_ENV_STEPS = 300
+#: Kernels compile a tree this many times `max_states` in less time than the walk takes.
+_TREE_FACTOR = 50
+
+
+@dataclass(frozen=True)
+class Checked:
+    """How much of a game was looked at."""
+
+    game: str
+    states: int
+    #: Whether those were all of its states.
+    complete: bool
+    #: How many of them were terminal.
+    endings: int
+
+    def __str__(self) -> str:
+        extent = f"all of its {self.states:,}" if self.complete else f"a sample of {self.states:,}"
+        warning = "" if self.endings else " No episode ended in that time, so payoffs were not checked."
+        return f"{self.game} keeps the rules in {extent} states.{warning}"
+
+
+def check_game(game: GameLike, *, max_states: int = 20_000, seed: int = 0) -> Checked:
+    """Check a game's rules, in every state if it has at most `max_states`, and otherwise in a sample.
+
+    A broken rule raises a `RegretError` that names it. The error's `history` has the actions that lead there.
+    """
+    game = load_game(game)
+    max_states = check_int("max_states", max_states, 100)
+    rng = np.random.default_rng(check_int("seed", seed, 0))
+    if not game.branchable:
+        max_states //= 10
+    # A few episodes come first, to check the batch methods before anything else has to trust them.
+    knowledge = Knowledge(game)
+    states, endings, value = _walk(game, knowledge, 8, rng, max_states)
+    complete = game.branchable and count_nodes(game, max_states).complete
+    if complete:
+        states, endings, value = _walk(game, knowledge := Knowledge(game), None, rng, max_states)
+    episodes = min(batch_rows(game), max(8, 2 * max_states // states), 256 if game.branchable else 8)
+    while endings and not complete and states < max_states:
+        more, ended, _ = _walk(game, knowledge, episodes, rng, max_states)
+        states, endings = states + more, endings + ended
+    if complete and game.perfect_recall is False and not knowledge.forgets:
+        raise BrokenRuleError(
+            f"{game} declares perfect_recall = False, but no seat ever forgets. Remove that."
+        )
+    if game.branchable:
+        _check_environment(game, rng)
+        kernels = game.initial_batch(1).dtype != object
+        if complete or (kernels and count_nodes(game, _TREE_FACTOR * max_states).complete):
+            _check_tree(game, knowledge, (states, value) if complete else None)
+    return Checked(str(game), states, complete, endings)
+
+
+def _walk(
+    game: Game, knowledge: Knowledge, episodes: int | None, rng: np.random.Generator, max_states: int
+) -> tuple[int, int, Array]:
+    """The numbers of states and of endings and, if every state is visited, the value of uniform play."""
+    states, endings, value = 0, 0, np.zeros(game.num_players)
+    for depth, level in enumerate(levels(game, episodes, rng)):
+        knowledge.check(level)
+        _check_payoffs(game, level)
+        over = level.players == TERMINAL
+        states, endings = states + len(over), endings + int(over.sum())
+        value += level.reach[over] @ level.returns[over]
+        if episodes and (states >= max_states or depth >= _MAX_DEPTH):
+            break
+    return states, endings, value
+
+
+def _check_payoffs(game: Game, level: Level) -> None:
+    returns, going, (low, high) = level.returns, level.players != TERMINAL, game.payoff_range
+
+    def detail(row: int) -> str:
+        return f"the returns are {returns[row].tolist()}"
+
+    level.require(game, "rewards are finite", np.isfinite(returns).all(axis=1), detail)
+    slack = 1e-9 * np.maximum(1, np.abs(returns).max(axis=1))
+    inside = (returns.min(axis=1) >= low - slack) & (returns.max(axis=1) <= high + slack)
+    level.require(game, f"returns are within payoff_range, {low:g} to {high:g}", going | inside, detail)
+    if game.payoff_sum is not None:
+        balanced = np.abs(returns.sum(axis=1) - game.payoff_sum) <= slack
+        level.require(game, f"returns add up to payoff_sum, {game.payoff_sum:g}", going | balanced, detail)
+
+
+def _check_environment(game: Game, rng: np.random.Generator) -> None:
+    """Play the same moves in the environment and on a `State`."""
+    rule, table, steps = "the environment and State agree", env(game), 0
+    while steps < _ENV_STEPS:
+        node, state = ROOT, game.initial_state()
+        while state.player != TERMINAL and steps < _ENV_STEPS:
+            action, steps = int(rng.choice(state.legal_actions())), steps + 1
+            before, node = state, Node(node, state.player, action, node.depth + 1)
+            state = before.child(action)
+            if before.player == CHANCE or state.player == CHANCE:
+                continue  # the environment draws its own chance moves
+            table.reset(options={"state": before})
+            table.step(action)
+            paid = before.returns() + list(table.rewards.values())
+            over, moving = (
+                all(table.terminations.values()),
+                table.possible_agents.index(table.agent_selection),
+            )
+            if (TERMINAL if over else moving) != state.player or not np.allclose(paid, state.returns()):
+                fail(game, rule, node, "they differ in the seat to move or the rewards: is a move random?")
+            for seat, agent in enumerate(table.possible_agents):
+                if not _same(table.observe(agent), state, seat):
+                    fail(game, rule, node, f"they show {agent} different things: is a move random?")
+        steps += 1
+
+
+def _same(seen: dict[str, Array], state: State, seat: int) -> bool:
+    return all(np.array_equal(seen[name], array) for name, array in state.observation(seat).items())
+
+
+def _check_tree(game: Game, knowledge: Knowledge, whole: tuple[int, Array] | None) -> None:
+    tree, rule = get_tree(game), "the compiled tree and the rules agree"
+    found = tree.index.find(np.array(list(knowledge.infosets), np.uint64))
+    for slot, node in zip(found, knowledge.infosets.values(), strict=True):
+        if slot < 0:
+            fail(game, rule, node, "the information set is not in the tree")
+    if game.perfect_recall and tree.forgetful_set is not None:
+        raise BrokenRuleError(
+            f"{game} declares perfect recall, but not at {tree.describe(tree.forgetful_set)}."
+        )
+    if whole is not None:
+        value = tree.values(tree.normalise(np.zeros(tree.num_sequences)))[0]
+        ours, theirs = (whole[0], len(knowledge.infosets)), (tree.num_nodes, tree.num_infosets)
+        if ours != theirs or not np.allclose(value, whole[1], atol=1e-9 * max(1, *np.abs(whole[1]))):
+            raise BrokenRuleError(
+                f"{game} breaks the rule that {rule}. The rules give {ours} nodes and information sets, and "
+                f"{whole[1]} for uniform play. The tree gives {theirs} and {value}."
+            )
