@@ -67,7 +67,7 @@ def obstacle(model: Any, form: str) -> str | None:
 def pack(model: Any, form: str, given: Mapping[str, Any]) -> Contents:
     if problem := obstacle(model, form):
         raise InputTypeError(
-            f"Agent files hold the stock MlpPolicy of MaskablePPO, PPO, A2C and DQN, and this model {problem}. "
+            f"Agent files hold the stock MlpPolicy of the four baselines, and this model {problem}. "
             "Save agents.tabulate(game, agent), which plays the same, or use agent.model.save."
         )
     algo, optimiser = str(algo_of(model)), model.policy.optimizer

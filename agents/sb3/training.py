@@ -220,13 +220,21 @@ class _Coach(BaseCallback):
         self._snapshots: list[Any] = []
         self._rng = np.random.default_rng([agent._seed, agent.timesteps])
 
+    def _on_training_start(self) -> None:
+        model = self._agent.model
+        if hasattr(model, "exploration_schedule"):
+            # Both follow from the step count, so a file need not hold them.
+            model._n_calls = self._first // model.n_envs
+            model.exploration_rate = model.exploration_schedule(self._remaining())
+
+    def _remaining(self) -> float:
+        return 1 - self._agent.timesteps / max(self._first + self._budget, 1)
+
     def _on_rollout_start(self) -> None:
         agent, done = self._agent, self._agent.timesteps - self._first
         self._take_stock(measure=not agent.curve or agent.timesteps >= 1.2 * agent.curve[-1].iterations)
         if "ent_coef" in agent._options:
-            agent.model.ent_coef = agent._options["ent_coef"](
-                1 - agent.timesteps / (self._first + self._budget)
-            )
+            agent.model.ent_coef = agent._options["ent_coef"](self._remaining())
         if isinstance(agent._opponent, str) and agent._opponent == "pool":
             if done * _SNAPSHOTS >= (len(self._snapshots) + 1) * self._budget:
                 self._snapshots.append(agent.freeze())

@@ -63,7 +63,7 @@ def check_seat(game: Game, seat: int | None) -> int | None:
 def check_illegal(game: Game, rule: str) -> str:
     if check_choice("illegal", rule, ILLEGAL_RULES) == "loss" and not math.isfinite(game.payoff_range[0]):
         raise UnsupportedGameError(
-            f"illegal='loss' pays the game's lowest payoff, and {game} declares none. Use 'lowest' or 'error'."
+            f"illegal='loss' pays the lowest payoff, and {game} declares none. Use 'lowest' or 'error'."
         )
     return rule
 
