@@ -68,8 +68,13 @@ class Learner(Agent, ABC):
     def _exact_tree(self) -> Tree:
         return get_tree(self.game, recall_for="Exploitability")
 
-    def _finish(self) -> None:
-        """Called when `learn` ends, for work that the policy needs but later iterations do not."""
+    def _check_measurable(self) -> None:
+        """Refuse a target or a curve before any learning is done."""
+        self._exact_tree()
+
+    def _exploitability(self) -> float:
+        tree, seats = self._exact_tree(), self.game.num_players
+        return tree.nash_conv(tree.profile([self] * seats)) / seats
 
     def learn(
         self,
@@ -106,8 +111,9 @@ class Learner(Agent, ABC):
         )
         if checkpoint is not None:
             check_writable(checkpoint)
-        tree = self._exact_tree() if record or target is not None else None
-        done = tree is not None and target is not None and self._measure(tree, record) <= target
+        if measuring := record or target is not None:
+            self._check_measurable()
+        done = target is not None and self._measure(record) <= target
         next_measure, saved_at, pace = self._next_measure(target), time.perf_counter(), 1
 
         with _deferred_interrupt() as interrupted, _progress_bar(self, budget, progress) as show:
@@ -115,7 +121,7 @@ class Learner(Agent, ABC):
                 count = min(pace, budget.iterations - self.iterations)
                 if budget.nodes < math.inf:
                     count = min(count, math.ceil((budget.nodes - self.nodes_touched) / self._nodes_per_iteration()))
-                if tree is not None:
+                if measuring:
                     count = min(count, next_measure - self.iterations)
                 if callback is not None:
                     count = min(count, every - self.iterations % every)
@@ -129,8 +135,8 @@ class Learner(Agent, ABC):
                     self.seconds += elapsed
                 allowed = min(_SLICE_SECONDS, budget.clock - started - elapsed)
                 pace = max(1, int(min(16 * pace, (self.iterations - before) * allowed / max(elapsed, 1e-7))))
-                if tree is not None and self.iterations >= next_measure:
-                    done = self._measure(tree, record) <= (target or -1)
+                if measuring and self.iterations >= next_measure:
+                    done = self._measure(record) <= (target or -1)
                     next_measure = self._next_measure(target)
                 if callback is not None and self.iterations % every == 0:
                     verdict = callback(self)
@@ -139,9 +145,8 @@ class Learner(Agent, ABC):
                     self.save(checkpoint)
                     saved_at = time.perf_counter()
                 show()
-            self._finish()
-            if tree is not None and record:
-                self._measure(tree, record)
+            if record:
+                self._measure(record)
             if checkpoint is not None:
                 self.save(checkpoint)
         return self
@@ -157,10 +162,10 @@ class Learner(Agent, ABC):
         """Evenly spaced on a log scale, so that measuring never costs much of the run."""
         return self.iterations + 1 + self.iterations // (4 if target is None else 12)
 
-    def _measure(self, tree: Tree, record: bool) -> float:
+    def _measure(self, record: bool) -> float:
         if self.curve and self.curve[-1].iterations == self.iterations:
             return self.curve[-1].exploitability
-        value = tree.nash_conv(tree.profile([self] * self.game.num_players)) / self.game.num_players
+        value = self._exploitability()
         if record and self.iterations:
             self.curve.append(CurvePoint(self.iterations, self.nodes_touched, self.seconds, value))
         return value

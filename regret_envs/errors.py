@@ -63,6 +63,12 @@ def check_choice(name: str, value: Any, choices: Iterable[str]) -> str:
     return value
 
 
+def check_bool(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputTypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def as_index(value: Any) -> int | None:
     """A Python or numpy integer as an int; None for anything else, booleans included."""
     if isinstance(value, bool | np.bool_):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.jit import Array, inline, kernel
 from regret_envs.policy import Policy, ask
@@ -15,6 +16,11 @@ def batch_rows(game: Game) -> int:
     """How many states to handle at once, so that no array over them is much above a million entries."""
     widest = max(game.num_actions, game.num_chance_outcomes, game.observation_size)
     return max(16, min(8192, (1 << 20) // widest))
+
+
+def no_legal_action(game: Game, state: Array, seat: int) -> UnsupportedGameError:
+    where = game.information_state(state, seat)
+    return UnsupportedGameError(f"{game} gives player_{seat} no legal action at {where!r}.")
 
 
 @inline

@@ -11,8 +11,8 @@ from regret_envs.errors import UnsupportedGameError, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
 from regret_envs.jit import Array, kernel
 from regret_envs.keys import KeyIndex, first_of_new, mix, mix_array, observation_keys
-from regret_envs.rollout import batch_rows
-from regret_envs.tree.growing import Growing
+from regret_envs.rollout import batch_rows, no_legal_action
+from regret_envs.growing import Growing
 from regret_envs.tree.layout import lay_out
 from regret_envs.tree.leaves import BlockLeaves, SparseLeaves
 from regret_envs.tree.size import Size, check_tree_size, too_large
@@ -172,9 +172,7 @@ class _Infosets:
         masks = game.legal_mask(states)
         counts = np.count_nonzero(masks, axis=1)
         if not counts.all():
-            stuck = int(counts.argmin())
-            where = game.information_state(states[stuck], int(seats[stuck]))
-            raise UnsupportedGameError(f"{game} gives player_{seats[stuck]} no legal action at {where!r}.")
+            raise no_legal_action(game, states[counts.argmin()], int(seats[counts.argmin()]))
         levels = self._sequence_level.array[parents]
         self.states.extend(states)
         self.keys.extend(observation_keys(game.observe(states, seats), masks))

@@ -7,7 +7,7 @@ import numpy as np
 from regret_envs.game import Game
 from regret_envs.jit import Array, kernel
 from regret_envs.keys import KeyIndex
-from regret_envs.tree.growing import Growing
+from regret_envs.growing import Growing
 from regret_envs.tree.machine import LANES
 from regret_envs.tree.payoffs import Blocks, Payoffs, Sparse, no_blocks, no_sparse
 

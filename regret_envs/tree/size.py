@@ -23,6 +23,8 @@ class Size:
     exact: bool
     #: False if the count stopped early, so that `nodes` is only a lower bound.
     complete: bool = True
+    #: The most moves in any episode that an estimate followed.
+    depth: int = 0
 
     def __str__(self) -> str:
         if self.exact and self.complete:
@@ -61,11 +63,11 @@ def estimate_size(game: Game, *, stop_above: float = 1e300, traverser: int | Non
     rng = np.random.default_rng(0)
     width = min(batch_rows(game), 2048)
     states = game.initial_batch(1 if traverser is None else 64)
-    nodes, weight, exact = 0.0, 1 / len(states), traverser is None
+    nodes, weight, exact, depth = 0.0, 1 / len(states), traverser is None, -1
     while len(states):
-        nodes += weight * len(states)
+        nodes, depth = nodes + weight * len(states), depth + 1
         if nodes > stop_above:
-            return Size(nodes, exact, complete=False)
+            return Size(nodes, exact, complete=False, depth=depth)
         rows, actions = children(game, states, None if traverser is None else rng, traverser or 0)
         if len(rows) > width:
             kept = rng.choice(len(rows), width, replace=False, shuffle=False)
@@ -73,7 +75,7 @@ def estimate_size(game: Game, *, stop_above: float = 1e300, traverser: int | Non
             rows, actions = rows[kept], actions[kept]
         states = states.take(rows, axis=0)
         game.apply(states, actions)
-    return Size(nodes, exact)
+    return Size(nodes, exact, depth=depth)
 
 
 def count_nodes(game: Game, stop_above: float = math.inf) -> Size:

@@ -1,4 +1,4 @@
-"""Arrays that grow while a tree is streamed."""
+"""Arrays that grow as a tree or a traversal streams by."""
 
 from __future__ import annotations
 

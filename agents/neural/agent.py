@@ -1,0 +1,60 @@
+"""A policy network on its own: small, fixed, and able to play at sets that no one has visited."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from agents.base import Agent
+from agents.neural.recipe import NetworkRecipe, warn_of_divergence
+from agents.sampling.streams import Purpose, generator
+from agents.storage import Contents
+from regret_envs.game import Game
+from regret_envs.jit import Array
+
+#: A policy network is fitted once, from scratch, and does better with a higher rate than the others.
+_RATE_FACTOR = 3
+
+#: Apart from every seat's number, which other networks use.
+_NUMBER = 1 << 32
+
+
+class NetworkAgent(Agent):
+    """The softmax of a network's outputs over the legal actions. `policy_network()` of a learner makes one."""
+
+    _kind = "network"
+    game: Game
+
+    def __init__(self, game: Game, recipe: NetworkRecipe) -> None:
+        self.game, self._recipe = game, recipe
+        self.network = recipe.make(_NUMBER)
+
+    @classmethod
+    def fitted(cls, game: Game, recipe: NetworkRecipe, samples: Mapping[str, Array], steps: int) -> Self:
+        """One that imitates the `targets`, by masked cross-entropy. Without samples it plays uniformly."""
+        from agents.neural.network import cross_entropy
+
+        agent = cls(game, recipe)
+        rate, rng = _RATE_FACTOR * recipe.learning_rate, generator(recipe.seed, Purpose.FITTING, _NUMBER)
+        if len(samples["weights"]) and math.isnan(agent.network.fit(samples, cross_entropy, steps, rate, rng)):
+            warn_of_divergence("policy", "it plays uniformly; all else that was learned is kept")
+        return agent
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        logits = np.where(masks, self.network.predict(tensors).astype(np.float64), -np.inf)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-np.inf))
+        probs: Array = odds / odds.sum(axis=1, keepdims=True)
+        return probs
+
+    def _pack(self) -> Contents:
+        return Contents(self._recipe.settings, {}, self.network.pack("policy"))
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        settings = contents.settings
+        agent = cls(game, NetworkRecipe.checked(game, settings["hidden"], settings["learning_rate"], "cpu", 0))
+        agent.network.unpack("policy", contents)
+        return agent

@@ -1,0 +1,109 @@
+"""A multi-layer perceptron from a tensor to one number for each action, and the two ways to fit it.
+
+Its weights come from our own generators, so torch's global one is neither used nor changed.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from agents.storage import Contents
+from regret_envs.errors import InputError
+from regret_envs.jit import Array
+
+BATCH_SIZE = 512
+
+_ROWS_AT_ONCE = 16_384
+
+#: (outputs, targets, masks) -> one loss for each row
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def squared_error(outputs: Tensor, targets: Tensor, masks: Tensor) -> Tensor:
+    return ((outputs - targets).square() * masks).sum(dim=1)
+
+
+def cross_entropy(outputs: Tensor, targets: Tensor, masks: Tensor) -> Tensor:
+    return -(targets * outputs.masked_fill(masks == 0, -1e9).log_softmax(dim=1)).sum(dim=1)
+
+
+def check_device(device: object) -> torch.device:
+    try:
+        return torch.ones(1, device=device).cpu().to(device).device  # type: ignore[call-overload,no-any-return]
+    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"torch cannot use the device {device!r} ({reason}). Use device='cpu'.") from error
+
+
+class Network:
+    def __init__(self, sizes: Sequence[int], rng: np.random.Generator, device: str) -> None:
+        """`sizes` are those of the input, each hidden layer and the output, which starts as zeros."""
+        self._device = check_device(device)
+        arrays = []
+        for inputs, outputs in itertools.pairwise(sizes):
+            arrays += [rng.uniform(-1, 1, shape) / math.sqrt(inputs) for shape in ((outputs, inputs), outputs)]
+        arrays[-2][:] = arrays[-1][:] = 0
+        self._weights = [self._tensor(array) for array in arrays]
+
+    def predict(self, tensors: Array) -> Array:
+        """float32[n, outputs]."""
+        starts = range(0, max(len(tensors), 1), _ROWS_AT_ONCE)
+        parts = [_forward(self._weights, self._tensor(tensors[i : i + _ROWS_AT_ONCE])) for i in starts]
+        return (parts[0] if len(parts) == 1 else torch.cat(parts)).cpu().numpy()
+
+    def fit(
+        self,
+        samples: Mapping[str, Array],
+        loss_of: Loss,
+        steps: int,
+        rate: float,
+        rng: np.random.Generator,
+    ) -> float:
+        """Adam, with a rate that falls along a cosine, on `tensors`, `targets`, `masks` and `weights`.
+
+        Returns the last loss. If that or any weight is not finite it returns NaN, and nothing has changed.
+        """
+        weights, size = samples["weights"] / samples["weights"].mean(), len(samples["weights"])
+        columns = [samples["tensors"], samples["targets"], samples["masks"], weights]
+        # A caller may be inside no_grad or inference_mode, since policy networks are fitted on first use.
+        with torch.inference_mode(False), torch.enable_grad():
+            trained = [weight.clone().requires_grad_() for weight in self._weights]
+            optimiser = torch.optim.Adam(trained, rate, fused=self._device.type in ("cpu", "cuda"))
+            for step in range(steps):
+                if step == 0 or size > BATCH_SIZE:
+                    rows = rng.integers(size, size=BATCH_SIZE) if size > BATCH_SIZE else np.arange(size)
+                    tensors, targets, masks, shares = (self._tensor(c.take(rows, axis=0)) for c in columns)
+                optimiser.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * step / steps)) / 2
+                loss = (loss_of(_forward(trained, tensors), targets, masks) * shares).mean()
+                for weight, gradient in zip(trained, torch.autograd.grad(loss, trained), strict=True):
+                    weight.grad = gradient
+                optimiser.step()
+            with torch.no_grad():
+                outcome = [loss, _forward(trained, tensors), *trained]
+        if not all(bool(values.isfinite().all()) for values in outcome):
+            return math.nan
+        self._weights = [weight.detach() for weight in trained]
+        return float(loss.detach())
+
+    def pack(self, name: str) -> dict[str, Array]:
+        return {f"{name}.{i}": weight.cpu().numpy() for i, weight in enumerate(self._weights)}
+
+    def unpack(self, name: str, contents: Contents) -> None:
+        shapes = [weight.shape for weight in self._weights]
+        self._weights = [self._tensor(contents.tensor(f"{name}.{i}", np.float32, *s)) for i, s in enumerate(shapes)]
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(np.require(array, np.float32, "W")).to(self._device)
+
+
+def _forward(weights: Sequence[Tensor], layer: Tensor) -> Tensor:
+    for i in range(0, len(weights) - 2, 2):
+        layer = functional.linear(layer, weights[i], weights[i + 1]).relu_()
+    return functional.linear(layer, weights[-2], weights[-1])

@@ -1,0 +1,65 @@
+"""A uniform sample of bounded size from a stream of rows (Vitter 1985)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from agents.sampling.streams import Purpose, generator
+from agents.storage import Contents
+from regret_envs.errors import check_int
+from regret_envs.game import Game
+from regret_envs.growing import Growing
+from regret_envs.jit import Array
+
+#: A reservoir holds fewer rows than it was asked to where its tensors would take more than this.
+_MAX_BYTES = 1 << 30
+
+
+class Reservoir:
+    """Rows of `tensors` and `masks`, with either `keys`, or `targets` and `weights`."""
+
+    def __init__(self, game: Game, capacity: int, seed: int, number: int, *, keyed: bool = False) -> None:
+        actions, size = game.num_actions, game.observation_size
+        self._capacity = min(capacity, max(1, _MAX_BYTES // (4 * size + 5 * actions)))
+        self._seed, self._number = seed, number
+        self._columns = {"tensors": Growing(np.float32, size), "masks": Growing(np.int8, actions)}
+        if keyed:
+            self._columns["keys"] = Growing(np.uint64)
+        else:
+            self._columns |= {"targets": Growing(np.float32, actions), "weights": Growing(np.float32)}
+        #: How many rows it has been offered.
+        self.offered = 0
+
+    def __len__(self) -> int:
+        return min(self.offered, self._capacity)
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        return {name: column.array for name, column in self._columns.items()}
+
+    def offer(self, rows: Mapping[str, Array]) -> None:
+        count = len(rows["masks"])
+        room = min(count, self._capacity - len(self))
+        for name, column in self._columns.items():
+            column.extend(rows[name][:room])
+        if room < count:
+            rng = generator(self._seed, Purpose.RESERVOIR, self._number, self.offered)
+            places = rng.integers(self.offered + np.arange(room, count) + 1)
+            entering = np.flatnonzero(places < self._capacity)[::-1]
+            # Of the rows that draw one place, the last stays, as if they had come one at a time.
+            places, last = np.unique(places[entering], return_index=True)
+            for name, column in self._columns.items():
+                column.array[places] = rows[name][room + entering[last]]
+        self.offered += count
+
+    def pack(self, name: str) -> dict[str, Array]:
+        columns = {f"{name}.{part}": column for part, column in self.columns.items()}
+        return columns | {f"{name}.offered": np.array([self.offered], np.int64)}
+
+    def unpack(self, name: str, contents: Contents) -> None:
+        self.offered = check_int("offered", contents.tensor(f"{name}.offered", np.int64, 1)[0], 0)
+        for part, column in self._columns.items():
+            empty = column.array
+            column.extend(contents.tensor(f"{name}.{part}", empty.dtype, len(self), *empty.shape[1:]))

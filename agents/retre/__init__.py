@@ -1,0 +1,1 @@
+"""Regret-based traces-exploration CFR."""

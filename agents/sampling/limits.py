@@ -1,0 +1,55 @@
+"""How large a traversal is, and how large it may be."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regret_envs.errors import TooLargeError
+from regret_envs.game import TERMINAL, Game, require_branching
+from regret_envs.tree.size import Size, children, estimate_size
+
+#: The most nodes in one external-sampling traversal, on average under uniform play.
+MAX_TRAVERSAL = 2_000_000
+
+#: The most numbers in the tensors that one pass keeps for a network.
+_KEPT_NUMBERS = 50_000_000
+
+#: About how many nodes a pass may have where the traverser's branching is bounded.
+_BOUNDED_PASS = 200_000
+
+
+def traversal_size(game: Game) -> Size:
+    """The largest of the seats' external-sampling traversals."""
+    seats = range(game.num_players)
+    sizes = [estimate_size(game, stop_above=1e6 * MAX_TRAVERSAL, traverser=seat) for seat in seats]
+    return max(sizes, key=lambda size: size.nodes)
+
+
+def traversal_limit(game: Game, *, networks: bool = False) -> int:
+    return min(MAX_TRAVERSAL, 10 * _KEPT_NUMBERS // game.observation_size) if networks else MAX_TRAVERSAL
+
+
+def check_traversal(game: Game, job: str, *, networks: bool = False) -> float:
+    """Refuse a game in which a solver cannot try all of one seat's moves. Returns the traversal's nodes."""
+    require_branching(game, job)
+    size, limit = traversal_size(game), traversal_limit(game, networks=networks)
+    if size.nodes > limit:
+        raise TooLargeError(
+            f"{job} tries all of one seat's moves, which in {game} makes {size} nodes a traversal, and the "
+            f"limit is {limit:,}. Use RETREAgent or MCCFRAgent(sampling='outcome'), which fit any size."
+        )
+    return size.nodes
+
+
+def bounded_growth(game: Game, size: Size) -> float:
+    """The `Scheme.growth` that keeps a pass small. Each level adds that many paths, which run to the end."""
+    depth = size.depth if size.complete else max(size.depth, _episode_length(game))
+    return 2 * min(_BOUNDED_PASS, _KEPT_NUMBERS / game.observation_size) / max(depth, 1) ** 2
+
+
+def _episode_length(game: Game) -> int:
+    rng, states, moves = np.random.default_rng(0), game.initial_batch(1), 0
+    while game.player(states)[0] != TERMINAL:
+        game.apply(states, children(game, states, rng, seat=TERMINAL)[1])
+        moves += 1
+    return moves

@@ -1,0 +1,39 @@
+"""Random numbers that depend only on the seed and on what they are for, so that a file stores no state."""
+
+from __future__ import annotations
+
+import enum
+
+import numpy as np
+
+from regret_envs.jit import Array, inline
+from regret_envs.keys import mix, mix_array
+
+
+class Purpose(enum.IntEnum):
+    TRAVERSAL = 0
+    SELECTION = 1
+    RESERVOIR = 2
+    WEIGHTS = 3
+    FITTING = 4
+    SCORING = 5
+
+
+def generator(seed: int, purpose: Purpose, *counters: int) -> np.random.Generator:
+    return np.random.default_rng([purpose, *counters, seed])
+
+
+def traversal_streams(seed: int, iteration: int, seat: int, seats: int) -> Array:
+    """The states of one stream for each seat, and then one for chance, which is thus `streams[CHANCE]`."""
+    streams = np.arange(seats + 1, dtype=np.uint64)
+    for part in (seed, iteration, seat):
+        streams = mix_array(streams) + np.uint64(part)
+    mixed: Array = mix_array(streams)
+    return mixed
+
+
+@inline
+def draw(streams: Array, stream: int) -> float:
+    """The next number of a SplitMix64 stream, from 0 to 1."""
+    streams[stream] += np.uint64(0x9E3779B97F4A7C15)
+    return float(mix(streams[stream]) >> np.uint64(11)) * 2.0**-53

@@ -1,0 +1,119 @@
+"""A hash table over information sets, in flat arrays, with room only for the legal actions of sets met."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import numpy.typing as npt
+
+from agents.sampling.steps import match_regrets
+from agents.storage import Contents
+from regret_envs.errors import UnsupportedGameError
+from regret_envs.growing import Growing
+from regret_envs.jit import Array
+from regret_envs.keys import KeyIndex, observation_keys
+
+#: A set's key and its buckets, when the index is at its emptiest.
+_INDEX_BYTES = 32
+
+
+def runs(firsts: Array, counts: Array) -> Array:
+    """`first, first + 1, ..., first + count - 1` for each pair, end to end."""
+    ends = counts.cumsum()
+    places: Array = (firsts - ends + counts).repeat(counts)
+    places += np.arange(len(places))
+    return places
+
+
+def proportional(weights: Array, counts: Array) -> Array:
+    """Regret matching on each run of `counts` weights."""
+    probs = np.empty(len(weights))
+    match_regrets(weights.astype(np.float64, copy=False), counts, probs)
+    return probs
+
+
+class SetTable:
+    """`table[name]` is a column: one number for each set's *row*, or for each move's *cell*."""
+
+    def __init__(self, per_set: Mapping[str, npt.DTypeLike], per_move: Mapping[str, npt.DTypeLike]) -> None:
+        self._set_types = {"first": np.int64, "moves": np.int32, **per_set}
+        self._move_types = dict(per_move)
+        self._fill(np.empty(0, np.uint64), {})
+
+    def _fill(self, keys: Array, columns: Mapping[str, Array]) -> None:
+        self._index = KeyIndex(keys)
+        self._columns = {name: Growing(kind) for name, kind in (self._set_types | self._move_types).items()}
+        for name, column in columns.items():
+            self._columns[name].extend(column)
+        counts = self["moves"]
+        self._cells = int(counts.sum())
+        self._columns["first"].extend(counts.cumsum() - counts)
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def __getitem__(self, name: str) -> Array:
+        return self._columns[name].array
+
+    @property
+    def nbytes(self) -> int:
+        return _INDEX_BYTES * len(self) + sum(column.array.nbytes for column in self._columns.values())
+
+    def find(self, keys: Array) -> Array:
+        """Each key's row, or -1."""
+        return self._index.find(keys)
+
+    def enter(self, keys: Array, counts: Array) -> Array:
+        """The rows of distinct sets with these numbers of moves. A new one starts as zeros."""
+        known = len(self)
+        rows = self._index.add(keys)
+        if len(self) > known:
+            added = counts[rows >= known]
+            ends = self._cells + added.cumsum()
+            self._cells = int(ends[-1])
+            for name, column in self._columns.items():
+                column.grow_to(len(self) if name in self._set_types else self._cells)
+            self["first"][known:], self["moves"][known:] = ends - added, added
+        if (self["moves"][rows] != counts).any():
+            raise UnsupportedGameError("Two information sets have one 64-bit key. Learn with another seed.")
+        return rows
+
+    def cells(self, rows: Array) -> Array:
+        return runs(self["first"][rows], self["moves"][rows])
+
+    def keep(self, rows: Array) -> None:
+        """Forget every other set."""
+        cells = self.cells(rows)
+        kept = {name: self[name][rows if name in self._set_types else cells] for name in self._stored()}
+        self._fill(self._index.keys[rows], kept)
+
+    def strategy(self, rows: Array) -> Array:
+        """For each move of the rows, the `average` strategy. Where it has no weight yet, that of `regret`."""
+        cells, counts = self.cells(rows), self["moves"][rows]
+        weights = self["average"][cells]
+        if len(rows):
+            empty = (np.add.reduceat(weights, counts.cumsum() - counts) == 0).repeat(counts)
+            weights[empty] = self["regret"][cells[empty]]
+        return proportional(weights, counts)
+
+    def look_up(self, tensors: Array, masks: Array) -> Array:
+        """Each observation's row, or -1."""
+        return self.find(observation_keys(tensors, masks))
+
+    def pack(self) -> dict[str, Array]:
+        return {"table.keys": self._index.keys} | {f"table.{name}": self[name] for name in self._stored()}
+
+    def unpack(self, contents: Contents) -> None:
+        keys = contents.tensor("table.keys", np.uint64, None)
+        counts = contents.tensor("table.moves", np.int32, len(keys))
+        columns = {}
+        for name in self._stored():
+            size = len(keys) if name in self._set_types else int(counts.sum())
+            columns[name] = contents.tensor(f"table.{name}", self[name].dtype, size)
+        self._fill(keys, columns)
+        if len(self) != len(keys) or (counts < 1).any():
+            raise ValueError("its table has a repeated key or an empty set")
+
+    def _stored(self) -> list[str]:
+        return [name for name in self._columns if name != "first"]

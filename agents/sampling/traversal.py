@@ -1,0 +1,166 @@
+"""One seat's traversal from a batch of roots, through the batch contract alone.
+
+Every sampling solver is this traversal with its own *planner*, which is asked once about each set that the
+traversal meets. So strategies are fixed for the pass, and the solver updates itself afterwards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.sampling import steps
+from agents.sampling.steps import EDGE, MOVE, SET, Scheme
+from regret_envs.game import CHANCE, Game
+from regret_envs.growing import Growing
+from regret_envs.jit import Array
+from regret_envs.keys import KeyIndex, first_of_new, observation_keys
+from regret_envs.rollout import batch_rows, no_legal_action
+
+_NO_PROBS = np.zeros((0, 1))
+
+
+class NewSets(NamedTuple):
+    """Sets met for the first time in a traversal. Their `moves` are in the order of `masks.nonzero()`."""
+
+    traverser: int
+    keys: Array
+    states: Array
+    tensors: Array
+    masks: Array
+    seats: Array
+    counts: Array
+    sets: Array
+    moves: Array
+
+
+#: Fills in `moves`.
+Planner = Callable[[NewSets], None]
+
+
+class _Descent(NamedTuple):
+    parents: Array
+    rows: Array
+    actions: Array
+    weights: Array
+    reach: Array
+    values: Array
+    share: float  #: of the whole level
+
+
+class _Ascent(NamedTuple):
+    nodes: tuple[Array, Array, Array, Array, Array]
+    edges: Array
+    child_values: Array
+    values: Array
+
+
+class Traversal:
+    """Runs when it is made. Then `sets` and `moves` hold what it found; `steps` describes their fields."""
+
+    def __init__(
+        self,
+        game: Game,
+        seat: int,
+        roots: int,
+        planner: Planner,
+        scheme: Scheme,
+        streams: Array,
+        *,
+        keep_observations: bool = False,
+    ) -> None:
+        self.seat, self.nodes = seat, 0
+        self._game, self._planner, self._scheme, self._streams = game, planner, scheme, streams
+        self._index, self._sets, self._moves = KeyIndex(), Growing(SET), Growing(MOVE)
+        self._seen: list[tuple[Array, Array]] | None = [] if keep_observations else None
+        self._step = batch_rows(game)
+        # Depth first, in chunks, and with no recursion: memory follows the depth and not the width.
+        self._stack: list[_Descent | _Ascent] = []
+        for start in range(0, roots, self._step):
+            size = min(self._step, roots - start)
+            reach = np.ones((size, game.num_players if scheme.full else 0))
+            self._visit(game.initial_batch(size), np.ones(size), reach, np.zeros(size), size / roots)
+            self._work_off()
+        self.sets, self.moves, self.keys = self._sets.array, self._moves.array, self._index.keys
+
+    def regrets(self) -> Array:
+        """For each move, the sum over its set's visits. It has meaning only for the traverser's."""
+        sets, moves, counts = self.sets, self.moves, self.sets["count"]
+        total = moves["gain"] + sets["weight"].repeat(counts) * moves["baseline"] - sets["value"].repeat(counts)
+        return np.where(moves["explore"] > 0, total, 0.0)
+
+    def observations(self, chosen: Array) -> tuple[Array, Array]:
+        """The tensors and masks of the sets that a boolean array picks."""
+        game, start = self._game, 0
+        tensors = [np.empty((0, game.observation_size), np.float32)]
+        masks = [np.empty((0, game.num_actions), np.int8)]
+        for chunk_tensors, chunk_masks in self._seen or ():
+            rows = np.flatnonzero(chosen[start : start + len(chunk_masks)])
+            tensors.append(chunk_tensors.take(rows, axis=0))
+            masks.append(chunk_masks.take(rows, axis=0))
+            start += len(chunk_masks)
+        return np.concatenate(tensors), np.concatenate(masks)
+
+    def samples(self, chosen: Array, per_move: Array) -> dict[str, Array]:
+        """Those observations, each with its moves' numbers as one float32 row of `targets`."""
+        tensors, masks = self.observations(chosen)
+        targets = np.zeros(masks.shape, np.float32)
+        targets[masks != 0] = per_move[chosen.repeat(self.sets["count"])]
+        return {"tensors": tensors, "masks": masks, "targets": targets}
+
+    def _work_off(self) -> None:
+        while self._stack:
+            task = self._stack.pop()
+            if isinstance(task, _Ascent):
+                steps.ascend(*task[:3], self._sets.array, self._moves.array, self._scheme.baselines, task.values)
+            else:
+                states = task.parents.take(task.rows, axis=0)
+                task.values[:] = self._game.apply(states, task.actions)[:, self.seat]
+                self._visit(states, task.weights, task.reach, task.values, task.share)
+
+    def _visit(self, states: Array, weights: Array, reach: Array, values: Array, share: float) -> None:
+        game, scheme = self._game, self._scheme
+        self.nodes += len(states)
+        players = game.player(states)
+        deciding, dealing = (players >= 0).nonzero()[0], (players == CHANCE).nonzero()[0]
+        if not (len(deciding) or len(dealing)):
+            return
+        places, probs = np.empty(len(states), np.int32), _NO_PROBS
+        if len(deciding):
+            places[deciding] = self._identify(states.take(deciding, axis=0), players[deciding])
+        if len(dealing):
+            places[dealing], probs = np.arange(len(dealing)), game.chance_probs(states.take(dealing, axis=0))
+        sets, moves = self._sets.array, self._moves.array
+        most, added = steps.count_children(players, places, sets, moves, probs.shape[1], self.seat, scheme.full)
+        nodes = (players, places, weights, reach, np.zeros(len(states), np.bool_))
+        children = (np.empty(most, EDGE), np.empty(most, np.int32), np.empty(most), np.empty((most, reach.shape[1])))
+        branching = scheme.growth * share / max(added, 1e-9)
+        size = steps.descend(nodes, probs, sets, moves, self.seat, scheme, branching, self._streams, children)
+        edges, child_values = children[0][:size], np.empty(size)
+        self._stack.append(_Ascent(nodes, edges, child_values, values))
+        for start in range(0, size, self._step):
+            part = slice(start, min(start + self._step, size))
+            columns = [column[part] for column in (edges["parent"], *children[1:], child_values)]
+            self._stack.append(_Descent._make([states, *columns, share * (part.stop - start) / size]))
+
+    def _identify(self, states: Array, seats: Array) -> Array:
+        tensors, masks = self._game.observe(states, seats), self._game.legal_mask(states)
+        keys, known = observation_keys(tensors, masks), len(self._index)
+        found = self._index.add(keys)
+        if len(self._index) > known:
+            new = first_of_new(found, known)
+            states, tensors, masks = (column.take(new, axis=0) for column in (states, tensors, masks))
+            seats, first = seats[new], len(self._moves)
+            self._sets.grow_to(len(self._index))
+            self._moves.grow_to(first + np.count_nonzero(masks))
+            sets, moves = self._sets.array[known:], self._moves.array
+            steps.list_moves(masks, seats, sets, moves, first)
+            counts = sets["count"].copy()
+            if not counts.all():
+                raise no_legal_action(self._game, states[counts.argmin()], int(seats[counts.argmin()]))
+            self._planner(NewSets(self.seat, keys[new], states, tensors, masks, seats, counts, sets, moves[first:]))
+            if self._seen is not None:
+                self._seen.append((tensors, masks))
+        return found
