@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING
 
 from agents.base import Agent
 from agents.cfr.agent import CFRAgent
-from agents.simple import FunctionAgent, RandomAgent
+from agents.matrix.agent import RegretMatchingAgent
+from agents.matrix.matcher import RegretMatcher
+from agents.matrix.opponents import BeatLastAgent, CycleAgent, FictitiousPlayAgent
+from agents.simple import FixedAgent, FunctionAgent, RandomAgent
 from agents.storage import load_agent
 from agents.tabular import TabularAgent, tabulate
 from regret_envs.lazy import lazy_exports
@@ -29,12 +32,18 @@ else:
 
 __all__ = [
     "Agent",
+    "BeatLastAgent",
     "CFRAgent",
+    "CycleAgent",
     "DeepCFRAgent",
+    "FictitiousPlayAgent",
+    "FixedAgent",
     "FunctionAgent",
     "MCCFRAgent",
     "RETREAgent",
     "RandomAgent",
+    "RegretMatcher",
+    "RegretMatchingAgent",
     "SB3Agent",
     "TabularAgent",
     "load_agent",

@@ -36,12 +36,17 @@ class Recipe(NamedTuple):
         if "**" not in known:
             check_keywords(name, options, known)
         factory: Callable[..., Any] = pkgutil.resolve_name(self.factory)
+        try:
+            inspect.signature(factory).bind(game=game, **self.fixed, **options)
+        except TypeError as error:
+            raise InputError(f"{name}: {error}. Its options are: {', '.join(known)}.") from None
         return factory(game=game, **self.fixed, **options)
 
 
 #: Agents with `learn`.
 LEARNERS: dict[str, Recipe] = {
     **{variant: Recipe("agents.cfr.agent:CFRAgent", {"variant": variant}) for variant in RULES},
+    "regret_matching": Recipe("agents.matrix.agent:RegretMatchingAgent"),
     "mccfr": Recipe("agents.sampling.mccfr:MCCFRAgent"),
     "retre": Recipe("agents.retre.agent:RETREAgent"),
     "deep_cfr": Recipe("agents.deep_cfr:DeepCFRAgent"),
@@ -53,6 +58,11 @@ BASELINES = ("maskable_ppo", "ppo", "a2c", "dqn")
 #: Agents that need no training.
 READY: dict[str, Recipe] = {
     "random": Recipe("agents.simple:RandomAgent"),
+    "fixed": Recipe("agents.simple:FixedAgent"),
+    "regret_matching": LEARNERS["regret_matching"],
+    "cycle": Recipe("agents.matrix.opponents:CycleAgent"),
+    "beat_last": Recipe("agents.matrix.opponents:BeatLastAgent"),
+    "fictitious_play": Recipe("agents.matrix.opponents:FictitiousPlayAgent"),
 }
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
@@ -83,7 +93,11 @@ def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:
         raise InputError(f"{text!r} is not an agent file, so say which game it plays (--game).")
     if name in READY:
         _, arguments, options = parse_call(text, "agent", "fixed(probs=[0.5, 0.5])")
-        options = dict(zip(READY[name].parameters(), arguments, strict=False)) | options
+        named = dict(zip(READY[name].parameters(), arguments, strict=False))
+        if len(named) < len(arguments) or named.keys() & options.keys():
+            known = ", ".join(READY[name].parameters()) or "none"
+            raise InputError(f"{text!r} has too many values. The options of {name} are: {known}.")
+        options = named | options
         agent = READY[name].make(name, game, options)
     else:
         agent = _call_factory(text, game, folder)

@@ -1,4 +1,4 @@
-"""Agents that learn nothing: uniform play, and any function."""
+"""Agents that learn nothing: uniform play, a fixed mix, and any function."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from agents.base import Agent
 from agents.storage import Contents
 from regret_envs.errors import InputError, InputTypeError
 from regret_envs.jit import Array
-from regret_envs.policy import uniform
+from regret_envs.policy import SUM_TOLERANCE, uniform
 from regret_envs.spec import GameLike, load_game
 
 
@@ -31,6 +31,52 @@ class RandomAgent(Agent):
         return cls(game)
 
 
+class FixedAgent(Agent):
+    """Plays one mix of the actions everywhere. Where some are illegal, the others share their probability."""
+
+    _kind = "fixed"
+
+    def __init__(self, probs: Any, *, game: GameLike | None = None) -> None:
+        try:
+            mix = np.array(probs, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputTypeError(f"A mix is a list of probabilities, not {probs!r}.") from error
+        if mix.ndim != 1 or not ((mix >= 0).all() and abs(mix.sum() - 1) <= SUM_TOLERANCE):
+            raise InputError(
+                f"A mix is a list of probabilities, none negative, that sum to 1. This is {probs!r}."
+            )
+        self.probs: Array = mix / mix.sum()
+        self.game = None if game is None else load_game(game)
+        if self.game is not None:
+            lengths = {self.game.num_actions, *map(len, getattr(self.game, "move_names", ()))}
+            if len(mix) not in lengths:
+                raise self._wrong_length(self.game.num_actions)
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        size = len(self.probs)
+        # In a rectangular table, a seat's mix may stop at its own last move.
+        if size != masks.shape[1] and not (
+            size < masks.shape[1] and (masks == (np.arange(masks.shape[1]) < size)).all()
+        ):
+            raise self._wrong_length(masks.shape[1])
+        weights = np.zeros(masks.shape)
+        weights[:, :size] = masks[:, :size] * self.probs
+        weights = np.where(weights.any(axis=1, keepdims=True), weights, masks)
+        return np.array(weights / weights.sum(axis=1, keepdims=True))
+
+    def _wrong_length(self, actions: int) -> InputError:
+        return InputError(
+            f"This mix has {len(self.probs)} probabilities, but the game has {actions} actions. Give one for each."
+        )
+
+    def _pack(self) -> Contents:
+        return Contents({}, {}, {"probs": self.probs})
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        return cls(contents.tensor("probs", np.float64, None), game=game)
+
+
 class FunctionAgent(Agent):
     """Plays `fn(observation)`, which gives one probability for each action of the game.
 
@@ -41,7 +87,9 @@ class FunctionAgent(Agent):
         self, fn: Callable[[dict[str, Array]], Any], *, batched: bool = False, game: GameLike | None = None
     ) -> None:
         if not callable(fn):
-            raise InputTypeError(f"FunctionAgent needs a function from an observation to probabilities: {fn!r}.")
+            raise InputTypeError(
+                f"FunctionAgent needs a function from an observation to probabilities: {fn!r}."
+            )
         self.game = None if game is None else load_game(game)
         self._fn = fn
         self._batched = batched
@@ -58,7 +106,9 @@ class FunctionAgent(Agent):
         try:
             probs = np.array(answer, np.float64)
         except (TypeError, ValueError) as error:
-            raise InputTypeError(f"The function must give an array of probabilities, not {answer!r}.") from error
+            raise InputTypeError(
+                f"The function must give an array of probabilities, not {answer!r}."
+            ) from error
         if probs.shape != mask.shape:
             raise InputError(
                 f"The function gave a result of shape {probs.shape} where {mask.shape} was needed: "

@@ -31,6 +31,12 @@ _KEY = "regret_envs"
 #: The only classes that a file can name.
 KINDS = {
     "random": "agents.simple:RandomAgent",
+    "fixed": "agents.simple:FixedAgent",
+    "regret_matching": "agents.matrix.agent:RegretMatchingAgent",
+    "mixes": "agents.matrix.rounds:MixAgent",
+    "cycle": "agents.matrix.opponents:CycleAgent",
+    "beat_last": "agents.matrix.opponents:BeatLastAgent",
+    "fictitious_play": "agents.matrix.opponents:FictitiousPlayAgent",
     "table": "agents.tabular:TabularAgent",
     "best_response": "agents.tabular:BestResponse",
     "cfr": "agents.cfr.agent:CFRAgent",
@@ -51,7 +57,11 @@ class Contents(NamedTuple):
         """A writable copy of an array, once it is checked: kernels trust what they get. None is any length."""
         array = self.tensors[name]
         sizes = zip(shape, array.shape, strict=False)
-        if array.dtype != dtype or array.ndim != len(shape) or any(want not in (None, got) for want, got in sizes):
+        if (
+            array.dtype != dtype
+            or array.ndim != len(shape)
+            or any(want not in (None, got) for want, got in sizes)
+        ):
             raise ValueError(f"{name} has type {array.dtype} and shape {array.shape}")
         return array.copy()
 
@@ -114,7 +124,9 @@ def _game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | Non
     if saved is not None and game.fingerprint != saved["fingerprint"]:
         own = saved["spec"] or saved["name"]
         problem = f"{own}, which has changed since" if own == str(game) else f"{own}, not for {game}"
-        raise InputError(f"{path} was made for {problem}. Give the game that it was made for, or train again.")
+        raise InputError(
+            f"{path} was made for {problem}. Give the game that it was made for, or train again."
+        )
     return game
 
 

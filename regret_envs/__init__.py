@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 from regret_envs.conformance.check import check_game
 from regret_envs.envs.aec import env
+from regret_envs.envs.parallel import parallel_env
 from regret_envs.errors import RegretError
 from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.games.tables import matrix_game
 from regret_envs.lazy import lazy_exports
 from regret_envs.spec import load_game
 from regret_envs.state import State
@@ -29,6 +31,8 @@ __all__ = [
     "env",
     "gym_env",
     "load_game",
+    "matrix_game",
+    "parallel_env",
     "sb3_vec_env",
     "vector_env",
 ]

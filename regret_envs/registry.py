@@ -27,6 +27,11 @@ BUILT_IN: dict[str, Entry] = {
     "poker": Entry("regret_envs.games.poker:Poker"),
     "liars_dice": Entry("regret_envs.games.liars_dice:LiarsDice"),
     "goofspiel": Entry("regret_envs.games.goofspiel:Goofspiel", simultaneous=True),
+    "rps": Entry("regret_envs.games.classics:RockPaperScissors", simultaneous=True),
+    "rpsls": Entry("regret_envs.games.classics:RockPaperScissorsLizardSpock", simultaneous=True),
+    "matching_pennies": Entry("regret_envs.games.classics:MatchingPennies", simultaneous=True),
+    "prisoners_dilemma": Entry("regret_envs.games.classics:PrisonersDilemma", simultaneous=True),
+    "blotto": Entry("regret_envs.games.classics:Blotto", simultaneous=True),
     "patrol": Entry("regret_envs.games.patrol:Patrol"),
     "random_tree": Entry("regret_envs.games.random_tree:RandomTree"),
 }
@@ -38,7 +43,8 @@ def publish(name: str, entry: Entry) -> None:
     pettingzoo.register("aec", env_id, "regret_envs.envs.aec:env", kwargs=game)
     if entry.simultaneous:
         pettingzoo.register("parallel", env_id, "regret_envs.envs.parallel:parallel_env", kwargs=game)
-    gymnasium.register(env_id, "regret_envs.envs.gym:gym_env", kwargs=game)
+    vector = "regret_envs.envs.vector:vector_env"
+    gymnasium.register(env_id, "regret_envs.envs.gym:gym_env", vector_entry_point=vector, kwargs=game)
 
 
 for _name, _entry in BUILT_IN.items():

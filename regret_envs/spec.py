@@ -1,23 +1,34 @@
-"""From what users write, such as "leduc(ranks=13)", to a game."""
+"""From what users write, such as "leduc(ranks=13)" or "table.csv", to a game."""
 
 from __future__ import annotations
 
 import ast
 import inspect
 import os
+import pkgutil
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias
 
+from regret_envs import registry
 from regret_envs.errors import InputError, InputTypeError, check_keywords, suggest
 from regret_envs.game import Game
-from regret_envs.registry import BUILT_IN, Entry
 
-#: A game, a spec, or one of our environments.
+#: A game, a spec, a file's path, or an environment.
 GameLike: TypeAlias = Any
 
 MAX_SPEC_LENGTH = 10_000
 
+#: The reader of each kind of file. It is imported on first use.
+READERS = {
+    ".csv": "regret_envs.formats.csv_table:read_csv",
+    ".tsv": "regret_envs.formats.csv_table:read_csv",
+    ".txt": "regret_envs.formats.csv_table:read_csv",
+}
+
 _SPEC = re.compile(r"\s*(?:regret_envs/)?([A-Za-z_]\w*)(?:-v0)?\s*(\(.*\))?\s*", re.DOTALL)
+_FILE = re.compile(rf"(.*(?:{'|'.join(map(re.escape, READERS))}))(\(.*\))?", re.DOTALL | re.IGNORECASE)
 
 
 def load_game(game: GameLike, /, **options: Any) -> Game:
@@ -26,7 +37,7 @@ def load_game(game: GameLike, /, **options: Any) -> Game:
     A game, or one of our environments, gives that game.
     """
     if isinstance(game, str | os.PathLike):
-        return load_built_in(os.fspath(game), **options)
+        return _load_spec(os.fspath(game), options)
     # `vars` and not `getattr`, since a wrapper forwards attributes and may have changed the game.
     found = game if isinstance(game, Game) else getattr(game, "__dict__", {}).get("_own_game")
     if not isinstance(found, Game):
@@ -36,18 +47,59 @@ def load_game(game: GameLike, /, **options: Any) -> Game:
     return found
 
 
-def load_built_in(spec: str, /, **options: Any) -> Game:
+def load_built_in(spec: str, /) -> Game:
     """A built-in game. This reads no file and imports nothing that the spec names."""
-    name, arguments, keywords = parse_call(spec, "game", "leduc(ranks=13)")
-    if name not in BUILT_IN:
-        raise InputError(f"Unknown game {name!r}. {suggest(name, BUILT_IN)}")
+    name, arguments, options = parse_call(spec, "game", "leduc(ranks=13)")
+    if name not in registry.BUILT_IN:
+        raise InputError(f"{name!r} is not a built-in game.")
+    return _make(name, registry.BUILT_IN[name].load(), arguments, options)
+
+
+def _load_spec(spec: str, options: dict[str, Any]) -> Game:
+    _check_length(spec, "game")
+    if match := _FILE.fullmatch(spec):
+        return _load_file(match[1], *_arguments(f"file{match[2] or ''}", options, "table.csv(rounds=10)"))
+    if os.path.isfile(spec) and not _SPEC.fullmatch(spec):
+        raise InputError(f"{spec} is no kind of game file. Save it as one of: {', '.join(READERS)}.")
+    name = parse_call(spec, "game", "leduc(ranks=13)")[0]
+    if name not in registry.BUILT_IN:
+        raise InputError(f"Unknown game {name!r}. {suggest(name, registry.BUILT_IN)}")
+    return _make(name, registry.BUILT_IN[name].load(), *_arguments(spec, options, "leduc(ranks=13)"))
+
+
+def _load_file(path: str, arguments: list[Any], options: dict[str, Any]) -> Game:
+    reader = pkgutil.resolve_name(READERS[f".{path.rpartition('.')[2].lower()}"])
+    check_keywords(path, options, list(inspect.signature(reader).parameters)[1:])
+    if arguments:
+        raise InputError(f"A file's options need their names, as in {path}(rounds=10).")
+    game: Game = reader(path, **options)
+    game.name, game.spec = Path(path).stem, _written(path, [], options)
+    return game
+
+
+def _arguments(spec: str, options: dict[str, Any], example: str) -> tuple[list[Any], dict[str, Any]]:
+    """Those in the spec, with the options beside it."""
+    _, arguments, keywords = parse_call(spec, "game", example)
     if twice := sorted(keywords.keys() & options.keys()):
-        raise InputError(f"The option {twice[0]!r} is given twice, in {spec!r} and beside it. Remove one.")
-    return _make(name, BUILT_IN[name], arguments, keywords | options)
+        raise InputError(f"The option {twice[0]!r} is given twice, in the spec and beside it. Remove one.")
+    return arguments, keywords | options
 
 
-def _make(name: str, entry: Entry, arguments: list[Any], options: dict[str, Any]) -> Game:
-    factory = entry.load()
+def _written(name: str, arguments: list[Any], options: dict[str, Any]) -> str | None:
+    """The spec of a call, if its values can be read back."""
+    plain = {
+        key: value.item() if hasattr(value, "item") and not value.ndim else value
+        for key, value in options.items()
+    }
+    inside = ",".join([*map(repr, arguments), *(f"{key}={value!r}" for key, value in plain.items())])
+    try:
+        parse_call(f"game({inside})", "game", "")
+    except InputError:
+        return None
+    return f"{name}({inside})" if inside else name
+
+
+def _make(name: str, factory: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> Any:
     signature = inspect.signature(factory)
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
         check_keywords(name, options, signature.parameters)
@@ -58,10 +110,14 @@ def _make(name: str, entry: Entry, arguments: list[Any], options: dict[str, Any]
     return factory(*arguments, **options)
 
 
-def parse_call(spec: str, what: str, example: str) -> tuple[str, list[Any], dict[str, Any]]:
-    """The name, arguments and keywords in text of the form of `example`. Nothing is evaluated."""
+def _check_length(spec: str, what: str) -> None:
     if len(spec) > MAX_SPEC_LENGTH:
         raise InputError(f"The {what}'s spec can have at most {MAX_SPEC_LENGTH:,} characters.")
+
+
+def parse_call(spec: str, what: str, example: str) -> tuple[str, list[Any], dict[str, Any]]:
+    """The name, arguments and keywords in text of the form of `example`. Nothing is evaluated."""
+    _check_length(spec, what)
     unreadable = InputError(
         f"Cannot read the {what} {spec!r}. Write a name, with any options as plain values: {example!r}."
     )

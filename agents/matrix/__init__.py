@@ -1,0 +1,1 @@
+"""Agents for matrix games: regret matching, and opponents for it."""

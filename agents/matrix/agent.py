@@ -1,0 +1,162 @@
+"""Regret matching as an agent of a matrix game, online or in self-play."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from agents.learner import Learner
+from agents.matrix import kernel
+from agents.matrix.matcher import RegretMatcher
+from agents.matrix.rounds import MixAgent, matrix_of, padded, payoffs_against, read_round
+from agents.storage import Contents
+from regret_envs.errors import InputError, InputTypeError, check_choice, check_int, check_real
+from regret_envs.games.matrix import MatrixGame
+from regret_envs.games.tables import MAX_PAYOFF
+from regret_envs.jit import Array
+from regret_envs.spec import GameLike
+
+
+class RegretMatchingAgent(Learner):
+    """Learns from every round that it is told of, with one `RegretMatcher` for each seat.
+
+    It plays its current strategy; `freeze` gives the average, which is the one that converges. With
+    `feedback="full"` it looks up what each move would have earned, and with "bandit" it uses only its own
+    move and reward. `track_joint` records the joint play of `learn`, whose seats then update all at once.
+    `seed` fixes the draws of bandit self-play.
+    """
+
+    _kind = "regret_matching"
+    adaptive = True
+    game: MatrixGame
+
+    def __init__(
+        self,
+        game: GameLike,
+        *,
+        variant: str = "plain",
+        feedback: str = "full",
+        track_joint: bool = False,
+        alpha: float | None = None,
+        beta: float | None = None,
+        gamma: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(matrix_of(game, self))
+        if not isinstance(track_joint, bool):
+            raise InputTypeError(f"track_joint must be True or False, not {track_joint!r}.")
+        self.feedback = check_choice("feedback", feedback, ("full", "bandit"))
+        self.variant, self._seed = variant, check_int("seed", seed, 0, 2**63 - 1)
+        given = {"alpha": alpha, "beta": beta, "gamma": gamma}
+        #: Each seat's learner, with its `regrets`, `strategy` and `average_strategy`.
+        self.matchers = [RegretMatcher(n, variant=variant, **given) for n in self.game.payoffs.shape[1:]]
+        self._settings = {
+            "variant": variant,
+            "feedback": feedback,
+            "track_joint": track_joint,
+            "seed": self._seed,
+        }
+        self._settings |= {name: float(value) for name, value in given.items() if value is not None}
+        self._mean_rewards = np.zeros(self.game.num_players)
+        self._joint = np.zeros(self.game.payoffs[0].size if track_joint else 0)
+
+    @property
+    def joint(self) -> Array:
+        """How often self-play has chosen each cell of the table, weighted like the average strategy."""
+        if not self._joint.any():
+            raise InputError(
+                "No joint play is recorded. Make the agent with track_joint=True, and call learn."
+            )
+        return self._joint.reshape(self.game.payoffs.shape[1:]) / float(self._joint.sum())
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        if self.feedback == "full":
+            mixes = [matcher.strategy for matcher in self.matchers]
+        else:
+            mixes = [kernel.exploring(m._state, m.num_actions, m.updates + 1) for m in self.matchers]
+        return padded(self.game, mixes).take(self.game.seats_in(tensors), axis=0)
+
+    def observe(self, observation: Any, reward: float, done: bool) -> None:
+        seat, moves = read_round(self.game, observation)
+        reward = check_real("reward", reward, -MAX_PAYOFF, MAX_PAYOFF)
+        if moves is None:
+            return
+        matcher = self.matchers[seat]
+        matcher.updates += 1
+        learner = (matcher._rule, matcher.updates, matcher._state)
+        if self.feedback == "full":
+            kernel.update(*learner, payoffs_against(self.game, seat, moves), -1)
+        else:
+            surprise = reward - float(self._mean_rewards[seat])
+            kernel.bandit_update(*learner, matcher.num_actions, moves[seat], surprise)
+            self._mean_rewards[seat] += surprise / matcher.updates
+
+    def reset(self) -> None:
+        """Forget everything, self-play included."""
+        for matcher in self.matchers:
+            matcher.reset()
+        self._mean_rewards[:] = self._joint[:] = 0
+        Learner.__init__(self, self.game)
+
+    def freeze(self) -> MixAgent:
+        """Each seat's average strategy, as a fixed policy."""
+        return MixAgent(self.game, [matcher.average_strategy for matcher in self.matchers])
+
+    def _table(self) -> kernel.Table:
+        game = self.game
+        opposed = game.num_players == 2 and game.payoff_sum is not None
+        return kernel.Table(
+            game.payoffs.reshape(game.num_players, -1), np.array(game.payoffs.shape[1:]), opposed
+        )
+
+    def _check_measurable(self) -> None:
+        """The table is all that is needed, whatever the rounds and the memory."""
+
+    def _exploitability(self) -> float:
+        """Of the average strategy. Against mixes that ignore the past, each round is exploited alike."""
+        table, mixes = self._table(), padded(self.game, [m.average_strategy for m in self.matchers])
+        values = [kernel.move_values(table, mixes, seat) for seat in range(len(mixes))]
+        gains = [float(own.max() - own @ mix[: len(own)]) for own, mix in zip(values, mixes, strict=True)]
+        return max(0.0, self.game.rounds * sum(gains) / len(gains))
+
+    def _nodes_per_iteration(self) -> float:
+        """Each seat reads every cell, or one round is played."""
+        return self.game.payoffs.size if self.feedback == "full" else self.game.num_players + 1
+
+    def _iterate(self, count: int) -> None:
+        learners = self._learners()
+        shared = (self.matchers[0]._rule, self._table(), learners, self.iterations, count)
+        if self.feedback == "full":
+            kernel.self_play(*shared)
+        else:
+            kernel.bandit_self_play(*shared, self._seed)
+        self._adopt(learners)
+        self.iterations += count
+        self.nodes_touched += count * int(self._nodes_per_iteration())
+
+    def _learners(self) -> kernel.Learners:
+        states = np.stack([padded(self.game, list(matcher._state)) for matcher in self.matchers])
+        updates = np.array([matcher.updates for matcher in self.matchers], np.int64)
+        return kernel.Learners(states, updates, self._mean_rewards, self._joint)
+
+    def _adopt(self, learners: kernel.Learners) -> None:
+        states, updates, self._mean_rewards, self._joint = learners
+        for matcher, state, count in zip(self.matchers, states, updates, strict=True):
+            matcher._state, matcher.updates = (
+                state[:, : matcher.num_actions].copy(),
+                check_int("updates", count, 0),
+            )
+
+    def _pack(self) -> Contents:
+        return Contents(self._settings, self._counters(), self._learners()._asdict())
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        agent = cls(game, **contents.settings)
+        agent._restore_counters(contents)
+        blank = agent._learners()._asdict()
+        agent._adopt(
+            kernel.Learners(*(contents.tensor(name, a.dtype, *a.shape) for name, a in blank.items()))
+        )
+        return agent

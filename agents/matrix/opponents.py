@@ -1,0 +1,149 @@
+"""Opponents worth beating in a matrix game. Each learns from the rounds that it is told of."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from agents.base import Agent
+from agents.matrix.rounds import MixAgent, best_moves, matrix_of, padded, payoffs_against, read_round
+from agents.storage import Contents
+from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
+from regret_envs.games.matrix import MatrixGame
+from regret_envs.jit import Array
+from regret_envs.spec import GameLike
+
+
+class _Replier(Agent, ABC):
+    """Answers the last round: the one in its observation, or else the one that ended the last episode."""
+
+    adaptive = True
+    game: MatrixGame
+
+    def __init__(self, game: GameLike) -> None:
+        self.game = matrix_of(game, self)
+        self._last: list[tuple[int, ...] | None] = [None] * self.game.num_players
+
+    @abstractmethod
+    def _reply(self, seat: int, moves: tuple[int, ...] | None) -> Array:
+        """The mix that follows a round, or that opens play."""
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        seen = zip(self.game.seats_in(tensors).tolist(), map(self.game.last_round, tensors), strict=True)
+        return padded(self.game, [self._reply(seat, moves or self._last[seat]) for seat, moves in seen])
+
+    def observe(self, observation: Any, reward: float, done: bool) -> None:
+        seat, moves = read_round(self.game, observation)
+        if self.adaptive and moves is not None:
+            self._last[seat] = moves
+
+    def reset(self) -> None:
+        if self.adaptive:
+            self._last = [None] * self.game.num_players
+
+    def _pack(self) -> Contents:
+        return Contents({}, {"adaptive": self.adaptive, "last": self._last}, {})
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        agent = cls(game, **contents.settings)
+        agent.adaptive = bool(contents.state["adaptive"])
+        for seat, moves in enumerate(contents.state["last"]):
+            if moves is not None:
+                counts = zip(moves, game.payoffs.shape[1:], strict=True)
+                agent._last[seat] = tuple(check_int("move", move, 0, count - 1) for move, count in counts)
+        return agent
+
+
+class CycleAgent(_Replier):
+    """Plays `moves`, given by name or number, in turn and over again. By default, all of a seat's moves."""
+
+    _kind = "cycle"
+
+    def __init__(self, game: GameLike, moves: Sequence[int | str] | None = None) -> None:
+        super().__init__(game)
+        if not (moves is None or isinstance(moves, list | tuple | range | np.ndarray)):
+            raise InputTypeError(f"moves must be a list of names or numbers, not {moves!r}.")
+        self._moves = (
+            None if moves is None else [m if isinstance(m, str) else check_int("A move", m, 0) for m in moves]
+        )
+        self._orders = [self._order(names) for names in self.game.move_names]
+
+    def _order(self, names: tuple[str, ...]) -> list[int]:
+        order = [
+            names.index(check_choice("move", move, names))
+            if isinstance(move, str)
+            else check_int("A move", move, 0, len(names) - 1)
+            for move in (range(len(names)) if self._moves is None else self._moves)
+        ]
+        if not order or len(set(order)) < len(order):
+            raise InputError(f"A cycle needs at least one move, and none twice. This is {self._moves}.")
+        return order
+
+    def _reply(self, seat: int, moves: tuple[int, ...] | None) -> Array:
+        order, mix = self._orders[seat], np.zeros(self.game.num_actions)
+        place = order.index(moves[seat]) + 1 if moves and moves[seat] in order else 0
+        mix[order[place % len(order)]] = 1
+        return mix
+
+    def _pack(self) -> Contents:
+        return super()._pack()._replace(settings={"moves": self._moves})
+
+
+class BeatLastAgent(_Replier):
+    """Plays what would have been best in the last round, and opens at random."""
+
+    _kind = "beat_last"
+
+    def _reply(self, seat: int, moves: tuple[int, ...] | None) -> Array:
+        count = len(self.game.move_names[seat])
+        return best_moves(np.zeros(count) if moves is None else payoffs_against(self.game, seat, moves))
+
+
+class FictitiousPlayAgent(Agent):
+    """Plays what would have been best over all rounds so far (Brown 1951). It draws among equals."""
+
+    _kind = "fictitious_play"
+    adaptive = True
+    game: MatrixGame
+
+    def __init__(self, game: GameLike) -> None:
+        self.game = matrix_of(game, self)
+        self.reset()
+
+    def reset(self) -> None:
+        #: For each seat and move: what it would have earned, and how often it was played.
+        self._earned, self._played = np.zeros((2, self.game.num_players, self.game.num_actions))
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        return padded(self.game, self._replies()).take(self.game.seats_in(tensors), axis=0)
+
+    def observe(self, observation: Any, reward: float, done: bool) -> None:
+        seat, moves = read_round(self.game, observation)
+        if moves is not None:
+            payoffs = payoffs_against(self.game, seat, moves)
+            self._earned[seat, : len(payoffs)] += payoffs
+            self._played[seat, moves[seat]] += 1
+
+    def freeze(self) -> MixAgent:
+        """How often each seat has played each move, as a fixed policy."""
+        seats = zip(self._played, self._replies(), strict=True)
+        return MixAgent(self.game, [row / row.sum() if row.any() else opening for row, opening in seats])
+
+    def _replies(self) -> list[Array]:
+        return [
+            best_moves(row[: len(own)]) for row, own in zip(self._earned, self.game.move_names, strict=True)
+        ]
+
+    def _pack(self) -> Contents:
+        return Contents({}, {}, {"earned": self._earned, "played": self._played})
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        agent = cls(game)
+        agent._earned = contents.tensor("earned", np.float64, *agent._earned.shape)
+        agent._played = contents.tensor("played", np.float64, *agent._played.shape)
+        return agent

@@ -1,0 +1,92 @@
+"""What the agents of matrix games share: reading a round from an observation, and fixed mixes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from agents import observations
+from agents.base import Agent
+from agents.storage import Contents
+from regret_envs.errors import InputError, UnsupportedGameError
+from regret_envs.games.matrix import MatrixGame
+from regret_envs.jit import Array
+from regret_envs.spec import GameLike, load_game
+
+
+def matrix_of(game: GameLike, agent: object) -> MatrixGame:
+    loaded = load_game(game)
+    if not isinstance(loaded, MatrixGame):
+        raise UnsupportedGameError(
+            f"{type(agent).__name__} needs a payoff table, such as rps or a matrix_game, and {loaded} is not "
+            "one. For regret matching in a game tree, use CFRAgent or MCCFRAgent."
+        )
+    return loaded
+
+
+def read_round(game: MatrixGame, observation: Any) -> tuple[int, tuple[int, ...] | None]:
+    """Whose observation it is, and every seat's move in the round that has just ended, if one has."""
+    tensors, _, single = observations.split(observation, game)
+    if not single:
+        raise InputError(
+            "An agent that adapts follows one game, so observe takes one observation, not a batch."
+        )
+    # A seat that has moved and waits for the others was told of the last round before its move.
+    waiting = tensors[0, -game.num_actions :].any()
+    return int(game.seats_in(tensors)[0]), None if waiting else game.last_round(tensors[0])
+
+
+def payoffs_against(game: MatrixGame, seat: int, moves: Sequence[int]) -> Array:
+    """What each of a seat's moves gets while the others keep theirs."""
+    return np.array(game.payoffs[(seat, *moves[:seat], slice(None), *moves[seat + 1 :])])
+
+
+def padded(game: MatrixGame, mixes: Sequence[Array]) -> Array:
+    """One row for each mix, as wide as the game's masks."""
+    rows = np.zeros((len(mixes), game.num_actions))
+    for row, mix in zip(rows, mixes, strict=True):
+        row[: len(mix)] = mix
+    return rows
+
+
+def best_moves(values: Array) -> Array:
+    """An even mix of the moves that are best, but for rounding."""
+    best = values >= values.max() - 1e-12 * np.abs(values).max()
+    return np.array(best / best.sum())
+
+
+class MixAgent(Agent):
+    """Plays one fixed mix in each seat of a matrix game, in every round. Learners freeze into it."""
+
+    _kind = "mixes"
+    game: MatrixGame
+
+    def __init__(self, game: MatrixGame, mixes: Sequence[Array]) -> None:
+        self.game = game
+        self._table = padded(game, mixes)
+
+    @property
+    def mixes(self) -> list[Array]:
+        """Each seat's probabilities for its own moves."""
+        return [
+            row[:moves].copy() for row, moves in zip(self._table, self.game.payoffs.shape[1:], strict=True)
+        ]
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        return self._table.take(self.game.seats_in(tensors), axis=0)
+
+    def __str__(self) -> str:
+        lines = []
+        for seat, (names, mix) in enumerate(zip(self.game.move_names, self.mixes, strict=True)):
+            played = [f"{n} {round(100 * p, 1):g}%" for n, p in zip(names, mix, strict=True) if p >= 0.0005]
+            lines.append(f"player_{seat}: {', '.join(played) or 'every move under 0.05%'}")
+        return "\n".join(lines)
+
+    def _pack(self) -> Contents:
+        return Contents({}, {}, {"mixes": self._table})
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        return cls(game, list(contents.tensor("mixes", np.float64, game.num_players, game.num_actions)))

@@ -1,0 +1,126 @@
+"""A game of simultaneous moves as a PettingZoo parallel environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from regret_envs.envs import spaces as shared
+from regret_envs.envs.aec import GameEnv
+from regret_envs.errors import InputError, InputTypeError, OrderError, UnsupportedGameError
+from regret_envs.game import TERMINAL, Game
+from regret_envs.jit import Array
+from regret_envs.spec import GameLike, load_game
+from regret_envs.state import State, check_action, observation_of
+
+
+def parallel_env(
+    game: GameLike, *, render_mode: str | None = None, flat: bool = False, **options: Any
+) -> ParallelGameEnv:
+    """A game of simultaneous moves as a parallel environment, in which a step is a round.
+
+    The arguments, agents and observations are those of `env`.
+    """
+    game = load_game(game, **options)
+    if not game.simultaneous:
+        raise UnsupportedGameError(
+            f"In {game} the players take turns, so it has no parallel form. Use env()."
+        )
+    return ParallelGameEnv(game, render_mode, flat)
+
+
+class ParallelGameEnv(ParallelEnv):
+    """The AEC environment, a round at a time. The same seed and moves give the same episode in both."""
+
+    def __init__(self, game: Game, render_mode: str | None, flat: bool) -> None:
+        self._own_game = game
+        self._flat = flat
+        self._turns = GameEnv(game, None, flat)
+        self.render_mode = shared.check_render_mode(game, render_mode)
+        self.metadata = self._turns.metadata
+        self.possible_agents = self._turns.possible_agents
+        self.agents: list[str] = []
+        self.observation_spaces = self._turns.observation_spaces
+        self.action_spaces = self._turns.action_spaces
+        self.state_space = self._turns.state_space
+        #: For each seat, a state of this round in which it is to move, and its mask there.
+        self._seats: list[tuple[Array, Array]] = []
+
+    @property
+    def game(self) -> Game:
+        return self._own_game
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self._turns.observation_space(agent)
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self._turns.action_space(agent)
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        start = (options or {}).get("state")
+        if isinstance(start, State) and start.player > 0:
+            raise InputError(
+                "options['state'] is in the middle of a round. Give a state at the start of one."
+            )
+        self._turns.reset(seed, options)
+        return self._next_round()
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+        self._turns._started()
+        if not self.agents:
+            raise OrderError("The game is over. Call reset() for a new one.")
+        if not isinstance(actions, Mapping):
+            raise InputTypeError(f"A step takes a dict from each agent to its action, not {actions!r}.")
+        if actions.keys() != set(self.agents):
+            raise InputError(f"A step needs one action for each of {self.agents}, and got {list(actions)}.")
+        # All are checked before any is played, so that a refused step changes nothing.
+        moves = []
+        for agent, (batch, mask) in zip(self.agents, self._seats, strict=True):
+            try:
+                moves.append(check_action(self.game, batch, actions[agent], mask))
+            except InputError as error:
+                raise type(error)(f"{agent}: {error}") from None
+        rewards = dict.fromkeys(self.agents, 0.0)
+        for move in moves:
+            self._turns.step(move)
+            for agent, reward in self._turns.rewards.items():
+                rewards[agent] += reward
+        observations, infos = self._next_round()
+        return observations, rewards, dict(self._turns.terminations), dict(self._turns.truncations), infos
+
+    def state(self) -> Array:
+        """Every seat's tensor, one after another, for centralised critics."""
+        return self._turns.state()
+
+    def render(self) -> str | Array | None:
+        return shared.render(self.game, self._turns._started()[0], self.render_mode)
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _next_round(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        game, batch = self.game, self._turns._started()
+        over = game.player(batch)[0] == TERMINAL
+        self.agents, self._seats = [] if over else self.possible_agents[:], []
+        observations: dict[str, Any] = {}
+        infos = {}
+        for seat, agent in enumerate(self.possible_agents):
+            # A seat cannot see the moves before its own, so any will do to reach its turn.
+            if seat and not over:
+                batch = batch.copy()
+                game.apply(batch, np.array([self._seats[-1][1].argmax()], np.int32))
+            if not over and game.player(batch)[0] != seat:
+                raise UnsupportedGameError(f"In {game}, {agent} has no move in this round. Use env().")
+            seen = observation_of(game, batch, seat, TERMINAL if over else seat)
+            self._seats.append((batch, seen["action_mask"].copy()))
+            observations[agent] = shared.flatten(*seen.values()) if self._flat else seen
+            infos[agent] = {"action_mask": seen["action_mask"]} if self._flat else {}
+        if self.render_mode == "human":
+            self.render()
+        return observations, infos

@@ -1,0 +1,128 @@
+"""One cell of a payoff table: a number or a pair, with either decimal mark."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from regret_envs.formats.text import parse_number, shorten
+
+_TYPED = str.maketrans(
+    {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2044": "/"}
+)
+_NUMERIC = re.compile(r"[-+ .,;/|()\[\]]*[0-9](?:[-+0-9 .,;/|()\[\]%]|[eE][-+0-9])*")
+_NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity|∞|n/a|na|null|#[a-z0-9/]+[!?]?)", re.IGNORECASE)
+_MIXED = re.compile(r"([-+]?)([0-9]+) +([0-9]+/[0-9]+)")
+_ONE_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?")
+#: No one writes a pair as "1,05", "-0,5" or ",5".
+_SURELY_DECIMAL = re.compile(r"[-+]?[0-9]*,0[0-9].*|-0,.*|[-+]?,.*|.*[eE].*")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})+") for mark in ".,"}
+_THOUSANDS = {
+    ".": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[, ][0-9]{3})+(?:\.[0-9]*)?"),
+    ",": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[. ][0-9]{3})+(?:,[0-9]*)?"),
+}
+
+
+class CellError(ValueError):
+    """A fault of one cell, whose place the reader of the file knows."""
+
+    def __init__(self, cell: str, cause: str) -> None:
+        super().__init__(cause)
+        self.cell = cell
+
+
+def is_payoff(cell: str) -> bool:
+    """Whether a cell is meant as a payoff, be it a sound one or not."""
+    return bool(_NUMERIC.fullmatch(_plain(cell)) or _NOT_FINITE.fullmatch(cell))
+
+
+def _plain(cell: str) -> str:
+    return cell if cell.isascii() else cell.translate(_TYPED)
+
+
+def read_cells(cells: Collection[str], delimiter: str, decimal: str | None) -> dict[str, tuple[float, ...]]:
+    """The numbers in each of a table's distinct cells: one for all of them, or two for all."""
+    plain = {cell: _plain(cell) for cell in cells}
+    mark = decimal or _decimal_mark(plain, delimiter)
+    parts = {cell: _split(text, mark) for cell, text in plain.items()}
+    if any(len(own) == 1 for own in parts.values()):
+        # Beside a lone number, "1 000" is no pair. Nor is "1,000", once the user has named the mark.
+        for cell, text in plain.items():
+            if len(parts[cell]) > 1 and _THOUSANDS[mark].fullmatch(text) and (decimal or "," not in text):
+                parts[cell] = [text]
+    numbers, first = {}, next(iter(parts))
+    for cell, own in parts.items():
+        try:
+            numbers[cell] = tuple(_number(part, mark) for part in own)
+        except ValueError as error:
+            raise CellError(cell, f"{error}. Write payoffs like 3, -0.5, 1/3 or (3, 0).") from None
+        if len(own) > 2:
+            raise CellError(cell, f"{shorten(cell)} holds {len(own)} numbers. A cell holds one, or a pair.")
+        if len(own) != len(parts[first]):
+            raise CellError(
+                cell,
+                f"of {shorten(first)} and {shorten(cell)}, only one is a pair. Give one number in every cell, or "
+                "two in every cell. If a comma is a decimal mark, pass decimal=','; if it marks thousands, '.'.",
+            )
+    return numbers
+
+
+def _decimal_mark(cells: dict[str, str], delimiter: str) -> str:
+    commas = [cell for cell, text in cells.items() if "," in text]
+    if not commas:
+        points = [cell for cell, text in cells.items() if "." in text]
+        if delimiter == ";" and points and all(_GROUPED["."].fullmatch(cells[cell]) for cell in points):
+            raise _ambiguous(points[0], "a decimal or a number in the thousands", "a decimal")
+        return "."
+    if all(_GROUPED[","].fullmatch(cells[cell]) for cell in commas) and len(commas) < len(cells):
+        if delimiter == ";" and not any("." in text for text in cells.values()):
+            return ","
+        raise _ambiguous(commas[0], "a decimal or a number in the thousands", "thousands")
+    split = [_split(text, ",") for text in cells.values()]
+    parts = [part for own in split for part in own]
+    if len({len(own) for own in split}) > 1 or not all(map(_fits_decimal_comma, parts)):
+        return "."
+    if any(text[0] in "([" for text, own in zip(cells.values(), split, strict=True) if len(own) == 1):
+        return "."
+    if len(split[0]) > 1 or any("," in part and _SURELY_DECIMAL.fullmatch(part) for part in parts):
+        return ","
+    if delimiter == ",":
+        return "."
+    if len(commas) == len(cells):
+        raise _ambiguous(commas[0], "a decimal or a pair of payoffs", "pairs")
+    return ","
+
+
+def _fits_decimal_comma(part: str) -> bool:
+    if "," in part:
+        return bool(_ONE_COMMA.fullmatch(part) or _THOUSANDS[","].fullmatch(part))
+    return "." not in part or bool(_GROUPED["."].fullmatch(part))
+
+
+def _ambiguous(cell: str, readings: str, with_point: str) -> CellError:
+    return CellError(
+        cell,
+        f"{shorten(cell)} is ambiguous: it can be {readings}. Pass decimal='.' for {with_point}, or decimal=',' "
+        "for the other reading.",
+    )
+
+
+def _split(text: str, mark: str) -> list[str]:
+    bracketed = text[:1] + text[-1:] in ("()", "[]")
+    inner = text[1:-1].strip() if bracketed else text
+    for separator in (";", "|", ", ", ",") if mark == "." else (";", "|", ", "):
+        if separator in inner:
+            return [part.strip() for part in inner.split(separator)]
+    words = [inner] if _MIXED.fullmatch(inner) else inner.replace(" /", "/").replace("/ ", "/").split()
+    # Accountants write -3 as (3), so brackets round one number stay, and are refused.
+    return words if len(words) > 1 else [text] if bracketed or not words else words
+
+
+def _number(text: str, mark: str) -> float:
+    if match := _MIXED.fullmatch(text):
+        return (parse_number(match[2]) + parse_number(match[3])) * (-1 if match[1] == "-" else 1)
+    if _THOUSANDS[mark].fullmatch(text):
+        text = text.replace(" ", "").replace("," if mark == "." else ".", "")
+    elif mark == "," and "." in text:
+        raise ValueError(f"{shorten(text)} has a point, but the decimal mark is a comma")
+    return parse_number(text.replace(mark, "."))
