@@ -16,6 +16,7 @@ from agents.neural.recipe import (
     LEARNING_RATE,
     NetworkRecipe,
     payoff_scale,
+    positive_part,
     warn_if_featureless,
     warn_of_divergence,
 )
@@ -32,17 +33,6 @@ from regret_envs.spec import GameLike
 
 #: Sampling about this many nodes takes a little less time than the default fit does.
 _PASS_NODES = 100_000
-
-
-def positive_part(advantages: Array, masks: Array) -> Array:
-    """For each legal move, its positive advantage. Where none is positive, the highest counts as 1."""
-    legal = masks != 0
-    weights = np.where(legal, advantages, -np.inf)
-    best = weights.argmax(axis=1)
-    stuck = np.flatnonzero(weights[np.arange(len(best)), best] <= 0)
-    weights[stuck, best[stuck]] = 1
-    moves: Array = np.maximum(weights[legal], 0)
-    return moves
 
 
 class DeepCFRAgent(Learner):

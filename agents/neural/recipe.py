@@ -6,9 +6,12 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from agents.sampling.streams import Purpose, generator
 from regret_envs.errors import InputTypeError, check_int, check_real
 from regret_envs.game import Game
+from regret_envs.jit import Array
 
 if TYPE_CHECKING:
     from agents.neural.network import Network
@@ -50,6 +53,17 @@ def payoff_scale(game: Game) -> float:
     """What regrets are divided by, so that a network's targets are near 1 whatever the stakes."""
     low, high = game.payoff_range
     return (high - low) / 10 if 0 < high - low < float("inf") else 1.0
+
+
+def positive_part(advantages: Array, masks: Array) -> Array:
+    """For each legal move, its positive advantage. Where none is positive, the highest counts as 1."""
+    legal = masks != 0
+    weights = np.where(legal, advantages, -np.inf)
+    best = weights.argmax(axis=1)
+    stuck = np.flatnonzero(weights[np.arange(len(best)), best] <= 0)
+    weights[stuck, best[stuck]] = 1
+    moves: Array = np.maximum(weights[legal], 0)
+    return moves
 
 
 def warn_if_featureless(game: Game) -> None:

@@ -1,0 +1,94 @@
+"""The exploration dictionary: for each child that has been tried, how good it looked and how long ago."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from agents.sampling.steps import regret_of
+from agents.sampling.table import SetTable
+from agents.sampling.traversal import Traversal
+from regret_envs.jit import Array, kernel
+
+#: In the converging form, what a child's count keeps each time that its set is updated.
+_DECAY = 0.95
+_LEAST_COUNT = 1e-6
+
+
+class Dictionary:
+    """Columns of the table. `value` is the mean advantage; `age` is 0 until a child is tried, and then 1 more
+    than the updates of its set since."""
+
+    def __init__(self, *, by_rounds: bool, predictive: bool) -> None:
+        self._by_rounds = by_rounds
+        per_set = {"visits": np.int64, "chosen_at": np.int32, "updated_at": np.int32, "averaged_at": np.int32}
+        per_move = {"regret": np.float64, "average": np.float64, "picked": np.int8}
+        per_move |= {"value": np.float32, "count": np.float32, "age": np.int32}
+        if by_rounds:
+            per_set["round_weight"], per_move["round_value"] = np.float64, np.float32
+        if predictive:
+            per_move["preference"] = np.float64
+        self.table = SetTable(per_set, per_move)
+
+    def update(self, found: Traversal, t: int) -> None:
+        table = self.table
+        entries = (table["first"], table["value"], table["count"], table["age"])
+        if self._by_rounds:
+            _update_round(found.sets, found.moves, found.seat, t, entries, table["round_weight"], table["round_value"])
+        else:
+            _update_pass(found.sets, found.moves, found.seat, entries)
+
+    def start_round(self, rows: Array) -> None:
+        if self._by_rounds:
+            self.table["round_weight"][rows] = 0
+
+    def least_count(self) -> float:
+        counts = self.table["count"][self.table["age"] > 0]
+        return float(counts.min()) if len(counts) else 1.0
+
+
+@kernel
+def _update_pass(sets: Array, moves: Array, seat: int, entries: tuple[Array, Array, Array, Array]) -> None:
+    firsts, values, counts, ages = entries
+    for i in range(len(sets)):
+        if sets[i]["seat"] == seat and sets[i]["weight"] > 0:
+            for j in range(sets[i]["count"]):
+                move, cell = sets[i]["first"] + j, firsts[sets[i]["row"]] + j
+                count = max(counts[cell] * _DECAY, _LEAST_COUNT)
+                if moves[move]["explore"] > 0:
+                    advantage = regret_of(sets, i, moves, move) / sets[i]["weight"]
+                    values[cell] = (values[cell] * count + advantage) / (count + 1)
+                    counts[cell], ages[cell] = count + 1, 1
+                elif ages[cell]:
+                    counts[cell], ages[cell] = count, ages[cell] + 1
+
+
+@kernel
+def _update_round(
+    sets: Array,
+    moves: Array,
+    seat: int,
+    t: int,
+    entries: tuple[Array, Array, Array, Array],
+    round_weights: Array,
+    round_values: Array,
+) -> None:
+    """The published update, in which a round's exploration value counts once.
+
+    It is kept current after every pass, so that the end of a round needs no sweep of the table.
+    """
+    firsts, values, counts, ages = entries
+    for i in range(len(sets)):
+        if sets[i]["seat"] == seat and sets[i]["weight"] > 0:
+            row = sets[i]["row"]
+            before, after = round_weights[row], round_weights[row] + t * sets[i]["weight"]
+            for j in range(sets[i]["count"]):
+                move, cell = sets[i]["first"] + j, firsts[row] + j
+                if moves[move]["explore"] > 0:
+                    if before == 0:
+                        counts[cell], ages[cell], round_values[cell] = counts[cell] + 1, 1, values[cell]
+                    mean = (round_values[cell] * before + t * regret_of(sets, i, moves, move)) / after
+                    values[cell] += (mean - round_values[cell]) / counts[cell]
+                    round_values[cell] = mean
+                elif before == 0 and ages[cell]:
+                    ages[cell] += 1
+            round_weights[row] = after

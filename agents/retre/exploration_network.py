@@ -1,0 +1,78 @@
+"""The exploration network: the dictionary's values, predicted from the observation and the action alone."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from agents.neural.recipe import NetworkRecipe, payoff_scale, warn_of_divergence
+from agents.neural.reservoir import Reservoir
+from agents.sampling.streams import Purpose, generator
+from agents.sampling.table import SetTable
+from agents.storage import Contents
+from regret_envs.game import Game
+from regret_envs.jit import Array
+
+if TYPE_CHECKING:
+    from agents.neural.network import Network
+
+_STEPS, _SETS_A_FIT, _KEPT_SETS = 100, 50_000, 500_000
+
+#: It is fitted again once it has been wanted for this many sets, so it costs in line with its use.
+_DEMAND = 20_000
+
+
+class ExplorationNetwork:
+    """One output for each action. `sets` is a sample of the table's updated sets, with their tensors."""
+
+    def __init__(self, game: Game, recipe: NetworkRecipe) -> None:
+        self._recipe, self._scale = recipe, payoff_scale(game)
+        self._network: Network | None = None
+        self.sets = Reservoir(game, _KEPT_SETS, recipe.seed, 0, keyed=True)
+        self.demand, self.failed = 0, False
+
+    @property
+    def ready(self) -> bool:
+        return self._network is not None
+
+    @property
+    def due(self) -> bool:
+        return self.demand >= (_DEMAND if self.ready else 1)
+
+    def predict(self, tensors: Array) -> Array:
+        assert self._network is not None
+        return self._scale * self._network.predict(tensors)
+
+    def fit(self, table: SetTable, iteration: int) -> None:
+        from agents.neural.network import squared_error
+
+        if self.failed or not len(self.sets):
+            return
+        rng, known = generator(self._recipe.seed, Purpose.FITTING, 0, iteration), self.sets.columns
+        chosen = rng.choice(len(self.sets), min(len(self.sets), _SETS_A_FIT), replace=False)
+        rows, masks = table.find(known["keys"][chosen]), known["masks"].take(chosen, axis=0)
+        cells, legal = table.cells(rows), masks != 0
+        targets = np.zeros(masks.shape, np.float32)
+        targets[legal], masks[legal] = table["value"][cells] / self._scale, table["age"][cells] > 0
+        samples = {"tensors": known["tensors"].take(chosen, axis=0), "masks": masks, "targets": targets}
+        # Later values were measured against better play, as in linear CFR.
+        samples["weights"] = table["updated_at"][rows].astype(np.float32)
+        network = self._network or self._recipe.make(0)
+        self.failed = math.isnan(network.fit(samples, squared_error, _STEPS, self._recipe.learning_rate, rng))
+        self._network, self.demand = None if self.failed else network, 0
+        if self.failed:
+            warn_of_divergence("exploration", "it is switched off; the table is kept, and learning goes on")
+
+    def pack(self) -> dict[str, Array]:
+        tensors = self.sets.pack("exploration.sets") | (self._network.pack("exploration") if self._network else {})
+        return tensors | {"exploration.state": np.array([self.ready, self.demand, self.failed], np.int64)}
+
+    def unpack(self, contents: Contents) -> None:
+        ready, self.demand, failed = contents.tensor("exploration.state", np.int64, 3).tolist()
+        self.failed = bool(failed)
+        self.sets.unpack("exploration.sets", contents)
+        if ready:
+            self._network = self._recipe.make(0)
+            self._network.unpack("exploration", contents)

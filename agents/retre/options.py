@@ -1,0 +1,91 @@
+"""RETRE's options once they are checked, and those that follow from the size of the game."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from agents.retre.selection import BOUNDS, Bound
+from agents.rules import RULES, Rule
+from agents.sampling.limits import bounded_growth
+from agents.sampling.steps import Scheme
+from regret_envs.errors import TooLargeError, check_choice, check_int
+from regret_envs.game import Game, require_branching
+from regret_envs.tree.size import estimate_size
+
+#: The largest tree that `traversal="auto"` follows in full.
+FULL_NODES = 20_000_000
+
+#: In a game above this size most sets are met too seldom to learn from their own visits.
+_SPARSE_NODES, _MIN_VISITS = 1e9, 200
+
+
+class Options(NamedTuple):
+    k: int
+    selection: str
+    traversal: str
+    bound: str | Bound
+    variant: str | None
+    round_length: int
+    batch_size: int
+    min_visits: int
+    growth: float
+
+    @property
+    def top_k(self) -> bool:
+        return self.selection == "top_k"
+
+    @property
+    def scheme(self) -> Scheme:
+        return Scheme(full=self.traversal == "full", growth=self.growth)
+
+    @property
+    def rule(self) -> Rule:
+        if self.variant is not None or self.top_k:
+            return RULES[self.variant or "cfr"]
+        return RULES["cfr+"]._replace(gamma=2.0) if self.traversal == "full" else RULES["linear"]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "growth"}
+
+
+def check_bound(bound: str | Bound) -> str | Bound:
+    return bound if callable(bound) else check_choice("bound", bound, BOUNDS)
+
+
+def check_options(
+    game: Game,
+    k: int,
+    selection: str,
+    traversal: str,
+    bound: str | Bound | None,
+    variant: str | None,
+    round_length: int | None,
+    batch_size: int | None,
+    min_visits: int | None,
+) -> Options:
+    k = check_int("k", k, 1, 1_000_000)
+    top_k = check_choice("selection", selection, ("support", "top_k")) == "top_k"
+    check_choice("traversal", traversal, ("auto", "full", "sampled"))
+    bound = check_bound(("ucb" if top_k else "age") if bound is None else bound)
+    if variant is not None:
+        check_choice("variant", variant, RULES)
+    round_length = (20 if top_k else 1) if round_length is None else check_int("round_length", round_length, 1)
+    require_branching(game, "RETRE")
+    size = estimate_size(game)
+    if traversal == "auto":
+        traversal = "full" if size.nodes <= FULL_NODES else "sampled"
+    if traversal == "full" and size.nodes > game.max_nodes:
+        raise TooLargeError(
+            f"{game} has {size} nodes, and a full traversal stops at {game.max_nodes:,}. Use traversal='sampled'."
+        )
+    growth = math.inf if traversal == "full" else bounded_growth(game, size)
+    roots = 1 if traversal == "full" else max(1, min(256, int(growth) // 8))
+    if batch_size is not None:
+        asked = check_int("batch_size", batch_size, 1, 1 if traversal == "full" else 1_000_000)
+        roots, growth = asked, growth * max(1, asked / roots)
+    if min_visits is None:
+        min_visits = _MIN_VISITS if size.nodes > _SPARSE_NODES and game.has_features else 0
+    min_visits = check_int("min_visits", min_visits, 0)
+    return Options(k, selection, traversal, bound, variant, round_length, roots, min_visits, growth)
