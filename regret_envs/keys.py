@@ -108,7 +108,15 @@ class KeyIndex:
         return slots
 
 
-def first_of_new(slots: Array, known: int) -> Array:
-    """Where each new key first occurs, given what `KeyIndex.add` returned and its length before."""
-    highest = np.maximum.accumulate(np.concatenate(([known - 1], slots)))
-    return np.flatnonzero(highest[1:] > highest[:-1])
+@kernel
+def _mark_firsts(slots: Array, known: int, firsts: Array) -> None:
+    for i in range(len(slots) - 1, -1, -1):
+        if slots[i] >= known:
+            firsts[slots[i] - known] = i
+
+
+def first_of_new(slots: Array, known: int, now: int) -> Array:
+    """Where each new key first occurs, given what `KeyIndex.add` returned and its length before and after."""
+    firsts = np.empty(now - known, np.intp)
+    _mark_firsts(slots, known, firsts)
+    return firsts

@@ -11,19 +11,24 @@ from agents.sampling.steps import match_regrets
 from agents.storage import Contents
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.growing import Growing
-from regret_envs.jit import Array
+from regret_envs.jit import Array, kernel
 from regret_envs.keys import KeyIndex, observation_keys
 
 #: A set's key and its buckets, when the index is at its emptiest.
 _INDEX_BYTES = 32
 
 
-def runs(firsts: Array, counts: Array) -> Array:
-    """`first, first + 1, ..., first + count - 1` for each pair, end to end."""
-    ends = counts.cumsum()
-    places: Array = (firsts - ends + counts).repeat(counts)
-    places += np.arange(len(places))
-    return places
+@kernel
+def _list_cells(rows: Array, firsts: Array, counts: Array) -> Array:
+    size = 0
+    for row in rows:
+        size += counts[row]
+    cells, size = np.empty(size, np.int64), 0
+    for row in rows:
+        for move in range(counts[row]):
+            cells[size + move] = firsts[row] + move
+        size += counts[row]
+    return cells
 
 
 def proportional(weights: Array, counts: Array) -> Array:
@@ -75,12 +80,12 @@ class SetTable:
             for name, column in self._columns.items():
                 column.grow_to(len(self) if name in self._set_types else self._cells)
             self["first"][known:], self["moves"][known:] = ends - added, added
-        if (self["moves"][rows] != counts).any():
-            raise UnsupportedGameError("Two information sets have one 64-bit key. Learn with another seed.")
+        if np.count_nonzero(self["moves"][rows] != counts):
+            raise UnsupportedGameError("Two information sets have one 64-bit key. Change the observation's layout.")
         return rows
 
     def cells(self, rows: Array) -> Array:
-        return runs(self["first"][rows], self["moves"][rows])
+        return _list_cells(rows.astype(np.int32, copy=False), self["first"], self["moves"])
 
     def keep(self, rows: Array) -> None:
         """Forget every other set."""

@@ -73,7 +73,7 @@ class Traversal:
     ) -> None:
         self.seat, self.nodes = seat, 0
         self._game, self._planner, self._scheme, self._streams = game, planner, scheme, streams
-        self._index, self._sets, self._moves = KeyIndex(), Growing(SET), Growing(MOVE)
+        self._index, self._sets, self._moves = KeyIndex(), Growing(SET, room=512), Growing(MOVE, room=2048)
         self._seen: list[tuple[Array, Array]] | None = [] if keep_observations else None
         self._step = batch_rows(game)
         # Depth first, in chunks, and with no recursion: memory follows the depth and not the width.
@@ -140,17 +140,18 @@ class Traversal:
         size = steps.descend(nodes, probs, sets, moves, self.seat, scheme, branching, self._streams, children)
         edges, child_values = children[0][:size], np.empty(size)
         self._stack.append(_Ascent(nodes, edges, child_values, values))
+        columns = (edges["parent"], *children[1:], child_values)
         for start in range(0, size, self._step):
-            part = slice(start, min(start + self._step, size))
-            columns = [column[part] for column in (edges["parent"], *children[1:], child_values)]
-            self._stack.append(_Descent._make([states, *columns, share * (part.stop - start) / size]))
+            stop = min(start + self._step, size)
+            part = [column[start:stop] for column in columns]
+            self._stack.append(_Descent._make([states, *part, share * (stop - start) / size]))
 
     def _identify(self, states: Array, seats: Array) -> Array:
         tensors, masks = self._game.observe(states, seats), self._game.legal_mask(states)
         keys, known = observation_keys(tensors, masks), len(self._index)
         found = self._index.add(keys)
         if len(self._index) > known:
-            new = first_of_new(found, known)
+            new = first_of_new(found, known, len(self._index))
             states, tensors, masks = (column.take(new, axis=0) for column in (states, tensors, masks))
             seats, first = seats[new], len(self._moves)
             self._sets.grow_to(len(self._index))
@@ -158,7 +159,7 @@ class Traversal:
             sets, moves = self._sets.array[known:], self._moves.array
             steps.list_moves(masks, seats, sets, moves, first)
             counts = sets["count"].copy()
-            if not counts.all():
+            if np.count_nonzero(counts) < len(counts):
                 raise no_legal_action(self._game, states[counts.argmin()], int(seats[counts.argmin()]))
             self._planner(NewSets(self.seat, keys[new], states, tensors, masks, seats, counts, sets, moves[first:]))
             if self._seen is not None:

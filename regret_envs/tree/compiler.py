@@ -162,7 +162,7 @@ class _Infosets:
         known = len(self._index)
         found = self._index.add(mix_array(views + parents.astype(np.uint64)))
         if len(self._index) > known:
-            new = first_of_new(found, known)
+            new = first_of_new(found, known, len(self._index))
             self._record(frontier.states.take(rows[new], axis=0), seats[new], parents[new])
             self._public.extend(frontier.public[rows[new]])
         return found

@@ -1,0 +1,109 @@
+"""A best response that is learned by sampling: policy iteration against fixed opponents."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from agents.learner import Learner
+from agents.neural.recipe import HIDDEN, LEARNING_RATE, NetworkRecipe, payoff_scale, warn_of_divergence
+from agents.sampling.limits import bounded_growth
+from agents.sampling.steps import Scheme
+from agents.sampling.streams import Purpose, generator, traversal_streams
+from agents.sampling.table import SetTable
+from agents.sampling.traversal import NewSets, Traversal
+from regret_envs.game import Game
+from regret_envs.jit import Array
+from regret_envs.policy import Policy, checked_probs
+from regret_envs.tree.size import estimate_size
+
+#: With a network, a set needs this many visits before its own row is trusted, and rows are made only for
+#: sets that one pass visits more than once.
+_MIN_VISITS = 500
+
+#: The network is fitted to each such number of fresh samples, for so many steps.
+_SAMPLES_A_FIT, _STEPS = 20_000, 100
+
+#: The share of exploration where states cannot be copied, so that only one move can be tried.
+_EPSILON = 0.3
+
+
+class Responder(Learner):
+    """Plays, in one seat, the action with the most regret. Later passes count for more.
+
+    Where its table knows too little it follows its network, or without one, that seat's own agent.
+    """
+
+    seat: int
+
+    def __init__(self, game: Game, players: Sequence[Policy], seat: int, *, network: bool, seed: int) -> None:
+        super().__init__(game)
+        self.seat, self._players, self._seed = seat, players, seed
+        if game.branchable:
+            self._scheme = Scheme(growth=bounded_growth(game, estimate_size(game)))
+            self._roots = max(1, min(1024, int(self._scheme.growth) // 4))
+        else:
+            self._scheme, self._roots = Scheme(single=True), 16
+        self._table = SetTable({"visits": np.int64}, {"regret": np.float64})
+        recipe = NetworkRecipe.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
+        self._network, self._fitted = recipe.make(seat) if network else None, False
+        self._samples: list[dict[str, Array]] = []
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        table, rows = self._table, self._table.look_up(tensors, masks)
+        known = rows >= 0
+        known[known] = table["visits"][rows[known]] >= (_MIN_VISITS if self._fitted else 1)
+        scores, legal = np.zeros(masks.shape), masks != 0
+        scores[legal & known[:, None]] = table["regret"][table.cells(rows[known])]
+        if self._network is not None and self._fitted:
+            scores[~known] = self._network.predict(tensors[~known])
+        probs = np.zeros(masks.shape)
+        probs[np.arange(len(probs)), np.where(legal, scores, -np.inf).argmax(axis=1)] = 1
+        if not (self._fitted or known.all()):
+            probs[~known] = self._ask(self._players[self.seat], tensors[~known], masks[~known])
+        return probs
+
+    def _ask(self, agent: Policy, tensors: Array, masks: Array, states: Array | None = None) -> Array:
+        answer = agent.action_probs({"observation": tensors, "action_mask": masks.copy()})
+        return checked_probs(agent, answer, masks, self.game, states)
+
+    def _plan(self, new: NewSets) -> None:
+        probs = np.empty(new.masks.shape)
+        for seat in np.unique(new.seats):
+            rows = np.flatnonzero(new.seats == seat)
+            if seat == self.seat:
+                probs[rows] = self.batch_probs(new.tensors[rows], new.masks[rows])
+            else:
+                probs[rows] = self._ask(self._players[seat], new.tensors[rows], new.masks[rows], new.states[rows])
+        new.moves["strategy"] = strategy = probs[new.masks != 0]
+        single = self._scheme.single
+        new.moves["explore"] = (1 - _EPSILON) * strategy + (_EPSILON / new.counts).repeat(new.counts) if single else 1
+
+    def _iterate(self, count: int) -> None:
+        game, table, neural = self.game, self._table, self._network is not None
+        streams = traversal_streams(self._seed, self.iterations, self.seat, game.num_players)
+        found = Traversal(game, self.seat, self._roots, self._plan, self._scheme, streams, keep_observations=neural)
+        self.iterations, self.nodes_touched = self.iterations + 1, self.nodes_touched + found.nodes
+        sets, regrets, counts = found.sets, found.regrets(), found.sets["count"]
+        updated = (sets["seat"] == self.seat) & (sets["visits"] > 0)
+        kept = updated & ((sets["visits"] > 1) | (table.find(found.keys) >= 0)) if neural else updated
+        rows = table.enter(found.keys[kept], counts[kept])
+        table["visits"][rows] += sets["visits"][kept]
+        table["regret"][table.cells(rows)] += self.iterations * regrets[kept.repeat(counts)]
+        if neural:
+            advantages = regrets / np.maximum(sets["weight"] * payoff_scale(game), 1e-300).repeat(counts)
+            self._samples.append(found.samples(updated, advantages) | {"weights": sets["visits"][updated]})
+            if sum(len(part["weights"]) for part in self._samples) >= _SAMPLES_A_FIT:
+                self._fit()
+
+    def _fit(self) -> None:
+        from agents.neural.network import squared_error
+
+        assert self._network is not None
+        samples = {name: np.concatenate([part[name] for part in self._samples]) for name in self._samples[0]}
+        rng = generator(self._seed, Purpose.FITTING, self.seat, self.iterations)
+        if math.isnan(self._network.fit(samples, squared_error, _STEPS, LEARNING_RATE, rng)):
+            warn_of_divergence("responder's", "that fit was dropped")
+        self._samples, self._fitted = [], True
