@@ -32,7 +32,7 @@ class RandomAgent(Agent):
 
 
 class FixedAgent(Agent):
-    """Plays one mix of the actions everywhere. Where some are illegal, the others share their probability."""
+    """Plays one mix of the actions everywhere. The legal ones share the probability of any that are not."""
 
     _kind = "fixed"
 
@@ -66,7 +66,8 @@ class FixedAgent(Agent):
 
     def _wrong_length(self, actions: int) -> InputError:
         return InputError(
-            f"This mix has {len(self.probs)} probabilities, but the game has {actions} actions. Give one for each."
+            f"This mix has {len(self.probs)} probabilities, but the game has {actions} actions. Give one for "
+            "each."
         )
 
     def _pack(self) -> Contents:

@@ -54,7 +54,7 @@ class Contents(NamedTuple):
     tensors: dict[str, Array]  #: and as arrays
 
     def tensor(self, name: str, dtype: npt.DTypeLike, *shape: int | None) -> Array:
-        """A writable copy of an array, once it is checked: kernels trust what they get. None is any length."""
+        """A writable copy of an array, checked, since kernels trust what they get. None is any length."""
         array = self.tensors[name]
         sizes = zip(shape, array.shape, strict=False)
         if (

@@ -53,7 +53,7 @@ def bandit_update(rule: Rule, t: int, state: Array, moves: int, played: int, sur
     """Update from one move's reward, less any baseline that was fixed before the move was drawn."""
     estimates = np.zeros(moves)
     estimates[played] = surprise / exploring(state, moves, t)[played]
-    update(rule, t, state, estimates, np.int64(-1))
+    update(rule, t, state, estimates, -1)
 
 
 class Table(NamedTuple):
@@ -109,7 +109,7 @@ def self_play(rule: Rule, table: Table, learners: Learners, done: int, count: in
         _add_joint(joint, step_at(rule, float(t)).keep_average, strategies, table.moves)
         for seat in range(len(states)):
             updates[seat] += 1
-            update(rule, updates[seat], states[seat], move_values(table, strategies, seat), np.int64(-1))
+            update(rule, updates[seat], states[seat], move_values(table, strategies, seat), -1)
             if not len(joint):
                 strategies[seat] = states[seat, STRATEGY]
 

@@ -62,7 +62,8 @@ class RegretMatcher:
             ) from None
         if values.shape != (self.num_actions,):
             raise InputError(
-                f"Give one utility for each of the {self.num_actions} actions. These have shape {values.shape}."
+                f"Give one utility for each of the {self.num_actions} actions. These have shape "
+                f"{values.shape}."
             )
         if not np.abs(values).max() <= MAX_PAYOFF:
             raise InputError(f"Utilities must be finite, and within ±{MAX_PAYOFF:g}. These are {values}.")

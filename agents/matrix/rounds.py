@@ -40,7 +40,8 @@ def read_round(game: MatrixGame, observation: Any) -> tuple[int, tuple[int, ...]
 
 def payoffs_against(game: MatrixGame, seat: int, moves: Sequence[int]) -> Array:
     """What each of a seat's moves gets while the others keep theirs."""
-    return np.array(game.payoffs[(seat, *moves[:seat], slice(None), *moves[seat + 1 :])])
+    line: tuple[int | slice, ...] = (seat, *moves[:seat], slice(None), *moves[seat + 1 :])
+    return np.array(game.payoffs[line])
 
 
 def padded(game: MatrixGame, mixes: Sequence[Array]) -> Array:

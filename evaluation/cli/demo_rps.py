@@ -141,8 +141,8 @@ def _text(lesson: Lesson, shown: list[dict[str, Any]], summary: dict[str, Any]) 
     lines += [
         f"\nThe opponent played {_percents(lesson.mix)}.",
         f"The best reply is {' or '.join(best)}, which earns {round(values.max(), 9) + 0:+.3f} a round.",
-        f"In {len(lesson.payoffs):,} rounds the learner's average strategy was {_percents(summary['average_strategy'])}.",
-        f"It earned {summary['mean_payoff']:+.3f} a round, and won {summary['share_won']:.1%} of them.",
+        f"The learner's average strategy was {_percents(summary['average_strategy'])}.",
+        f"It earned {summary['mean_payoff']:+.3f} a round, and won {summary['share_won']:.1%} of the rounds.",
     ]
     if summary["plot"]:
         lines.append(f"The plots are in {summary['plot']}.")

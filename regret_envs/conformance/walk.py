@@ -64,7 +64,7 @@ class Level(NamedTuple):
     reach: Array  #: under uniform play; only where every state is visited
     parents: Array  #: each state's row in the level before
 
-    def require(self, game: Game, rule: str, holds: Array, detail: Callable[[int], str]) -> None:
+    def require(self, game: Game, rule: str, holds: Any, detail: Callable[[int], str]) -> None:
         if not holds.all():
             row = int(holds.argmin())
             fail(game, rule, self.nodes[row], detail(row))

@@ -61,8 +61,9 @@ def read_cells(cells: Collection[str], delimiter: str, decimal: str | None) -> d
         if len(own) != len(parts[first]):
             raise CellError(
                 cell,
-                f"of {shorten(first)} and {shorten(cell)}, only one is a pair. Give one number in every cell, or "
-                "two in every cell. If a comma is a decimal mark, pass decimal=','; if it marks thousands, '.'.",
+                f"of {shorten(first)} and {shorten(cell)}, only one is a pair. Give one number in every "
+                "cell, or two in every cell. If a comma is a decimal mark, pass decimal=','; if it marks "
+                "thousands, '.'.",
             )
     return numbers
 
@@ -79,6 +80,8 @@ def _decimal_mark(cells: dict[str, str], delimiter: str) -> str:
             return ","
         raise _ambiguous(commas[0], "a decimal or a number in the thousands", "thousands")
     split = [_split(text, ",") for text in cells.values()]
+    if any(len(own) == 1 and " " not in own[0] for own in split):
+        split = [[text] if _THOUSANDS[","].fullmatch(text) else _split(text, ",") for text in cells.values()]
     parts = [part for own in split for part in own]
     if len({len(own) for own in split}) > 1 or not all(map(_fits_decimal_comma, parts)):
         return "."
@@ -102,8 +105,8 @@ def _fits_decimal_comma(part: str) -> bool:
 def _ambiguous(cell: str, readings: str, with_point: str) -> CellError:
     return CellError(
         cell,
-        f"{shorten(cell)} is ambiguous: it can be {readings}. Pass decimal='.' for {with_point}, or decimal=',' "
-        "for the other reading.",
+        f"{shorten(cell)} is ambiguous: it can be {readings}. Pass decimal='.' for {with_point}, or "
+        "decimal=',' for the other reading.",
     )
 
 

@@ -23,7 +23,10 @@ _DELIMITERS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"|\([^()\n]*\)')
 #: A quoted cell, or a pair in brackets, which people type without quotes.
 _PROTECTED = re.compile(r'("[^"]*")|(?<![^\t;,|\n ])([(\[][^()\[\]\n"]*[)\]])(?=[ ]*(?:[\t;,|\n]|$))')
-_COMMENT = re.compile(r"^[ \t]*#(?: .*)?$", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*(?:#(?: .*)?|```.*)$", re.MULTILINE)
+#: A name, a comma and a number: the commas then part cells, whatever else the line holds.
+_NAMED_ROW = re.compile(r"[^\W\d][^;,\t]*, *[-+]?[0-9]")
+_SUMMARY = re.compile(r"(?:grand )?totals?|sum|mean|average", re.IGNORECASE)
 
 
 class _Row(NamedTuple):
@@ -68,6 +71,8 @@ def _delimiters(text: str) -> list[str]:
     lines = [line for line in _QUOTED.sub("x", text).split("\n") if re.search(r"\w", line)]
     lines = [line.strip(" ") for line in lines[len(lines) // 2 :][:20]]
     found = [mark for mark in _DELIMITERS if 2 * sum(mark in line for line in lines) >= max(1, len(lines))]
+    if "," in found and all(map(_NAMED_ROW.match, lines)):
+        found.insert(0, ",")
     return found or [" " if any(" " in line for line in lines) else ","]
 
 
@@ -83,7 +88,8 @@ class _Sheet:
                 cells = [cell.strip() for cell in cells]
                 while cells and not cells[-1]:
                     cells.pop()
-                if cells:
+                # A rule, such as "---,---", may underline the names.
+                if cells and (re.search(r"[^-=_:]", "".join(cells)) or any(map(_has_payoffs, rows[-1:]))):
                     rows.append(_Row(line, cells))
                 line, count = reader.line_num + 1, count + len(cells)
                 check_table_size(2, count, os.fspath(path))
@@ -125,6 +131,11 @@ class _Sheet:
         columns = (
             [""] * (width - first) if header is None else self._column_names(header, margin, first, width)
         )
+        for row, name in ((body[-1], body[-1].cells[margin]), (header or body[0], columns[-1])):
+            if _SUMMARY.fullmatch(name):
+                raise self._error(
+                    row, f"{name!r} looks like a summary. Remove it, or rename it if it is a move."
+                )
         cells = [cell for row in body for cell in row.cells[first:]]
         try:
             if "" in (distinct := dict.fromkeys(cells)):
@@ -174,8 +185,8 @@ class _Sheet:
             return True
         raise self._error(
             body[0],
-            f"the first cell, {shorten(corner)}, is no payoff, but those beside and below it are. Correct it, or "
-            "if the first row and column hold names, pass row_names=True and column_names=True.",
+            f"the first cell, {shorten(corner)}, is no payoff, but those beside and below it are. Correct "
+            "it, or if the first row and column hold names, pass row_names=True and column_names=True.",
         )
 
     def _has_row_names(self, header: _Row | None, body: list[_Row], margin: int) -> bool:
@@ -209,8 +220,9 @@ class _Sheet:
             return _filled(header)
         raise self._error(
             header,
-            f"there are {len(_filled(header))} names for {width - first} columns of payoffs. Give each column one "
-            "name, with a pair of payoffs in a single cell. If this line is a title, pass column_names=False.",
+            f"there are {len(_filled(header))} names for {width - first} columns of payoffs. Give each "
+            "column one name, with a pair of payoffs in a single cell. If this line is a title, pass "
+            "column_names=False.",
         )
 
     def _error(self, row: _Row, cause: str) -> FormatError:

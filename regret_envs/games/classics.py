@@ -84,8 +84,8 @@ class Blotto(_Symmetric):
         soldiers, fields = check_int("soldiers", soldiers, 1, 10_000), check_int("fields", fields, 2, 100)
         if math.comb(soldiers + fields - 1, fields - 1) > MAX_ALLOCATIONS:
             raise TooLargeError(
-                f"{soldiers} soldiers can be split among {fields} fields in more than {MAX_ALLOCATIONS:,} ways, "
-                "which is the limit. Choose fewer of either."
+                f"{soldiers} soldiers can be split among {fields} fields in more than {MAX_ALLOCATIONS:,} "
+                "ways, which is the limit. Choose fewer of either."
             )
         # Stars and bars: the soldiers between two neighbouring bars go to one field.
         places = soldiers + fields - 1

@@ -94,8 +94,8 @@ class MatrixGame(KernelGame):
         self.observation_size = self.num_players + self.memory * sum(moves) + self._widest
         if self.observation_size > MAX_OBSERVATION_SIZE:
             raise TooLargeError(
-                f"Showing {self.memory:,} rounds takes {self.observation_size:,} numbers in an observation, and "
-                f"the limit is {MAX_OBSERVATION_SIZE:,}. Pass memory=1, or another small number."
+                f"Showing {self.memory:,} rounds takes {self.observation_size:,} numbers in an observation, "
+                f"and the limit is {MAX_OBSERVATION_SIZE:,}. Pass memory=1, or another small number."
             )
         self.check_size(self.observation_size, self._widest)
         self.action_names = tuple(
@@ -132,7 +132,7 @@ class MatrixGame(KernelGame):
         return tuple((places - self._starts[:-1]).tolist()) if len(places) == self.num_players else None
 
     def action_name(self, state: Any, action: int) -> str:
-        return self.move_names[state[0]][action]
+        return self.move_names[int(state[0])][action]
 
     def information_state(self, state: Any, seat: int) -> str:
         parts = [f"{self._ago(past)}: {self._round_text(state, past)}" for past in self._shown(state)]

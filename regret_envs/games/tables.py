@@ -103,13 +103,13 @@ def _by_player(table: Array, given: Any, layout: str | None) -> Array:
     fits = [name for name in fits if layout in (None, name)]
     if not fits:
         raise InputError(
-            f"A table of shape {table.shape} has moves for {players} players, so it needs {players} payoffs for "
-            "each cell: along the first axis (layout='players') or the last (layout='cells')."
+            f"A table of shape {table.shape} has moves for {players} players, so it needs {players} payoffs "
+            "for each cell: along the first axis (layout='players') or the last (layout='cells')."
         )
     if (chosen := fits[0] if len(fits) == 1 else _layout_by_types(given, players)) is None:
         raise InputError(
-            f"A table of shape {table.shape} can be read in two ways. Pass layout='players' if it is one table "
-            "for each player, or layout='cells' if each cell lists the players' payoffs."
+            f"A table of shape {table.shape} can be read in two ways. Pass layout='players' if it is one "
+            "table for each player, or layout='cells' if each cell lists the players' payoffs."
         )
     return table if chosen == "players" else np.moveaxis(table, -1, 0)
 

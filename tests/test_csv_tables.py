@@ -1,0 +1,166 @@
+"""Payoff tables as spreadsheets save them."""
+
+import numpy as np
+import pytest
+
+import agents
+from regret_envs import RegretError, load_game
+
+TABLE = [[0, -1.5, 1], [0.25, 2, -1]]
+DILEMMA = [[[3, 0], [5, 1]], [[3, 5], [0, 1]]]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_game(path, **options)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0,-1.5,1\n0.25,2,-1",
+        "\ufeff0,-3/2,1\r\n1/4,2,-1\r\n",
+        "0;-1,5;1\n0,25;2;-1\n",
+        "0,00;-1,50;1,00\n0,25;2,00;-1,00\n",
+        "0\t-1,5\t1\n0,25\t2\t-1\n",
+        "0\t-1.5\t1\r0.25\t2\t-1\r".encode("utf-16"),
+        "  0  -1.5  1\n0.25   2 -1\n",
+        "sep=;\n0;-1.5;1\n0.25;2;-1\n",
+        "My game,,\n,,\n0,-1.5,1\n,,\n0.25,2,-1\n\n",
+        "Payoffs, by row\n0;-1,5;1\n0,25;2;-1\n",
+        ",0,-1.5,1,\n,0.25,2,-1,\n",
+        "# saved by numpy\n0e0,-1.5e+00,1\n2.5E-1,+2,\u22121\n",
+        "0,-1 1/2,1\n1/4,2,-1\n",
+        ",0,1,2\n0,0,-1.5,1\n1,0.25,2,-1\n",
+    ],
+)
+def test_a_bare_table(load, content):
+    game = load(content)
+    assert game.payoffs[0].tolist() == TABLE and game.zero_sum
+    assert game == load("0,-1.5,1\n0.25,2,-1")
+
+
+@pytest.mark.parametrize(
+    ("content", "rows", "columns"),
+    [
+        (",l,m,r\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "lmr"),
+        ("us \\ them,l,m,r\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "lmr"),
+        ("|us|l|m|r|\n|--|--|--|--|\n|u|0|-1.5|1|\n|d|0.25|2|-1|", "ud", "lmr"),
+        ("l,m,r\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "lmr"),
+        ("l,m,r\n0,-1.5,1\n0.25,2,-1", "01", "lmr"),
+        ("u,0,-1.5,1\nd,0.25,2,-1", "ud", "012"),
+        ("Title\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "012"),
+        (",7,5,9\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "759"),
+        (",l,m,r\n7,0,-1.5,1\n5,0.25,2,-1", "75", "lmr"),
+        ("Season,2024\n\n;l;m;r\né;0;-1,5;1\nd;0,25;2;-1".encode("cp1252"), "éd", "lmr"),
+        ("Season,2024\n,l,m,r\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "lmr"),
+    ],
+)
+def test_names(load, content, rows, columns):
+    game = load(content)
+    assert game.payoffs[0].tolist() == TABLE
+    assert game.move_names == (tuple(rows), tuple(columns))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"3,3","0,5"\n"5,0","1,1"',
+        ',C,D\nC,"(3, 3)","(0, 5)"\nD,"(5, 0)","(1, 1)"',
+        "(3,3), (0,5)\n(5,0), (1,1)",
+        "(3,3);(0,5)\n(5,0);(1,1)",
+        "3, 3;0, 5\n5, 0;1, 1",
+        ",C,D\nC,3;3,0;5\nD,5;0,1;1",
+        "3 3,0 5\n5 0,1 1",
+        '"3,0;3";"0;5"\n"5;0";"1;1,0"',
+        "3|3\t0|5\n5|0\t1|2/2",
+    ],
+)
+def test_pairs(load, content):
+    assert load(content).payoffs.tolist() == DILEMMA
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "cause"),
+    [
+        ("3,3;0,5\n5,0;1,1", 1, "decimal or a pair"),
+        ("1;2\n3;1.500", 2, "thousands"),
+        ('1,2\n"1,500",3', 2, "thousands"),
+        ('1,2\n"2,5",3', 2, "only one is a pair"),
+        ("1,2\n\n3\n", 3, "ragged"),
+        ("1,2\n3,4,5\n", 2, "ragged"),
+        ("1,2,3\n3,,5\n", 2, "empty"),
+        ("1,2\n3,nan\n", 2, "not a finite number"),
+        ("inf,2\nnan,4\n", 1, "not a finite number"),
+        ("1,2\n3,1/0\n", 2, "zero"),
+        ("1,2\n3,1e999999999\n", 2, "exponent"),
+        ("1,2\n3,(4)\n", 2, "not a finite number"),
+        ("1,x,3\n4,5,6\n", 1, "column 2"),
+        ("1,2\nl,4\n", 2, "row_names"),
+        ("bid,1,2\n1,0,1\n2,1,0\n", 1, "row_names=True"),
+        (",2\n3,4\n", 1, "first cell"),
+        (",a,b\nu,3,3,0,5\nd,5,0,1,1", 1, "2 names for 4 columns"),
+        ('"1,2,3",4\n', 1, "3 numbers"),
+        ("u,1,2\nd,3,4\nTotal,4,6\n", 3, "summary"),
+        ("a,b\nc,d\n", 2, "no payoffs"),
+        ("\n\n", 1, "empty"),
+        (b"PK\x03\x04\x00\x00", 1, "not a text file"),
+    ],
+)
+def test_an_error_gives_the_file_the_line_and_the_cause(load, content, line, cause):
+    with pytest.raises(RegretError, match=rf"table\.csv, line {line}: .*{cause}"):
+        load(content)
+
+
+def test_options_settle_what_is_ambiguous(load):
+    assert load("3,3;0,5\n5,0;1,1", decimal=".").payoffs.tolist() == DILEMMA
+    assert load("3,3;0,5\n5,0;1,1", decimal=",").payoffs[0].tolist() == [[3.3, 0.5], [5, 1.1]]
+    assert load("0,5;2\n3;1 500").payoffs[0, 1, 1] == 1500
+    assert load("1;2\n3;1.500", decimal=",").payoffs[0, 1, 1] == 1500
+    assert load('1,2\n3,"1,500"', decimal=".").payoffs[0, 1, 1] == 1500
+    bids = load("bid,1,2\n1,0,1\n2,1,0\n", row_names=True, column_names=True)
+    assert bids.payoffs[0].tolist() == [[0, 1], [1, 0]] and bids.action_names == ("1", "2")
+
+
+def test_the_spec_holds_the_options_and_an_agent_notices_a_change(load, tmp_path):
+    game = load("1,-1\n-1,1", rounds=3, memory=1)
+    assert load_game(game.spec) == game and game.rounds == 3
+    agents.RegretMatchingAgent(game).save(tmp_path / "agent")
+    assert agents.load_agent(tmp_path / "agent", load("1;-1\r\n-1;1", rounds=3, memory=1)).game == game
+    with pytest.raises(RegretError, match="has changed"):
+        agents.load_agent(tmp_path / "agent", load("1,-1\n-1,2", rounds=3, memory=1))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_random_table_in_a_random_style_reads_back(load, seed):
+    rng = np.random.default_rng(seed)
+    pairs, row_names, column_names, title = rng.random(4) < 0.5
+    table = np.round(rng.normal(size=(*rng.integers(2, 6, 2), 1 + pairs)) * 50, 2)
+    table[0, 0] = 1.05
+    delimiter, mark = [",.", ";,", "\t.", "\t,", ";."][seed % 5]
+    rows = [[f'"{"; ".join(f"{x:.2f}" for x in cell)}"'.replace(".", mark) for cell in row] for row in table]
+    rows = [[f"r{i}"] * int(row_names) + row for i, row in enumerate(rows)]
+    header = [""] * int(row_names) + [f"c{j}" for j in range(table.shape[1])]
+    lines = [["A title"], []] * int(title) + [header] * int(column_names) + rows
+    game = load("\r\n".join(delimiter.join(line) for line in lines))
+    np.testing.assert_array_equal(game.payoffs[: 1 + pairs], np.moveaxis(table, -1, 0))
+
+
+def test_damaged_files_load_or_are_refused(load):
+    rng, refused = np.random.default_rng(0), 0
+    pieces = [*',;\t\n"()[]/.-e |#', "", "1", "x", "nan", "\u00a0", "sep=", "²"]
+    for original in [',a,b\nu,"1,2","3,4"\nd,"(5, 6)","1/2,0"\n', "T\n1,5;2\n3;-4,25\n"] * 300:
+        text = list(original)
+        for _ in range(rng.integers(1, 6)):
+            text[rng.integers(len(text))] = pieces[rng.integers(len(pieces))]
+        try:
+            assert np.isfinite(load("".join(text)).payoffs).all()
+        except RegretError as error:
+            refused += 1
+            assert ", line " in str(error)
+    assert 50 < refused < 580
