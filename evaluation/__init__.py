@@ -10,14 +10,27 @@ from regret_envs.lazy import lazy_exports
 if TYPE_CHECKING:
     from evaluation.approximate import approximate_exploitability
     from evaluation.callback import ExploitabilityCallback
+    from evaluation.tournament.recipe import Recipe
+    from evaluation.tournament.result import TournamentResult
+    from evaluation.tournament.tournament import Tournament
 else:
     __getattr__ = lazy_exports(
-        __name__, {"approximate_exploitability": "approximate", "ExploitabilityCallback": "callback"}
+        __name__,
+        {
+            "approximate_exploitability": "approximate",
+            "ExploitabilityCallback": "callback",
+            "Recipe": "tournament.recipe",
+            "Tournament": "tournament.tournament",
+            "TournamentResult": "tournament.result",
+        },
     )
 
 __all__ = [
     "ExploitabilityCallback",
     "MatchResult",
+    "Recipe",
+    "Tournament",
+    "TournamentResult",
     "approximate_exploitability",
     "best_response",
     "expected_returns",

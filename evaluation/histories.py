@@ -92,7 +92,8 @@ class Histories:
         self._sequences = numbers[infosets[self.view[self.parent[self.chosen]]], self.action[self.chosen]]
 
     def child(self, nodes: Array, actions: Array) -> Array:
-        return 1 + np.searchsorted(self._edges, nodes * self._width + actions)
+        found: Array = 1 + np.searchsorted(self._edges, nodes * self._width + actions)
+        return found
 
     def step_probs(self, strategy: Array) -> Array:
         """The probability of the last move into each node."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def play_match(
     the match is played `repetitions` times, each from a fresh start, and a repetition is one sample.
     """
     game = load_game(game)
-    given = list(players) if isinstance(players, list | tuple) else [players] * game.num_players
+    given: list[Any] = list(players) if isinstance(players, list | tuple) else [players] * game.num_players
     if len(given) != game.num_players:
         raise InputError(
             f"{game} has {game.num_players} seats, but {len(given)} agents were given. "

@@ -38,12 +38,8 @@ class MatchResult:
 
     @property
     def margin(self) -> Array:
-        """Half the width of the 95% interval, by Student's t."""
-        if self.samples < 2:
-            return self.stderr
-        from scipy.special import stdtrit
-
-        return float(stdtrit(self.samples - 1, 0.975)) * self.stderr
+        """Half the width of the 95% interval."""
+        return t_quantile(self.samples) * self.stderr
 
     @property
     def interval(self) -> Array:
@@ -60,18 +56,33 @@ class MatchResult:
         for name, mean, margin, own in zip(names, self.mean, self.margin, shares, strict=True):
             shown = number(mean) if self.method == "exact" else plus_minus(mean, margin)
             rows.append([name, shown, *map(percent, own)])
-        if self.method == "exact":
-            return f"{columns(rows)}\nExact."
-        times = f"{self.repetitions:,} repetitions of " if self.repetitions > 1 else ""
-        return f"{columns(rows)}\n95% intervals, from {times}{self.episodes:,} episodes ({self.method})."
+        last = "Exact." if self.method == "exact" else f"95% intervals, from {effort(self)}."
+        return f"{columns(rows)}\n{last}"
 
     def __str__(self) -> str:
         return self.describe([str(player) for player in range(len(self.mean))])
 
 
+def t_quantile(samples: int) -> float:
+    """How many standard errors half of a 95% interval spans, by Student's t."""
+    if samples < 2:
+        return 1.0
+    from scipy.special import stdtrit
+
+    return float(stdtrit(samples - 1, 0.975))
+
+
+def effort(result: MatchResult) -> str:
+    if result.method == "exact":
+        return "exact"
+    times = f"{result.repetitions:,} repetitions of " if result.repetitions > 1 else ""
+    return f"{times}{result.episodes:,} {result.method.replace('aivat', 'AIVAT')} episodes"
+
+
 def from_dict(saved: dict[str, Any]) -> MatchResult:
     values = {field.name: saved[field.name] for field in fields(MatchResult)}
-    return MatchResult(**values | {k: np.array(v, np.float64) for k, v in values.items() if type(v) is list})
+    values.update({name: np.array(v, np.float64) for name, v in values.items() if type(v) is list})
+    return MatchResult(**values)
 
 
 def plain(value: Any) -> Any:

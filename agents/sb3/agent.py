@@ -157,17 +157,14 @@ class SB3Agent(Agent):
         return f"<SB3Agent for {self.game}: {type(self.model).__name__}, after {self.timesteps:,} timesteps>"
 
 
-def _scores(policy: Any, observation: Any) -> torch.Tensor:
+def _scores(policy: Any, observation: Any) -> Any:
     """Each row's logits or, from a policy that has none, its action."""
-    scores: torch.Tensor
     if not hasattr(policy, "get_distribution"):
-        scores = policy._predict(observation, deterministic=True).reshape(-1)
-    elif type(policy) in packing.STOCK_POLICIES and policy.share_features_extractor:
-        # The same numbers as below, without the cost of making a distribution.
-        scores = policy.action_net(policy.mlp_extractor.forward_actor(policy.extract_features(observation)))
-    else:
-        scores = policy.get_distribution(observation).distribution.logits
-    return scores
+        return policy._predict(observation, deterministic=True).reshape(-1)
+    if type(policy) in packing.STOCK_POLICIES and policy.share_features_extractor:
+        # The same policy as below, without the cost of making a distribution.
+        return policy.action_net(policy.mlp_extractor.forward_actor(policy.extract_features(observation)))
+    return policy.get_distribution(observation).distribution.logits
 
 
 def _form_of(model: Any, game: Game) -> str:

@@ -91,7 +91,7 @@ def unpack(game: Game, contents: Contents) -> tuple[Any, dict[str, Any]]:
     if contents.settings["input"] == "tensor":
         inputs = gymnasium.spaces.Box(*game.observation_range, (game.observation_size,), np.float32)
     # Room for experience is made when training goes on, so a model that only plays pays for none.
-    lean = {name: options.get("batch_size", 2) for name in ("n_steps", "buffer_size") if name in options}
+    lean = {"buffer_size" if algo == "dqn" else "n_steps": options.get("batch_size", 2)}
     model = settings.make_model(algo, inputs, game.num_actions, options | lean | {"n_envs": 1}, 0)
     vars(model).update({name: options[name] for name in (*lean, "n_envs") if name in options})
     drop_experience(model)

@@ -12,7 +12,8 @@ MISSING = "-"
 def number(value: float | None, places: int = 4) -> str:
     if value is None or math.isnan(value):
         return MISSING
-    if 1e-12 < abs(value) < 10.0 ** (1 - places):
+    # What would round to nothing keeps its sign and size, since near an equilibrium every gap is that small.
+    if places and 1e-12 < abs(value) < 10.0**-places:
         return f"{value:.1e}"
     return f"{round(value, places) + 0.0:.{places}f}"
 

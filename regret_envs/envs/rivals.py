@@ -70,4 +70,4 @@ def check_illegal(game: Game, rule: str) -> str:
 
 def idle_mask(game: Game) -> Array:
     """The mask of the one step that a learner gets in an episode that ended before its turn."""
-    return (np.arange(game.num_actions) == 0).view(np.int8)
+    return np.eye(1, game.num_actions, dtype=np.int8).ravel()

@@ -110,7 +110,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
 
     def _info(self, present: Array, illegal: Array | None = None) -> dict[str, Any]:
         games = self._games
-        info = {"action_mask": games.masks, "seat": games.seats, "opponent": games.drawn}
+        info: dict[str, Array] = {"action_mask": games.masks, "seat": games.seats, "opponent": games.drawn}
         info |= {} if illegal is None else {"illegal": illegal}
         return _marked({name: values.copy() for name, values in info.items()}, present)
 

@@ -1,0 +1,103 @@
+"""`regret tournament`: a round robin from the command line or from a study file."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from evaluation.cli import common
+from evaluation.cli.match import add_sampling
+from evaluation.report.text import printable
+from evaluation.tournament.entrants import Entry
+from evaluation.tournament.stages import Settings
+from evaluation.tournament.study import entrant_name, read_study, tournament_of
+from regret_envs.errors import InputError, MissingExtraError
+
+_CONNECT_SECONDS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("game", metavar="GAME|STUDY", help=f"{common.GAME_HELP}; or a study, as a .toml file")
+    parser.add_argument("agents", nargs="*", metavar="[NAME=]AGENT", help=common.AGENT_HELP)
+    parser.add_argument(
+        "--game", action="append", default=[], dest="games", metavar="GAME", help="one more game to play"
+    )
+    parser.add_argument("--out", metavar="FOLDER", help="keep results and reports here, and resume from them")
+    add_sampling(parser)
+    parser.add_argument(
+        "--bound-nodes",
+        type=common.count,
+        metavar="N",
+        help="past the node limit, train a responder this long to bound exploitability (default: 1e6)",
+    )
+    parser.add_argument("--seed", type=common.count, help="fixes the deals and moves (default: 0)")
+    parser.add_argument("--workers", type=common.count, default=1, metavar="N", help="local processes")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    parser.add_argument("--timeout", type=float, metavar="S", help="fail a match that takes longer")
+    common.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = {name: getattr(args, name) for name in Settings._fields if getattr(args, name) is not None}
+    games, out = [args.game, *args.games], args.out
+    entries = [_entry(text, f"agent {number}") for number, text in enumerate(args.agents, 1)]
+    # What an agent prints must not end up in the results.
+    with contextlib.redirect_stdout(sys.stderr):
+        if args.game.lower().endswith(".toml"):
+            study = read_study(args.game)
+            games, entries = [*study.games, *args.games], [*study.entries, *entries]
+            settings, out = study.settings | settings, out or study.out
+        tournament = tournament_of(games, entries, **settings)
+        with _cluster(args.scheduler) as client:
+            try:
+                result = tournament.run(
+                    args.workers, client, out=out, timeout=args.timeout, progress=common.on_terminal()
+                )
+            except KeyboardInterrupt:
+                if out is not None:
+                    print(f"regret: finished work is in {out}, and the same command resumes", file=sys.stderr)
+                raise
+    last = "Nothing was saved: pass --out FOLDER to keep the results and get a page."
+    if out is not None:
+        work = f"{result.work_done:,} pieces of work done, and {result.work_reused:,} reused."
+        last = f"{work} The report is {printable(str(Path(out, 'report.html')))}"
+    common.emit(args, result.to_dict(), f"{result}\n\n{last}")
+    if result.failures:
+        print(
+            f"regret: {len(result.failures):,} of the pieces of work failed; see the results", file=sys.stderr
+        )
+    return 1 if result.failures else 0
+
+
+def _entry(text: str, place: str) -> Entry:
+    named = None if Path(text).is_file() else re.fullmatch(r"([^=(/]+)=(.+)", text, re.DOTALL)
+    return Entry(named[1], named[2], place) if named else Entry(entrant_name(text), text, place)
+
+
+@contextlib.contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise MissingExtraError("--scheduler needs Dask: pip install 'regret-envs[cluster]'.") from error
+    if not address.strip():
+        raise InputError("--scheduler needs an address, such as tcp://127.0.0.1:8786.")
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Start one, and give its address."
+        ) from error
+    with client:
+        if not client.nthreads():
+            warnings.warn(f"{address} has no workers yet, so the tournament waits for one.", stacklevel=1)
+        yield client

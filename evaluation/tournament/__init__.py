@@ -1,0 +1,1 @@
+"""Round robins that can be stopped, resumed, extended and spread over machines."""

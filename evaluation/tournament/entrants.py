@@ -1,0 +1,146 @@
+"""From what a user enters to who plays in each game, and who meets whom. Every mistake is refused here."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agents.recipes import find_agent
+from evaluation.tournament.recipe import Recipe
+from regret_envs.errors import InputError, InputTypeError, RegretError, TooLargeError
+from regret_envs.game import Game
+from regret_envs.policy import check_seated
+
+MAX_NAME_LENGTH = 200
+MAX_MATCHES = 200_000
+
+
+class Entry(NamedTuple):
+    """One line of the user's list."""
+
+    name: Any
+    #: An agent, a `Recipe`, or text that `find_agent` takes.
+    source: Any
+    #: Where it was written, for messages.
+    place: str
+    folder: Path = Path()
+
+
+class Entrant(NamedTuple):
+    name: str
+    #: The name that it shares with the other seeds of its recipe.
+    group: str
+    #: An agent or a `Recipe`.
+    source: Any
+    seed: int = 0
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Say where a user's mistake was made."""
+    try:
+        yield
+    except RegretError as error:
+        raise type(error)(f"{place}: {error}") from error
+
+
+def fields_of(games: Sequence[Game], entries: Sequence[Entry]) -> list[list[Entrant]]:
+    """For each game, the entrants that fit it, in order of name."""
+    places: dict[str, str] = {}
+    for entry in entries:
+        with naming(entry.place):
+            for name in dict.fromkeys([_checked_name(entry.name), *_seeds_by_name(entry)]):
+                if name in places:
+                    raise InputError(
+                        f"The name {name!r} is taken ({places[name]}). Give each entrant its own."
+                    )
+                places[name] = entry.place
+    fields: list[list[Entrant]] = [[] for _ in games]
+    for entry in entries:
+        refusals = []
+        for game, field in zip(games, fields, strict=True):
+            try:
+                source = _resolve(entry, game)
+            except RegretError as error:
+                refusals.append(error)
+            else:
+                field += [
+                    Entrant(name, entry.name, source, seed) for name, seed in _seeds_by_name(entry).items()
+                ]
+        # Only an agent that is tied to one of the games may sit the others out.
+        if len(refusals) == len(games) or (refusals and not _is_tied(entry)):
+            with naming(entry.place):
+                raise refusals[0]
+    for game, field in zip(games, fields, strict=True):
+        field.sort(key=lambda entrant: entrant.name)
+        _check_field(game, len(field))
+    return fields
+
+
+def _checked_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise InputTypeError(f"A name must be text, not {name!r}.")
+    if not name.strip() or len(name) > MAX_NAME_LENGTH or name.encode(errors="replace").decode() != name:
+        raise InputError(
+            f"A name must be 1 to {MAX_NAME_LENGTH} characters of valid text, and not all blank."
+        )
+    return name
+
+
+def _seeds_by_name(entry: Entry) -> dict[str, int]:
+    if isinstance(entry.source, Recipe) and entry.source.seeds is not None:
+        return {f"{entry.name} #{seed}": seed for seed in entry.source.seeds}
+    return {entry.name: 0}
+
+
+def _is_tied(entry: Entry) -> bool:
+    if isinstance(entry.source, str | os.PathLike):
+        return (entry.folder / entry.source).is_file() or ":" in os.fspath(entry.source)
+    return not isinstance(entry.source, Recipe)
+
+
+def _resolve(entry: Entry, game: Game) -> Any:
+    source = entry.source
+    if isinstance(source, Recipe):
+        source.untrained(game, 0)
+        return source
+    if isinstance(source, str | os.PathLike):
+        try:
+            source = find_agent(os.fspath(source), game, entry.folder)
+        except RegretError:
+            raise
+        except Exception as error:
+            raise InputError(f"Making {source} raised {type(error).__name__}: {error}") from error
+    check_seated(game, source)
+    if getattr(source, "seat", None) is not None:
+        raise InputError(f"This agent only knows seat {source.seat}, and a tournament rotates the seats.")
+    return source
+
+
+def _check_field(game: Game, size: int) -> None:
+    if size < 2:
+        raise InputError(f"A tournament needs at least two entrants for each game, and {game} has {size}.")
+    if (matches := (size**game.num_players - size) // game.num_players) > MAX_MATCHES:
+        raise TooLargeError(
+            f"{size:,} entrants in the {game.num_players} seats of {game} make about {matches:,} matches, "
+            f"and the limit is {MAX_MATCHES:,}. Enter fewer."
+        )
+
+
+def lineups(names: Sequence[str], seats: int) -> Iterator[tuple[str, ...]]:
+    """Every way to fill the seats with at least two different entrants, once for all of its rotations.
+
+    With two seats, that is each pair. With more, an entrant also meets the others beside copies of itself,
+    so that two entrants are enough, and a new one leaves the old lineups as they are.
+    """
+    for lineup in itertools.product(sorted(names), repeat=seats):
+        if len(set(lineup)) > 1 and lineup == min(rotations(lineup)):
+            yield lineup
+
+
+def rotations(lineup: Sequence[str]) -> set[tuple[str, ...]]:
+    return {(*lineup[turn:], *lineup[:turn]) for turn in range(len(lineup))}

@@ -1,0 +1,140 @@
+"""The results folder: a journal with one line for each finished piece of work, and the agents that it made.
+
+A line is found by a key that covers all that its result depends on, so work for an agent or a setting that
+has since changed is never used. Lines are only ever added, and a kill can cost the last one at most.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+import zlib
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from regret_envs.errors import FileError, InputError
+from regret_envs.files import PathLike, write_atomically
+
+FORMAT = 1
+
+JOURNAL = "work.jsonl"
+REPORTS = ("results.json", "standings.csv", "matches.csv", "report.html", "summary.png")
+
+_SYNC_SECONDS = 1.0
+
+
+def check_format(path: PathLike, document: Any) -> None:
+    version = document.get("regret_envs_tournament") if isinstance(document, dict) else None
+    if type(version) is not int:
+        raise InputError(f"{path} was not written by a tournament, or is damaged. Use another folder.")
+    if version > FORMAT:
+        raise InputError(
+            f"{path} is in format {version}, from a newer regret-envs than this one, which reads format "
+            f"{FORMAT}. Upgrade regret-envs."
+        )
+
+
+class Folder:
+    """Locked from `with` to its end. The system drops the lock of a process that dies."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self._lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        self._records: dict[str, Any] = {}
+        self._labels: set[str] = set()
+
+    def __enter__(self) -> Self:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+            self._read()
+            self._journal = (self.path / JOURNAL).open("ab", buffering=0)
+        except filelock.Timeout:
+            raise FileError(
+                f"Another run is writing {self.path}. Wait for it, or use another folder."
+            ) from None
+        except BaseException as error:
+            self._lock.release()
+            if isinstance(error, OSError) and not isinstance(error, FileError):
+                raise self._refusal(error) from error
+            raise
+        self._synced_at = time.monotonic()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            with self._journal:
+                os.fsync(self._journal.fileno())
+        finally:
+            self._lock.release()
+
+    def find(self, key: str) -> Any:
+        return self._records.get(key)
+
+    def has_other_version(self, key: str, label: list[str]) -> bool:
+        """Whether this piece of work was done before, but for another agent or other settings."""
+        return key not in self._records and json.dumps(label) in self._labels
+
+    def add(self, key: str, label: list[str], record: Any) -> None:
+        line = {"key": key, "label": label, "record": record}
+        data = json.dumps(line | {"checksum": _checksum(line)}, allow_nan=False).encode() + b"\n"
+        try:
+            while data:
+                data = data[self._journal.write(data) :]
+            if time.monotonic() - self._synced_at > _SYNC_SECONDS:
+                os.fsync(self._journal.fileno())
+                self._synced_at = time.monotonic()
+        except OSError as error:
+            raise self._refusal(error) from error
+        self._records[key] = record
+
+    def file(self, shelf: str, name: str, key: str) -> Path:
+        """Where an entrant's agent file goes. The key is unique, so the name may lose what is unsafe."""
+        safe = re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-")
+        return self.path / shelf / f"{safe or 'agent'}-{key[:16]}.safetensors"
+
+    def store(self, path: Path, content: bytes) -> None:
+        try:
+            path.parent.mkdir(exist_ok=True)
+        except OSError as error:
+            raise self._refusal(error) from error
+        write_atomically(path, content)
+
+    def _read(self) -> None:
+        journal = self.path / JOURNAL
+        if not journal.exists():
+            if taken := [name for name in REPORTS if (self.path / name).exists()]:
+                raise FileError(
+                    f"{self.path} is not a results folder, and its {taken[0]} would be overwritten. "
+                    "Move that file, or use another folder."
+                )
+            write_atomically(journal, json.dumps({"regret_envs_tournament": FORMAT}).encode() + b"\n")
+        data = journal.read_bytes()
+        header, *lines = map(_parse, data.splitlines() or [b""])
+        check_format(journal, header)
+        for line in lines:
+            # A line that is torn or damaged is passed over, and its work is done again.
+            if isinstance(line, dict) and line.pop("checksum", None) == _checksum(line):
+                self._records[line["key"]] = line["record"]
+                self._labels.add(json.dumps(line["label"]))
+        if not data.endswith(b"\n"):
+            with journal.open("ab") as file:
+                file.write(b"\n")
+
+    def _refusal(self, error: OSError) -> FileError:
+        return FileError(f"Cannot write results to {self.path}: {error.strerror}. Give a writable folder.")
+
+
+def _parse(line: bytes) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _checksum(line: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(line, sort_keys=True).encode())

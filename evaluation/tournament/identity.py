@@ -1,0 +1,159 @@
+"""A digest of an agent, which is the same in every process and changes when its data or its code does.
+
+A pickle will not do: it holds an imported class by name alone, and its bytes vary from run to run.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import os
+import site
+import sys
+import sysconfig
+import types
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regret_envs.errors import RegretError
+from regret_envs.game import Game
+
+_OUR_PACKAGES = ("regret_envs", "agents", "evaluation")
+
+#: What a class holds besides its behaviour.
+_BOOKKEEPING = {
+    *("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__", "__slotnames__"),
+    *("__firstlineno__", "__static_attributes__", "__dataclass_fields__", "_abc_impl"),
+}
+
+
+def key_of(*parts: Any) -> str:
+    """32 hex digits for any JSON values."""
+    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+
+
+def digest(thing: Any) -> str:
+    total = hashlib.blake2b(digest_size=16)
+    # Each object is kept, so that its id is not used again for another.
+    seen: dict[int, tuple[int, Any]] = {}
+    stack = [_saved_form(thing)]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, bytes):
+            total.update(b"b%d:" % len(item) + item)
+        elif item is None or type(item) in (bool, int, float, complex, str):
+            total.update(ascii(item).encode() + b";")
+        elif id(item) in seen:
+            total.update(b"@%d;" % seen[id(item)][0])
+        else:
+            # Whether two equal tuples are one object is an accident of how the code was compiled.
+            if not isinstance(item, tuple | frozenset | types.CodeType | np.dtype):
+                seen[id(item)] = (len(seen), item)
+            parts = list(_parts(item))
+            total.update(b"%s(%d" % (type(item).__name__.encode(), len(parts)))
+            stack += reversed(parts)
+    return total.hexdigest()
+
+
+def is_users(module: Any) -> bool:
+    """Whether a module is the user's own work, which may be edited, and not an installed library."""
+    name, path = getattr(module, "__name__", ""), getattr(module, "__file__", None)
+    if name.partition(".")[0] in _OUR_PACKAGES:
+        return False
+    return module is None or name == "__main__" or (isinstance(path, str) and not _is_installed(path))
+
+
+@functools.cache
+def _is_installed(path: str) -> bool:
+    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return any(Path(path).resolve().is_relative_to(os.path.realpath(root)) for root in roots)
+
+
+def _saved_form(agent: Any) -> Any:
+    """One of our agents is what its file would hold, less timings, so a save and a load change nothing."""
+    if vars(type(agent)).get("_kind") is None or is_users(sys.modules.get(type(agent).__module__)):
+        return agent
+    try:
+        settings, state, tensors = agent._pack()
+    except RegretError:
+        return agent
+    state = {name: value for name, value in state.items() if name not in ("seconds", "curve")}
+    return agent._kind, key_of(settings, state), sorted(tensors.items())
+
+
+def _parts(item: Any) -> Iterator[Any]:
+    if type(item) in (list, tuple):
+        yield from item
+    elif type(item) in (dict, types.MappingProxyType):
+        yield from item.items()
+    elif isinstance(item, set | frozenset):
+        yield from sorted(map(digest, item))
+    elif isinstance(item, np.ndarray):
+        yield from (str(item.dtype), item.shape, item.tolist() if item.dtype == object else item.tobytes())
+    elif isinstance(item, Game):
+        yield item.fingerprint
+    elif isinstance(item, types.CodeType):
+        yield from (item.co_code, item.co_consts, item.co_names)
+    elif isinstance(item, types.ModuleType):
+        yield item.__name__
+    elif isinstance(item, type | types.FunctionType):
+        yield from _definition(item)
+    elif isinstance(item, staticmethod | classmethod):
+        yield item.__func__
+    elif isinstance(item, property):
+        yield item.fget
+    elif isinstance(item, functools.cached_property):
+        yield item.func
+    elif isinstance(item, getattr(sys.modules.get("torch"), "Tensor", ())):
+        tensor: Any = item
+        yield tensor.detach().cpu().to_dense().double().numpy()
+    elif isinstance(wrapped := getattr(item, "__dict__", {}).get("__wrapped__"), types.FunctionType):
+        yield wrapped
+    else:
+        yield from _state(item)
+
+
+def _definition(item: Any) -> Iterator[Any]:
+    yield item.__qualname__
+    if isinstance(item, types.FunctionType):
+        for cell in item.__closure__ or ():
+            try:
+                yield cell.cell_contents
+            except ValueError:
+                yield None
+    if not is_users(sys.modules.get(item.__module__)):
+        yield item.__module__
+    elif isinstance(item, type):
+        yield item.__bases__
+        yield from sorted((name, value) for name, value in vars(item).items() if name not in _BOOKKEEPING)
+    else:
+        names = sorted(_names_in(item.__code__))
+        yield from (item.__code__, item.__defaults__, item.__kwdefaults__)
+        spaces, visited = [item.__globals__], set()
+        while spaces:
+            space = spaces.pop()
+            for value in (space[name] for name in names if name in space):
+                yield value
+                if isinstance(value, types.ModuleType) and is_users(value) and value not in visited:
+                    visited.add(value)
+                    spaces.append(vars(value))
+
+
+def _names_in(code: types.CodeType) -> set[str]:
+    inner = (_names_in(const) for const in code.co_consts if isinstance(const, types.CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _state(item: Any) -> Iterator[Any]:
+    """What pickle would store. An open file or a lock counts by its type alone."""
+    yield type(item)
+    try:
+        reduced = item.__reduce_ex__(4)
+    except Exception:
+        return
+    for part in [reduced] if isinstance(reduced, str) else reduced:
+        yield list(part) if isinstance(part, Iterator) else part

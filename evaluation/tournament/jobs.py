@@ -1,0 +1,151 @@
+"""The pieces of work that a worker does. Each depends on its arguments alone, and writes no result."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agents.simple import RandomAgent
+from agents.tabular import table_of
+from evaluation.episodes import blaming, culprit
+from evaluation.match import play_match
+from evaluation.match_result import plain
+from evaluation.tournament.identity import is_users
+from evaluation.tournament.parcel import Parcel
+from regret_envs.errors import TooLargeError, UnsupportedGameError
+from regret_envs.game import Game
+from regret_envs.tree import Tree, get_tree
+
+_REASON_LENGTH = 1000
+
+#: A worker's latest compiled games. Holding a tree keeps the next job from compiling it again.
+_trees: dict[str, Tree] = {}
+
+
+class Done(NamedTuple):
+    record: dict[str, Any]
+    #: The content of an agent file, if the job made one.
+    file: bytes | None = None
+
+
+class Failed(NamedTuple):
+    reason: str
+    #: The place among the job's players of the one at fault, if it is known.
+    player: int | None = None
+
+
+class Job(NamedTuple):
+    work: Callable[..., Done]
+    game: Parcel
+    players: list[Parcel]
+    keywords: dict[str, Any]
+
+
+def perform(job: Job) -> Done | Failed:
+    try:
+        game, players = job.game.open(), []
+        for place, parcel in enumerate(job.players):
+            with blaming(place):
+                players.append(parcel.open())
+        with _one_thread():
+            done = job.work(game, *players, **job.keywords)
+    except (Exception, SystemExit) as error:
+        return Failed(_reason(error), culprit(error))
+    if game._tree is not None and not isinstance(job.game, Parcel):
+        _trees[game.fingerprint] = game._tree
+        for old in list(_trees)[:-4]:
+            _trees.pop(old, None)
+    return done
+
+
+def _reason(error: BaseException) -> str:
+    """The error, and the last line of the user's own code that it passed through."""
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(f, line) for f, line in frames if is_users(sys.modules.get(f.f_globals.get("__name__", "")))]
+    where = f" ({Path(own[-1][0].f_code.co_filename).name}, line {own[-1][1]})" if own else ""
+    return f"{type(error).__name__}: {error}"[:_REASON_LENGTH].encode(errors="replace").decode() + where
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """A network's rounding depends on torch's threads, and no result may depend on the machine's cores."""
+    torch = sys.modules.get("torch")
+    threads = torch.get_num_threads() if torch else 1
+    if torch and threads > 1:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if torch and threads > 1:
+            torch.set_num_threads(threads)
+
+
+def tree_if_it_fits(game: Game, max_nodes: int | None) -> Tree | None:
+    try:
+        return get_tree(game, max_nodes)
+    except (TooLargeError, UnsupportedGameError):
+        return None
+
+
+def warm_up(game: Game, *, max_nodes: int | None) -> Done:
+    """Compile what a timed job would otherwise have to, so that the limit is spent on the agents."""
+    play_match(game, RandomAgent(), 2)
+    if tree := tree_if_it_fits(game, max_nodes):
+        uniform = table_of(tree, tree.profile([RandomAgent()] * game.num_players))
+        tree.values(tree.profile([uniform] * game.num_players))
+    return Done({})
+
+
+def train(game: Game, recipe: Any, *, seed: int, max_nodes: int | None) -> Done:
+    tree = tree_if_it_fits(game, max_nodes) if recipe.record else None
+    agent = recipe.untrained(game, seed)
+    with _one_thread():
+        agent.learn(**recipe.budget, record=tree is not None and tree.forgetful_set is None)
+    return Done(
+        {"seconds": agent.seconds, "curve": [plain(list(point)) for point in agent.curve]}, _file_of(agent)
+    )
+
+
+def measure(
+    game: Game, agent: Any, *, table: bool, max_nodes: int | None, bound_nodes: int, seed: int
+) -> Done:
+    """An agent's exploitability and, for exact matches, its table. It is asked about each set once."""
+    if (tree := tree_if_it_fits(game, max_nodes)) is None:
+        return Done(_bound(game, agent, bound_nodes, seed))
+    started = time.perf_counter()
+    strategy = tree.strategy_of(agent, range(game.num_players))
+    record: dict[str, Any] = {
+        "seconds_per_decision": (time.perf_counter() - started) / max(len(tree.keys), 1)
+    }
+    if tree.forgetful_set is None:
+        record |= {"exploitability": tree.nash_conv(strategy) / game.num_players, "kind": "exact"}
+    return Done(record, _file_of(table_of(tree, strategy)) if table else None)
+
+
+def _bound(game: Game, agent: Any, nodes: int, seed: int) -> dict[str, Any]:
+    from evaluation.approximate import approximate_exploitability
+
+    try:
+        bound = approximate_exploitability(game, agent, nodes, seed=seed) if nodes else None
+    except UnsupportedGameError:
+        bound = None
+    if bound is None:
+        return {}
+    margin = (bound.interval[1] - bound.interval[0]) / 2
+    return {"exploitability": plain(bound.value), "margin": plain(margin), "kind": "lower bound"}
+
+
+def play(game: Game, *players: Any, **settings: Any) -> Done:
+    return Done(play_match(game, list(players), **settings).to_dict())
+
+
+def _file_of(agent: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        agent.save(path := Path(folder, "agent.safetensors"))
+        return path.read_bytes()

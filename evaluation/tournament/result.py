@@ -1,0 +1,171 @@
+"""What a tournament found, in each of the forms that people want it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from evaluation.match_result import plain
+from evaluation.plots import check_plot_path
+from evaluation.report import tables
+from evaluation.tournament.folder import REPORTS, check_format
+from evaluation.tournament.standings import COLUMNS, Standings
+from regret_envs.errors import FileError, InputError, MissingFileError, RegretError, check_choice
+from regret_envs.files import PathLike, spreadsheet_text, write_atomically
+from regret_envs.spec import GameLike, load_game
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MATCH_COLUMNS = (
+    *("game", "match", "name", "opponents", "payoff", "stderr", "low", "high"),
+    *("wins", "draws", "losses", "method", "episodes", "repetitions"),
+)
+
+
+class TournamentResult:
+    """Print it for the terminal's tables. `Tournament.run` and `TournamentResult.load` make one."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._document = document
+        self._games = [Standings(game) for game in document["games"]]
+        #: Trainings, measurements and matches that the run did, and that it found in its folder.
+        self.work_done = self.work_reused = 0
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """The result in a results folder, or in a file that `to_json` wrote."""
+        file = Path(path, REPORTS[0]) if Path(path).is_dir() else Path(path)
+        if not file.is_file():
+            raise MissingFileError(f"There are no results at {file}. Run the tournament to its end.")
+        try:
+            document = json.loads(file.read_bytes())
+            check_format(file, document)
+            return cls(document)
+        except RegretError:
+            raise
+        except OSError as error:
+            raise FileError(f"Cannot read {file}: {error.strerror}.") from error
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{file} is damaged ({error!r}). Run the tournament again to rewrite it."
+            ) from error
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        """Each has the `game`, `stage`, `players`, `reason` and `culprit`, which is None if unknown."""
+        return [{"game": game.game, **failure} for game in self._games for failure in game.failures]
+
+    def standings(self) -> pd.DataFrame:
+        """One row for each entrant in each game, best first."""
+        return _frame(*self._rows("standings"))
+
+    def matches(self) -> pd.DataFrame:
+        """One row for each player of each match. `low` and `high` are the ends of the 95% interval."""
+        return _frame(*self._rows("matches"))
+
+    def cross_play(self, game: GameLike | None = None) -> pd.DataFrame:
+        """What the row gets for an episode with the column at the table."""
+        import pandas as pd
+
+        one = self._game(game)
+        return pd.DataFrame(one.payoff, index=one.names, columns=one.names, copy=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        games = [
+            raw
+            | {"standings": game.rows, "cycles": game.cycles, "notes": tables.notes(game)}
+            | {
+                "cross_play": {
+                    "names": game.names,
+                    "payoff": plain(game.payoff),
+                    "margin": plain(game.margin),
+                }
+            }
+            for raw, game in zip(self._document["games"], self._games, strict=True)
+        ]
+        copied: dict[str, Any] = json.loads(json.dumps(self._document | {"games": games}))
+        return copied
+
+    def to_json(self, path: PathLike) -> None:
+        write_atomically(path, json.dumps(self.to_dict(), indent=1, allow_nan=False).encode() + b"\n")
+
+    def to_csv(self, path: PathLike, table: str = "standings") -> None:
+        """Write the "standings" or the "matches". A name that a spreadsheet would run is quoted."""
+        columns, rows = self._rows(check_choice("table", table, ("standings", "matches")))
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(columns)
+        writer.writerows(
+            [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        )
+        write_atomically(path, text.getvalue().encode())
+
+    def to_html(self, path: PathLike) -> None:
+        """Write one page that needs no other file and runs no script."""
+        from evaluation.report.page import page
+
+        write_atomically(path, page(self._games, self._document["settings"]).encode())
+
+    def plot(self, path: PathLike, game: GameLike | None = None) -> None:
+        """Draw cross-play, exploitability against payoff and learning curves, as PNG, SVG or PDF."""
+        from evaluation.report.pictures import summary
+
+        write_atomically(
+            path, summary(self._games if game is None else [self._game(game)], check_plot_path(path))
+        )
+
+    def __str__(self) -> str:
+        return tables.terminal(self._games)
+
+    def __repr__(self) -> str:
+        return f"<TournamentResult for {', '.join(game.game for game in self._games)}>"
+
+    def _write_reports(self, folder: Path) -> None:
+        document, standings, matches, page, picture = (folder / name for name in REPORTS)
+        self.to_json(document)
+        self.to_csv(standings)
+        self.to_csv(matches, "matches")
+        self.to_html(page)
+        self.plot(picture)
+
+    def _game(self, game: GameLike | None) -> Standings:
+        known = {one.game: one for one in self._games}
+        if game is None and len(known) > 1:
+            raise InputError(f"Say which game you mean: {', '.join(known)}.")
+        if game is None:
+            return self._games[0]
+        return known[check_choice("game", str(game if str(game) in known else load_game(game)), known)]
+
+    def _rows(self, table: str) -> tuple[tuple[str, ...], list[list[Any]]]:
+        if table == "standings":
+            rows = [
+                [game.game, *(row[name] for name in COLUMNS)] for game in self._games for row in game.rows
+            ]
+            return ("game", *COLUMNS), rows
+        rows = []
+        for game in self._games:
+            for number, (players, r) in enumerate(game.matches):
+                figures = zip(
+                    *map(plain, (r.mean, r.stderr, *r.interval.T, r.wins, r.draws, r.losses)), strict=True
+                )
+                for place, own in enumerate(figures):
+                    others = " | ".join(players[place + 1 :] + players[:place])
+                    rows.append(
+                        [game.game, number, players[place], others, *own, r.method, r.episodes, r.repetitions]
+                    )
+        return _MATCH_COLUMNS, rows
+
+
+def _frame(columns: tuple[str, ...], rows: list[list[Any]]) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame(rows, columns=list(columns))
+    # A column of numbers that no entrant has should still be one of numbers.
+    empty = [name for name in columns if frame[name].isna().all() and not name.endswith("kind")]
+    return frame.astype(
+        dict.fromkeys(empty, "float64") | {name: "Int64" for name in columns if "rank" in name}
+    )

@@ -1,0 +1,149 @@
+"""Study files: a tournament in TOML. Each mistake is refused with its line, before any work."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agents.recipes import find_agent
+from evaluation.tournament.entrants import Entry, naming
+from evaluation.tournament.recipe import SOLVER_BUDGETS, Recipe
+from evaluation.tournament.stages import Settings
+from evaluation.tournament.tournament import Tournament, check_settings
+from regret_envs.errors import InputError, InputTypeError, MissingFileError, TooLargeError, suggest
+from regret_envs.files import PathLike
+from regret_envs.formats.text import read_text
+from regret_envs.game import Game
+from regret_envs.spec import load_game
+
+MAX_STUDY_BYTES = 1 << 20
+
+_TOP_KEYS = ("game", "games", "entrants", "out", *Settings._fields)
+_RECIPE_KEYS = ("seeds", "record", "options", "timesteps", "opponent", *SOLVER_BUDGETS)
+_ENTRANT_KEYS = ("name", "agent", "train", *_RECIPE_KEYS)
+_ENTRANT_HEADER = re.compile(r"""\s*\[\[\s*["']?entrants["']?\s*\]\]""", re.IGNORECASE)
+
+
+class Study(NamedTuple):
+    games: list[Game]
+    entries: list[Entry]
+    settings: dict[str, Any]
+    #: The results folder, if the file names one.
+    out: Path | None
+
+    def tournament(self, **settings: Any) -> Tournament:
+        return tournament_of(self.games, self.entries, **self.settings | settings)
+
+
+def tournament_of(games: list[Any], entries: list[Entry], **settings: Any) -> Tournament:
+    """An entry has its own name, so that a repeated one can be refused with both places."""
+    return Tournament(games, {str(place): entry for place, entry in enumerate(entries)}, **settings)
+
+
+def entrant_name(text: str) -> str:
+    """The name of an entrant that was given none: its text, less an agent file's suffix."""
+    return text.removeprefix("./").removesuffix(".safetensors")
+
+
+class _Places:
+    """Finds keys in the text, since the TOML reader keeps no line numbers."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self._path, self._lines = path, text.split("\n")
+        headers = [number for number, line in enumerate(self._lines) if _ENTRANT_HEADER.match(line)]
+        self._starts = [0, *headers, len(self._lines)]
+
+    def of(self, entrant: int = 0, key: str | None = None) -> str:
+        """Entrants count from 1, and 0 is the top of the file."""
+        if entrant + 1 >= len(self._starts):
+            return f"{self._path}, entrant {entrant}"
+        start, stop = self._starts[entrant : entrant + 2]
+        pattern = re.compile(rf"""[\s\[]*["']?{re.escape(key or "")}["']?\s*[=.\]]""", re.IGNORECASE)
+        line = next((n for n in range(start, stop) if key and pattern.match(self._lines[n])), None)
+        if line is None and not entrant:
+            return str(self._path)
+        return f"{self._path}, line {(start if line is None else line) + 1}"
+
+
+def read_study(path: PathLike) -> Study:
+    path = Path(path)
+    if not path.is_file():
+        raise MissingFileError(f"There is no study file at {path}. Check the path.")
+    if path.stat().st_size > MAX_STUDY_BYTES:
+        raise TooLargeError(f"{path} is larger than 1 MiB, the limit for a study file.")
+    text = read_text(path)
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    places = _Places(path, text)
+    top = _known(document, _TOP_KEYS, places, 0)
+    if ("game" in top) == ("games" in top):
+        raise InputError(f'{path}: Give either game = "leduc" or games = ["kuhn", "leduc"], at the top.')
+    key = "game" if "game" in top else "games"
+    with naming(places.of(0, key)):
+        specs = top[key] if isinstance(top[key], list) else [top[key]]
+        games = [_game(_text(key, spec), path.parent) for spec in specs]
+    settings = {name: top[name] for name in Settings._fields if name in top}
+    for name, value in settings.items():
+        with naming(places.of(0, name)):
+            episodes = None if name == "method" and value in ("auto", "exact") else 1
+            check_settings(Settings(episodes, "auto", 1, 0, None, 0)._replace(**{name: value}))
+    with naming(places.of(0, "out")):
+        out = path.parent / _text("out", top["out"]) if "out" in top else None
+    tables = top.get("entrants")
+    if not (isinstance(tables, list) and tables and games):
+        raise InputError(f"{path}: A study needs a game, and an [[entrants]] table for each entrant.")
+    entries = [_entry(table, number, places, path.parent, games) for number, table in enumerate(tables, 1)]
+    return Study(games, entries, settings, out)
+
+
+def _known(table: dict[str, Any], keys: Collection[str], places: _Places, entrant: int) -> dict[str, Any]:
+    """The table with its keys in lower case."""
+    known: dict[str, Any] = {}
+    for written, value in table.items():
+        key, place = written.lower(), places.of(entrant, written)
+        if key in known:
+            raise InputError(f"{place}: The key {key!r} is given twice. Remove one.")
+        if entrant and key in _TOP_KEYS and key != "seed":
+            raise InputError(f"{place}: {key!r} is a setting of the study. Move it above the first entrant.")
+        if key not in keys:
+            hint = " An agent's own options go in options = { ... }." if entrant else ""
+            raise InputError(f"{place}: Unknown key {written!r}. {suggest(key, keys)}{hint}")
+        known[key] = value
+    return known
+
+
+def _text(key: str, value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise InputTypeError(f"{key} must be text in quotes, not {value!r}.")
+    return value.strip()
+
+
+def _game(spec: str, folder: Path) -> Game:
+    """A game's file is looked for beside the study."""
+    return load_game(str(folder / spec) if re.fullmatch(r"[^(]*\.\w+(\(.*\))?", spec) else spec)
+
+
+def _entry(table: Any, number: int, places: _Places, folder: Path, games: list[Game]) -> Entry:
+    given = _known(table if isinstance(table, dict) else {"agent": table}, _ENTRANT_KEYS, places, number)
+    kind = "train" if "train" in given else "agent"
+    place = places.of(number, kind)
+    with naming(place):
+        if ("train" in given) == ("agent" in given):
+            raise InputError('An entrant needs either agent = "..." or train = "...".')
+        text = _text(kind, given.pop(kind))
+        name = given.pop("name", entrant_name(text))
+        if kind == "agent":
+            if given:
+                raise InputError(f"{next(iter(given))!r} is only for an entrant with train =. Remove it.")
+            return Entry(name, text, place, folder)
+        options = given.pop("options", {})
+        if not isinstance(options, dict) or options.keys() & {"agent", *given}:
+            raise InputError("options must be a table such as { k = 5 }, and repeat no key of the entrant.")
+        if _text("opponent", given.get("opponent", "self")) not in ("self", "pool", "random"):
+            given["opponent"] = find_agent(given["opponent"], games[0], folder)
+        return Entry(name, Recipe(text.lower(), **given, **options), place, folder)
