@@ -26,6 +26,9 @@ _Z95 = 1.959964
 #: The default budgets. A game that cannot be copied is someone else's environment, and far slower.
 _NODES, _NODES_UNBRANCHABLE, _PPO_TIMESTEPS = 10_000_000, 200_000, 400_000
 
+#: Sets the default number of episodes, so that scoring costs about as much as training or less.
+_BUDGET_AN_EPISODE = {"table": 10, "network": 100, "ppo": 4}
+
 
 @dataclass(frozen=True)
 class ExploitabilityBound:
@@ -71,14 +74,14 @@ def approximate_exploitability(
     seed = check_int("seed", seed, 0, 2**32 - 1)
     default = _PPO_TIMESTEPS if responder == "ppo" else _NODES if game.branchable else _NODES_UNBRANCHABLE
     budget = check_int("budget", default if budget is None else budget, seats)
-    if episodes is None:
-        episodes = max(1000, min(1_000_000, budget // (4 if responder == "ppo" else 50)))
-    episodes = check_int("episodes", episodes, 30)
     if responder == "auto":
         covered = game.branchable and estimate_size(game, stop_above=budget).nodes <= budget
         responder = "table" if covered or not game.has_features else "network"
     elif responder == "network":
         warn_if_featureless(game)
+    if episodes is None:
+        episodes = max(1000, min(2_000_000, budget // _BUDGET_AN_EPISODE[responder]))
+    episodes = check_int("episodes", episodes, 30)
 
     totals = []
     for seat in range(seats):

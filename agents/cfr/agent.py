@@ -77,6 +77,10 @@ class CFRAgent(Learner):
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self.average_policy().batch_probs(tensors, masks)
 
+    def __repr__(self) -> str:
+        sure = self.game.num_players == 2 and self.game.payoff_sum is not None
+        return super().__repr__() if sure else f"{super().__repr__()[:-1]}; no Nash guarantee in this game>"
+
     def _exact_tree(self) -> Tree:
         return get_tree(self.game, self._num_nodes)
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import inspect
+import math
 from typing import Any
 
-from agents.sampling.limits import MAX_TRAVERSAL, traversal_size
+from agents.sampling.limits import traversal_limit, traversal_size
 from evaluation.cli.common import GAME_HELP, add_json, add_max_nodes, emit
 from regret_envs import registry
 from regret_envs.game import Game
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.game is None:
-        games = [_listing(name, entry) for name, entry in registry.BUILT_IN.items()]
+        games = [_listing(name, entry) for name, entry in registry.all_games().items()]
         text = "\n".join(f"{game['name']}({', '.join(game['options'])})\n    {game['summary']}" for game in games)
         emit(args, games, text)
         return
@@ -63,17 +64,17 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
     solvers = []
     if size is not None and size.nodes <= max_nodes and recall is not False:
         solvers.append("cfr and its variants")
-    if size is not None and traversal_size(game).nodes <= MAX_TRAVERSAL:
-        solvers += ["mccfr (external, average or outcome sampling)", "deep_cfr"]
-    else:
-        solvers.append("mccfr (outcome sampling)")
+    traversal = math.inf if size is None else traversal_size(game).nodes
+    solvers.append(f"mccfr ({'external, average or ' if traversal <= traversal_limit(game) else ''}outcome sampling)")
+    if traversal <= traversal_limit(game, networks=True):
+        solvers.append("deep_cfr")
     solvers += ["retre", "the RL baselines"] if game.branchable else ["the RL baselines"]
     return {
         "game": str(game),
         "players": game.num_players,
         "actions": game.num_actions,
         "observation_size": game.observation_size,
-        "payoff_range": game.payoff_range,
+        "payoff_range": [end if math.isfinite(end) else None for end in game.payoff_range],
         "payoff_sum": game.payoff_sum,
         "perfect_recall": recall,
         "nodes": size and (int(size.nodes) if size.exact else size.nodes),

@@ -85,7 +85,10 @@ def _play_hand(game: Game, players: Sequence[Any], seat: int, rng: np.random.Gen
             action = np.array([_prompt(game, batch, seat)], np.int32)
         else:
             action = sample(ask(game, players[player], batch), rng.random(1))
-        returns = returns + game.apply(batch, action)[0] + play_chance(game, batch, rng)[0]
+        rewards = game.apply(batch, action)[0] + play_chance(game, batch, rng)[0]
+        returns = returns + rewards
+        if rewards.any() and game.player(batch)[0] != TERMINAL:
+            print(f"That pays you {rewards[seat]:+g}.")
 
 
 def _prompt(game: Game, batch: Array, seat: int) -> int:

@@ -13,7 +13,7 @@ from agents.storage import load_agent
 from evaluation.cli import common
 from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
-from regret_envs.errors import InputError, RegretError, check_choice
+from regret_envs.errors import InputError, RegretError, check_choice, check_int
 from regret_envs.files import check_writable
 from regret_envs.game import Game
 from regret_envs.spec import load_game
@@ -83,8 +83,10 @@ def _start(args: argparse.Namespace) -> tuple[Game, Any]:
     agent = load_agent(args.resume, args.game)
     if not (isinstance(agent, Learner) or hasattr(agent, "timesteps")):
         raise InputError(f"{args.resume} holds a {type(agent).__name__}, which cannot learn any more.")
+    if "max_bytes" in args.options and hasattr(agent, "max_bytes"):
+        agent.max_bytes = check_int("max_bytes", args.options.pop("max_bytes"), 1)
     if args.agent is not None or (args.options and isinstance(agent, Learner)):
-        raise InputError("A resumed agent keeps its kind and options. Remove --agent and --set.")
+        raise InputError("A resumed agent keeps its kind and its options but max_bytes. Remove --agent and --set.")
     return agent.game, agent
 
 
@@ -106,7 +108,7 @@ def _solve(args: argparse.Namespace, game: Game, agent: Learner | None) -> tuple
 def _summarise(args: argparse.Namespace, game: Game, agent: Any) -> None:
     try:
         limit = args.max_nodes or (_SCORED_NODES if game._tree is None else None)
-        score = exploitability(game, agent, max_nodes=limit)
+        score = exploitability(game, agent.freeze() if agent.adaptive else agent, max_nodes=limit)
     except RegretError:
         score = None
     if isinstance(agent, Learner):

@@ -1,0 +1,158 @@
+"""CFR against OpenSpiel, known game values, and a plain recursive version of every update rule."""
+
+import collections
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from agents import CFRAgent, RandomAgent
+from evaluation import expected_returns, exploitability, nash_conv
+from regret_envs import CHANCE, TERMINAL, RegretError, load_game
+from regret_envs.tree import compiler, get_tree
+
+REFERENCE = Path(__file__).parents[2] / "shared" / "reference.json"
+VARIANTS = ["cfr", "cfr+", "linear", "dcfr", "dcfr+", "pcfr+", "pdcfr+"]
+GOOFSPIEL = "goofspiel(num_cards=4,imp_info=True,points_order=descending)"
+OPENSPIEL = {
+    "kuhn": "kuhn_poker",
+    "kuhn(players=3)": "kuhn_poker(players=3)",
+    "leduc": "leduc_poker",
+    "liars_dice(sides=4)": "liars_dice(dice_sides=4)",
+    "goofspiel(cards=4)": f"turn_based_simultaneous_game(game={GOOFSPIEL})",
+}
+
+
+@pytest.mark.skipif(not REFERENCE.exists(), reason="the reference figures are not beside this checkout")
+def test_reference_figures():
+    reference = json.loads(REFERENCE.read_text())
+    for spec, variants in reference["nash_conv"].items():
+        for variant, expected in variants.items():
+            agent = CFRAgent(spec, variant=variant)
+            found = [nash_conv(spec, agent.learn(t - agent.iterations)) for t in reference["iterations"]]
+            assert found == pytest.approx(expected, abs=1e-6), (spec, variant)
+
+
+@pytest.mark.parametrize("variant", ["cfr", "cfr+"])
+@pytest.mark.parametrize("spec", OPENSPIEL)
+def test_against_openspiel(spec, variant):
+    pyspiel = pytest.importorskip("pyspiel")
+    game, agent = pyspiel.load_game(OPENSPIEL[spec]), CFRAgent(spec, variant=variant)
+    solver = (pyspiel.CFRSolver if variant == "cfr" else pyspiel.CFRPlusSolver)(game)
+    for t in range(1, 101):
+        solver.evaluate_and_update_policy()
+        agent.learn(1)
+        if t in (1, 2, 10, 100):
+            assert nash_conv(spec, agent) == pytest.approx(pyspiel.nash_conv(game, solver.average_policy()), abs=1e-6)
+
+
+@pytest.mark.parametrize(("spec", "value"), [("kuhn", -1 / 18), ("leduc", -0.085606424), ("liars_dice", -7 / 258)])
+def test_game_values(spec, value):
+    agent = CFRAgent(spec, variant="dcfr").learn(100_000 if spec != "liars_dice" else 5000)
+    assert expected_returns(spec, agent)[0] == pytest.approx(value, abs=1e-6)
+
+
+def next_regret(variant, t, total, regret):
+    """The new cumulative regret, and what the strategy is proportional to."""
+
+    def d(t, x):
+        return t**x / (t**x + 1) if t else 0.0
+
+    if variant in ("cfr", "linear"):
+        total = total + regret * (t if variant == "linear" else 1)
+    elif variant == "dcfr":
+        total = total * np.where(total > 0, d(t - 1, 1.5), d(t - 1, 0)) + regret
+    else:
+        keep = {"dcfr+": d(t - 1, 1.5), "pdcfr+": d(t - 1, 2.3)}.get(variant, 1)
+        total = np.maximum(total * keep + regret, 0)
+    ahead = {"pcfr+": total + regret, "pdcfr+": total * d(t, 2.3) + regret}.get(variant, total)
+    return total, np.maximum(ahead, 0)
+
+
+def plain_cfr(game, variant, iterations):
+    gamma = dict(zip(VARIANTS, (0, 1, 1, 2, 4, 2, 5), strict=True))[variant]
+    strategy, totals, average = {}, collections.defaultdict(float), collections.defaultdict(float)
+
+    def visit(state, seat, own, others):
+        if state.player == TERMINAL:
+            return state.returns()[seat]
+        if state.player == CHANCE:
+            return sum(p * visit(state.child(a), seat, own, others * p) for a, p in state.chance_outcomes())
+        key, actions = (state.player, state.information_state()), state.legal_actions()
+        probs = strategy.setdefault(key, np.full(len(actions), 1 / len(actions)))
+        reaches = [(own * p, others) if state.player == seat else (own, others * p) for p in probs]
+        values = np.array([visit(state.child(a), seat, *r) for a, r in zip(actions, reaches, strict=True)])
+        if state.player == seat:
+            regrets[key] += others * (values - probs @ values)
+            reach[key] = own
+        return probs @ values
+
+    for t in range(1, iterations + 1):
+        for seat in range(game.num_players):
+            regrets, reach = collections.defaultdict(float), {}
+            visit(game.initial_state(), seat, 1.0, 1.0)
+            for key, regret in regrets.items():
+                average[key] = average[key] * ((t - 1) / t) ** gamma + reach[key] * strategy[key]
+                totals[key], weights = next_regret(variant, t, totals[key], regret)
+                strategy[key] = weights / weights.sum() if weights.any() else np.full(len(weights), 1 / len(weights))
+    return {key: weights / weights.sum() for key, weights in average.items()}, strategy
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_variant_follows_its_formula(variant):
+    game = load_game("random_tree(actions=3,depth=3,types=2)")
+    agent = CFRAgent(game, variant=variant).learn(12)
+    tables = (agent.average_policy(), agent.current_policy())
+    for table, expected in zip(tables, plain_cfr(game, variant, 12), strict=True):
+        for seat, text, probs in table.rows():
+            np.testing.assert_allclose(list(probs.values()), expected[seat, text], atol=1e-9)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_variant_learns(variant):
+    assert exploitability("leduc", CFRAgent("leduc", variant=variant).learn(2000)) < 0.01
+    assert nash_conv("kuhn(players=3)", CFRAgent("kuhn(players=3)", variant=variant).learn(2000)) < 0.01
+
+
+@pytest.mark.parametrize("spec", ["leduc(ranks=6)", "goofspiel(cards=5)", "leduc(players=3,raises=1)"])
+def test_threads_change_no_digit(spec):
+    one, three = (CFRAgent(spec, variant="dcfr", threads=n).learn(15) for n in (1, 3))
+    assert all(np.array_equal(a, b) for a, b in zip(one._tables, three._tables, strict=True))
+
+
+@pytest.mark.parametrize("spec", ["leduc(ranks=9)", "liars_dice(sides=5)", "random_tree(types=17)", "kuhn(cards=20)"])
+def test_dense_blocks_agree_with_the_sparse_matrix(spec, monkeypatch):
+    game = load_game(spec)
+    blocks = compiler.compile_tree(game, 10**7)
+    monkeypatch.setattr(compiler, "MIN_BLOCK_HANDS", 10**6)
+    sparse = compiler.compile_tree(game, 10**7)
+    assert blocks.payoffs.blocks.rows.size and not sparse.payoffs.blocks.rows.size
+    strategy = blocks.normalise(np.random.default_rng(0).random(blocks.num_sequences) ** 3)
+    np.testing.assert_allclose(blocks.values(strategy), sparse.values(strategy), atol=1e-12)
+
+
+@pytest.mark.parametrize("spec", ["goofspiel(cards=13)", "liars_dice(dice=3)", "leduc(ranks=1000)"])
+def test_a_huge_tree_is_refused(spec):
+    for job in (CFRAgent, lambda game: exploitability(game, RandomAgent())):
+        with pytest.raises(RegretError, match=r"100,000,000.*MCCFRAgent"):
+            job(spec)
+
+
+def test_the_node_limit_is_exact_and_adjustable():
+    game = load_game("leduc(ranks=4,bets=(3,5))")
+    with pytest.raises(RegretError, match="max_nodes"):
+        CFRAgent(game, max_nodes=1000)
+    nodes = get_tree(game).num_nodes
+    assert CFRAgent(game, max_nodes=nodes).learn(1).nodes_touched == 2 * nodes
+    with pytest.raises(RegretError, match="max_nodes"):
+        CFRAgent(game, max_nodes=nodes - 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"variant": "dcfr-"}, "Did you mean 'dcfr'"), ({"alpha": 2}, "has no alpha"), ({"gamma": -1}, "at least 0")],
+)
+def test_bad_options(options, message):
+    with pytest.raises(RegretError, match=message):
+        CFRAgent("kuhn", **options)

@@ -1,0 +1,126 @@
+"""One suite over every built-in game, from tiny to astronomical."""
+
+import copy
+import pickle
+
+import numpy as np
+import pettingzoo
+import pytest
+from pettingzoo.test import api_test, render_test, seed_test
+
+import agents
+import evaluation
+import regret_envs
+from regret_envs import CHANCE, TERMINAL
+from regret_envs.registry import BUILT_IN
+from regret_envs.tree import get_tree
+
+SMALL = [
+    "kuhn",
+    "kuhn(players=3)",
+    "kuhn(cards=7)",
+    "leduc",
+    "leduc(ranks=5,raises=1,suits=1)",
+    "leduc(ranks=2,suits=3,bets=(1,2,3),raises=1)",
+    "poker(ranks=5,sizes=3)",
+    "poker(ranks=3,sizes=2,raises=0,rounds=2,suits=2)",
+    "liars_dice(sides=3)",
+    "liars_dice(dice=2,sides=2)",
+    "goofspiel(cards=2)",
+    "goofspiel",
+    "patrol(size=3,horizon=3)",
+    "patrol(size=2,horizon=4,sight=0)",
+    "random_tree",
+    "random_tree(actions=2,depth=3,types=6,seed=5)",
+    "random_tree(types=1)",
+    "rps(rounds=2)",
+    "rpsls",
+    "matching_pennies(rounds=3)",
+    "prisoners_dilemma(rounds=2)",
+    "blotto",
+]
+LARGE = [
+    "kuhn(players=10)",
+    "leduc(players=4)",
+    "leduc(ranks=13,raises=4)",
+    "poker",
+    "poker(ranks=13,rounds=3,suits=4)",
+    "liars_dice",
+    "liars_dice(dice=3)",
+    "goofspiel(cards=13)",
+    "patrol",
+    "patrol(size=7,horizon=10,sight=2)",
+    "random_tree(actions=50,depth=20,types=10)",
+    "rps(rounds=30,memory=1)",
+]
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")
+
+
+def test_every_game_is_in_the_suite():
+    assert {spec.partition("(")[0] for spec in SMALL} == set(BUILT_IN)
+
+
+@pytest.mark.parametrize("spec", SMALL + LARGE)
+def test_rules(spec):
+    game = regret_envs.load_game(spec)
+    assert regret_envs.check_game(game, max_states=20_000 if spec in SMALL else 3000).states > 1
+    assert regret_envs.load_game(game.spec) == game == pickle.loads(pickle.dumps(game))
+
+
+def walk(state, agent, texts):
+    """The nodes below a state and its value, by plain recursion."""
+    if state.player == TERMINAL:
+        return 1, state.returns()
+    if state.player == CHANCE:
+        moves = state.chance_outcomes()
+    else:
+        texts.add((state.player, state.information_state()))
+        probs = agent.action_probs(state.observation())
+        moves = [(action, probs[action]) for action in state.legal_actions()]
+    below = [(prob, *walk(state.child(action), agent, texts)) for action, prob in moves]
+    return 1 + sum(nodes for _, nodes, _ in below), sum(prob * value for prob, _, value in below)
+
+
+def uneven(observation):
+    mask, tensor = observation["action_mask"], observation["observation"].astype(float)
+    weights = mask * (1.1 + np.sin(np.arange(1, len(mask) + 1) * (tensor @ np.arange(len(tensor)) + 1)))
+    return weights / weights.sum()
+
+
+@pytest.mark.parametrize("spec", SMALL)
+def test_the_tree_agrees_with_a_plain_walk(spec):
+    game, agent, texts = regret_envs.load_game(spec), agents.FunctionAgent(uneven), set()
+    nodes, value = walk(game.initial_state(), agent, texts)
+    assert (get_tree(game).num_nodes, get_tree(game).num_infosets) == (nodes, len(texts))
+    np.testing.assert_allclose(evaluation.expected_returns(game, agent), value, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_pettingzoo_accepts_it(name):
+    def make(**options):
+        return pettingzoo.make("aec", f"regret_envs/{name}-v0", **options)
+
+    api_test(make(), num_cycles=100)
+    api_test(make(flat=True), num_cycles=20)
+    seed_test(make, num_cycles=50)
+    render_test(make)
+
+
+def finish(env, rng):
+    seen = []
+    for name in env.agent_iter():
+        observation, reward, done, _, _ = env.last()
+        seen.append((name, observation["observation"].tolist(), reward, env.state().tolist()))
+        env.step(None if done else agents.RandomAgent().act(observation, rng))
+    return seen
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_copy_continues_the_hand_identically(name):
+    env = regret_envs.env(name)
+    env.reset(seed=3)
+    env.step(agents.RandomAgent().act(env.last()[0], 0))
+    copies = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
+    expected = finish(env, np.random.default_rng(1))
+    assert [finish(other, np.random.default_rng(1)) for other in copies] == [expected, expected]

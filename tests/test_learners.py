@@ -1,0 +1,98 @@
+"""What every learner promises: budgets, callbacks, seeds, and resuming to the same result."""
+
+import copy
+import os
+import pickle
+import signal
+
+import numpy as np
+import pytest
+
+import agents
+from agents import CFRAgent, MCCFRAgent, RETREAgent
+from evaluation import exploitability
+from regret_envs import RegretError
+
+GAME = "poker(ranks=4,sizes=5)"
+SMALL = {"hidden": (16,), "policy_steps": 5}
+LEARNERS = {
+    "cfr+": lambda seed: CFRAgent(GAME),
+    "pdcfr+": lambda seed: CFRAgent(GAME, variant="pdcfr+", alpha=2),
+    "external": lambda seed: MCCFRAgent(GAME, batch_size=8, seed=seed),
+    "outcome": lambda seed: MCCFRAgent(GAME, sampling="outcome", baselines=True, batch_size=32, seed=seed),
+    "average": lambda seed: MCCFRAgent(GAME, sampling="average", linear=False, batch_size=8, seed=seed),
+    "deep_cfr": lambda seed: agents.DeepCFRAgent(GAME, batch_size=8, steps=3, buffer_size=50, seed=seed, **SMALL),
+    "retre": lambda seed: RETREAgent(GAME, k=1, variant="pcfr+", seed=seed, **SMALL),
+    "retre, young": lambda seed: RETREAgent(GAME, traversal="sampled", min_visits=9, batch_size=4, seed=seed, **SMALL),
+    "retre, top_k": lambda seed: RETREAgent(GAME, k=2, selection="top_k", round_length=2, seed=seed, **SMALL),
+}
+every_learner = pytest.mark.parametrize("name", LEARNERS)
+
+
+def policy(agent):
+    return agents.tabulate(GAME, agent)._table.tolist(), agent.iterations, agent.nodes_touched
+
+
+@every_learner
+def test_learning_in_parts_changes_no_digit(name, tmp_path):
+    whole, part = LEARNERS[name](3).learn(7), LEARNERS[name](3).learn(3)
+    part.save(tmp_path / "part")
+    copies = [agents.load_agent(tmp_path / "part"), copy.deepcopy(part), pickle.loads(pickle.dumps(part)), part]
+    assert policy(copies[0]) == policy(part) != policy(whole)
+    for agent in copies:
+        assert policy(agent.learn(4)) == policy(whole)
+
+
+@pytest.mark.parametrize("name", list(LEARNERS)[2:])
+def test_the_seed_matters_and_global_generators_are_left_alone(name):
+    import torch
+
+    before = torch.get_rng_state().clone(), pickle.dumps(np.random.get_state())  # noqa: NPY002
+    assert policy(LEARNERS[name](1).learn(3)) != policy(LEARNERS[name](2).learn(3))
+    assert torch.equal(before[0], torch.get_rng_state())
+    assert before[1] == pickle.dumps(np.random.get_state())  # noqa: NPY002
+
+
+@every_learner
+def test_a_budget_in_nodes_ends_with_the_iteration_that_spends_it(name):
+    agent = LEARNERS[name](0).learn(nodes=5000)
+    assert LEARNERS[name](0).learn(agent.iterations - 1).nodes_touched < 5000 <= agent.nodes_touched
+
+
+@every_learner
+def test_an_untrained_learner_plays_uniformly_and_a_frozen_one_stays(name):
+    agent = LEARNERS[name](0)
+    frozen = agent.freeze()
+    agent.learn(2)
+    assert exploitability(GAME, frozen) == pytest.approx(exploitability(GAME, agents.RandomAgent()))
+
+
+def test_a_target_a_curve_and_a_clock():
+    agent = CFRAgent("leduc").learn(target=0.01, record=True)
+    assert agent.curve[-2].exploitability > 0.01 >= agent.curve[-1].exploitability == exploitability("leduc", agent)
+    assert agent.learn(target=0.01).iterations == agent.curve[-1].iterations
+    assert agent.learn(seconds=0.05).iterations > agent.curve[-1].iterations
+
+
+def test_a_callback_can_stop_it(capsys):
+    seen = []
+    agent = CFRAgent("kuhn").learn(100, callback=lambda a: seen.append(a.iterations) or len(seen) < 3, every=5, progress=True)
+    assert (seen, agent.iterations) == ([5, 10, 15], 15)
+    assert "%|" in capsys.readouterr().err
+
+
+def test_ctrl_c_finishes_the_iteration_and_saves(tmp_path):
+    agent = LEARNERS["external"](0)
+    with pytest.raises(KeyboardInterrupt):
+        agent.learn(100, callback=lambda a: os.kill(os.getpid(), signal.SIGINT), every=4, checkpoint=tmp_path / "a")
+    assert policy(agents.load_agent(tmp_path / "a")) == policy(LEARNERS["external"](0).learn(4))
+
+
+@pytest.mark.parametrize(
+    "budget", [{}, {"iterations": -1}, {"iterations": 1.5}, {"seconds": np.nan}, {"target": 0}, {"nodes": "1e6"}]
+)
+def test_bad_budgets(budget):
+    agent = CFRAgent("kuhn")
+    with pytest.raises(RegretError, match=next(iter(budget), "how long")):
+        agent.learn(**budget)
+    assert agent.iterations == 0

@@ -1,0 +1,176 @@
+"""MCCFR, Deep CFR and the sampled responder."""
+
+import collections
+
+import numpy as np
+import pytest
+
+import agents
+from agents import CFRAgent, FunctionAgent, MCCFRAgent, RandomAgent
+from agents.neural.reservoir import Reservoir
+from agents.sampling.steps import Scheme
+from agents.sampling.streams import traversal_streams
+from agents.sampling.traversal import Traversal
+from evaluation import approximate_exploitability, exploitability, play_match
+from regret_envs import CHANCE, TERMINAL, RegretError, load_game
+from regret_envs.keys import observation_keys
+
+
+def key_of(state):
+    return int(observation_keys(*(part[None] for part in state.observation().values()))[0])
+
+
+def exact_regrets(game, strategies, seat):
+    """Each of a seat's sets' counterfactual regrets, by plain recursion."""
+    regrets = collections.defaultdict(float)
+
+    def visit(state, others):
+        if state.player == TERMINAL:
+            return state.returns()[seat]
+        actions, own = state.legal_actions(), state.player == seat
+        if state.player == CHANCE:
+            probs = np.array(state.chance_outcomes())[:, 1]
+        else:
+            probs = strategies.get(key_of(state), np.full(len(actions), 1 / len(actions)))
+        values = np.array([visit(state.child(a), others * (1 if own else p)) for a, p in zip(actions, probs, strict=True)])
+        if own:
+            regrets[key_of(state)] += others * (values - probs @ values)
+        return probs @ values
+
+    visit(game.initial_state(), 1.0)
+    return regrets
+
+
+def by_set(found, per_move):
+    return dict(zip(found.keys.tolist(), np.split(per_move, found.sets["first"][1:]), strict=True))
+
+
+@pytest.mark.parametrize("baselines", [False, True])
+@pytest.mark.parametrize("sampling", ["external", "outcome", "average"])
+@pytest.mark.parametrize("spec", ["kuhn(players=3)", "poker(ranks=3,sizes=2)", "prisoners_dilemma(rounds=2)"])
+def test_the_mean_sampled_regret_is_the_exact_one(spec, sampling, baselines):
+    game, repeats, roots = load_game(spec), 30, 2000
+    agent = MCCFRAgent(game, sampling=sampling, baselines=baselines, batch_size=100).learn(4)
+    # Heavy, uneven averages, so that average-strategy sampling does leave actions out.
+    agent._table["average"][:] *= 1e6 * np.random.default_rng(0).random(len(agent._table["average"])) ** 8
+    for seat in range(game.num_players):
+        passes = []
+        for repeat in range(repeats):
+            streams = traversal_streams(1, repeat, seat, game.num_players)
+            passes.append(Traversal(game, seat, roots, agent._plan, agent._scheme, streams))
+        assert sampling == "external" or passes[0].moves["explore"].min() < 0.5
+        strategies = {k: v for found in passes for k, v in by_set(found, found.moves["strategy"]).items()}
+        estimates = [by_set(found, found.regrets() / roots) for found in passes]
+        exact = exact_regrets(game, strategies, seat)
+        assert max(np.abs(regret).max() for regret in exact.values()) > 0.005
+        for key, regret in exact.items():
+            samples = np.array([estimate.get(key, 0 * regret) for estimate in estimates])
+            margin = 5 * samples.std(axis=0) / np.sqrt(repeats) + 2e-4
+            assert (np.abs(samples.mean(axis=0) - regret) <= margin).all()
+
+
+def test_a_full_traversal_in_chunks_gives_the_exact_regret(monkeypatch):
+    monkeypatch.setattr("agents.sampling.traversal.batch_rows", lambda game: 7)
+    game = load_game("leduc")
+    agent = MCCFRAgent(game).learn(3)
+    found = Traversal(game, 1, 1, agent._plan, Scheme(full=True), traversal_streams(0, 0, 1, 2))
+    sampled = by_set(found, found.regrets())
+    assert found.nodes == 1939
+    for key, regret in exact_regrets(game, by_set(found, found.moves["strategy"]), 1).items():
+        np.testing.assert_allclose(sampled[key], regret, atol=1e-12)
+
+
+def test_baselines_cut_the_variance():
+    spreads = []
+    for baselines in (False, True):
+        agent = MCCFRAgent("random_tree(types=1)", sampling="outcome", baselines=baselines).learn(100)
+        passes = [Traversal(agent.game, 0, 4, agent._plan, agent._scheme, traversal_streams(0, i, 0, 2)) for i in range(100)]
+        spreads.append(np.std([found.regrets()[:3] for found in passes], axis=0).sum())
+    assert spreads[1] < spreads[0] / 2
+
+
+@pytest.mark.parametrize(("sampling", "bar"), [("external", 0.05), ("average", 0.05), ("outcome", 0.15)])
+def test_mccfr_learns_leduc(sampling, bar):
+    assert exploitability("leduc", MCCFRAgent("leduc", sampling=sampling).learn(nodes=1e7)) < bar
+
+
+def test_the_table_grows_only_with_the_sets_visited():
+    agent = MCCFRAgent("goofspiel(cards=13)", sampling="outcome", batch_size=10).learn(5)
+    assert agent.nodes_touched == 5 * 2 * 10 * 25
+    assert 1000 < agent.num_infosets <= 5 * 2 * 10 * 24
+    assert agent.table_bytes < 300 * agent.num_infosets
+    state = agent.game.initial_state()
+    for card in (0, 12, 1, 11, 2, 10, 3, 9, 4, 8):
+        state = state.child(card)
+    assert agent.action_probs(state.observation()).tolist() == [0] * 5 + [1 / 8] * 8
+
+
+@pytest.mark.parametrize("name", ["MCCFRAgent", "DeepCFRAgent"])
+def test_a_huge_traversal_is_refused(name):
+    with pytest.raises(RegretError, match=r"limit is 2,000,000.*RETREAgent.*outcome"):
+        getattr(agents, name)("goofspiel(cards=13)")
+
+
+def test_a_full_table_stops_learning_and_loses_nothing(tmp_path):
+    agent = MCCFRAgent("liars_dice(dice=3)", sampling="outcome", max_bytes=3_000_000)
+    with pytest.warns(RuntimeWarning, match="memory limit of 3,000,000 bytes"):
+        agent.learn(1000)
+    assert 0 < agent.iterations < 1000
+    agent.save(tmp_path / "full")
+    loaded = agents.load_agent(tmp_path / "full")
+    assert play_match(agent.game, [loaded, RandomAgent()], 20_000).mean[0] > 0
+    loaded.max_bytes *= 10
+    assert loaded.learn(2).iterations == agent.iterations + 2
+
+
+def test_deep_cfr_learns_kuhn(tmp_path):
+    agent = agents.DeepCFRAgent("kuhn").learn(30)
+    assert exploitability("kuhn", agent) < 0.02
+    agent.policy_network().save(tmp_path / "network")
+    assert exploitability("kuhn", agents.load_agent(tmp_path / "network")) == exploitability("kuhn", agent)
+
+
+def test_deep_cfr_learns_leduc_from_scratch_each_time():
+    assert exploitability("leduc", agents.DeepCFRAgent("leduc", from_scratch=True, policy_steps=500).learn(12)) < 0.8
+
+
+def test_deep_cfr_reports_divergence_and_a_missing_device():
+    with pytest.warns(RuntimeWarning, match="stopped being finite"):
+        assert agents.DeepCFRAgent("kuhn", learning_rate=1e30, steps=5).learn(5).iterations == 1
+    with pytest.raises(RegretError, match="device 'cuda:99'"):
+        agents.DeepCFRAgent("kuhn", device="cuda:99")
+
+
+def test_a_reservoir_keeps_every_row_equally_often():
+    game, kept = load_game("kuhn"), np.zeros(100)
+    for seed in range(600):
+        reservoir = Reservoir(game, 10, seed, 0, keyed=True)
+        for keys in np.split(np.arange(100), [4, 30, 31]):
+            reservoir.offer({"keys": keys, "tensors": np.ones((len(keys), 11)), "masks": np.ones((len(keys), 2))})
+        kept[reservoir.columns["keys"]] += 1
+    assert kept.sum() == 6000
+    np.testing.assert_allclose(kept.reshape(10, 10).sum(axis=1), 600, rtol=0.15)
+
+
+@pytest.mark.parametrize("name", ["random", "half-trained", "always call"])
+def test_the_bound_recovers_most_of_the_exact_figure(name):
+    agent = {
+        "random": RandomAgent(),
+        "half-trained": CFRAgent("leduc").learn(15),
+        "always call": agents.tabulate("leduc", FunctionAgent(lambda observation: [0, 1, 0])),
+    }[name]
+    exact, bound = exploitability("leduc", agent), approximate_exploitability("leduc", agent, 4e6)
+    assert 0.9 * exact < bound.value
+    assert bound.interval[0] <= exact
+
+
+@pytest.mark.parametrize("spec", ["kuhn(players=3)", "prisoners_dilemma(rounds=2)"])
+def test_the_bound_with_more_seats_or_a_general_sum(spec):
+    bound = approximate_exploitability(spec, RandomAgent(), 3e5)
+    assert bound.value == pytest.approx(exploitability(spec, RandomAgent()), abs=4 * bound.stderr)
+
+
+def test_on_a_huge_game_the_network_responder_finds_more_than_the_table():
+    found = [approximate_exploitability("goofspiel(cards=13)", RandomAgent(), 1.5e6, responder=r, episodes=4000) for r in ("table", "auto")]
+    assert found[1].responder == "network"
+    assert found[0].interval[1] < found[1].interval[0] <= 1
