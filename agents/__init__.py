@@ -14,6 +14,7 @@ from regret_envs.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from agents.deep_cfr import DeepCFRAgent
+    from agents.openspiel import from_openspiel, to_openspiel
     from agents.retre.agent import RETREAgent
     from agents.sampling.mccfr import MCCFRAgent
     from agents.sb3.agent import SB3Agent
@@ -26,6 +27,8 @@ else:
             "MCCFRAgent": "sampling.mccfr",
             "RETREAgent": "retre.agent",
             "SB3Agent": "sb3.agent",
+            "from_openspiel": "openspiel",
+            "to_openspiel": "openspiel",
             "train_baseline": "sb3.training",
         },
     )
@@ -46,7 +49,9 @@ __all__ = [
     "RegretMatchingAgent",
     "SB3Agent",
     "TabularAgent",
+    "from_openspiel",
     "load_agent",
     "tabulate",
+    "to_openspiel",
     "train_baseline",
 ]

@@ -123,7 +123,9 @@ def _game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | Non
             ) from None
     if saved is not None and game.fingerprint != saved["fingerprint"]:
         own = saved["spec"] or saved["name"]
-        problem = f"{own}, which has changed since" if own == str(game) else f"{own}, not for {game}"
+        # One file can be reached by many paths.
+        same_source = Path(own).name == Path(str(game)).name
+        problem = f"{own}, which has changed since" if same_source else f"{own}, not for {game}"
         raise InputError(
             f"{path} was made for {problem}. Give the game that it was made for, or train again."
         )

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import functools
+import importlib.metadata
 import pkgutil
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium
 import pettingzoo
 
-from regret_envs.game import Game
+from regret_envs.errors import InputError, InputTypeError
+
+ENTRY_POINTS = "regret_envs.games"
 
 
 class Entry(NamedTuple):
     #: A callable, or "module:name", which is imported on first use.
-    factory: str | Callable[..., Game]
+    factory: str | Callable[..., Any]
     simultaneous: bool = False
 
-    def load(self) -> Callable[..., Game]:
-        return pkgutil.resolve_name(self.factory) if isinstance(self.factory, str) else self.factory
+    def load(self) -> Callable[..., Any]:
+        try:
+            factory = pkgutil.resolve_name(self.factory) if isinstance(self.factory, str) else self.factory
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"Cannot import {self.factory}: {error}.") from error
+        return factory if callable(factory) else lambda: factory
 
 
 BUILT_IN: dict[str, Entry] = {
@@ -35,6 +43,48 @@ BUILT_IN: dict[str, Entry] = {
     "patrol": Entry("regret_envs.games.patrol:Patrol"),
     "random_tree": Entry("regret_envs.games.random_tree:RandomTree"),
 }
+
+
+_registered: dict[str, Entry] = {}
+
+
+def register(name: str, factory: str | Callable[..., Any]) -> None:
+    """Give a game a name for `load_game`, and the id `regret_envs/<name>-v0` in PettingZoo and Gymnasium.
+
+    `factory` is a class or a function, or "module:name" of one. It takes the game's options, and returns
+    a game or a PettingZoo environment. Registering a name again replaces it.
+    """
+    if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
+        raise InputError(
+            f"A game's name has letters, digits and underscores, such as 'my_game', not {name!r}."
+        )
+    if name in BUILT_IN:
+        raise InputError(f"{name!r} is a built-in game. Choose another name.")
+    if not (isinstance(factory, str) or callable(factory)):
+        raise InputTypeError(f"Register a class, or a function that makes the game, not {factory!r}.")
+    # Whether its moves are simultaneous is not known until it is made. `parallel_env` refuses it if not.
+    entry = Entry(factory, simultaneous=True)
+    if name not in _registered:
+        publish(name, entry)
+    _registered[name] = entry
+
+
+def all_games() -> dict[str, Entry]:
+    """Those that are built in, registered, or offered by installed packages."""
+    _read_entry_points()
+    return BUILT_IN | _registered
+
+
+def find(name: str) -> Entry | None:
+    """Installed packages are searched last, since that takes a while."""
+    return BUILT_IN.get(name) or _registered.get(name) or all_games().get(name)
+
+
+@functools.cache
+def _read_entry_points() -> None:
+    for point in importlib.metadata.entry_points(group=ENTRY_POINTS):
+        if point.name not in BUILT_IN | _registered and point.name.isascii() and point.name.isidentifier():
+            register(point.name, f"{point.module}:{point.attr or ''}")
 
 
 def publish(name: str, entry: Entry) -> None:

@@ -75,7 +75,7 @@ def move_values(table: Table, strategies: Array, seat: int) -> Array:
     """What each of a seat's moves gets against the others' strategies, up to a constant."""
     moves = table.moves
     values = table.payoffs[0 if table.opposed else seat]
-    out = np.empty(0)
+    out = values.copy() if len(moves) == 1 else np.empty(0)
     for other in range(len(moves) - 1, -1, -1):
         if other == seat:
             continue

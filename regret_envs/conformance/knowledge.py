@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.conformance.walk import Level, Node, checked, fail
+from regret_envs.conformance.walk import Level, Node, checked, fail, traced
 from regret_envs.game import Game
 from regret_envs.keys import observation_keys
 
@@ -60,7 +60,7 @@ class Knowledge:
 
     def _check_seat(self, level: Level, seat: int, texts: list[str], last_moves: list[Any]) -> None:
         game, size, who = self._game, len(texts), f"player_{seat}"
-        tensors = game.observe(level.states, np.full(size, seat, np.int32))
+        tensors = traced(game, level.nodes, game.observe, level.states, np.full(size, seat, np.int32))
         tensors = np.ascontiguousarray(
             checked(game, "observe", tensors, np.float32, size, game.observation_size)
         )

@@ -55,6 +55,36 @@ def fail(game: Game, rule: str, node: Node, detail: str) -> NoReturn:
     raise BrokenRuleError(f"{game} breaks the rule that {rule}. After {node}, {detail}.", history)
 
 
+class blame:
+    """Adds the history to an error from a game's own code. A class, since a generator is slower."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, BrokenRuleError):
+            history = tuple(action for _, action in self._node.moves())
+            raise BrokenRuleError(f"{error} This is after {self._node}.", history) from error.__cause__
+        if isinstance(error, Exception):
+            error.add_note(f"This is after {self._node}.")
+
+
+def traced(game: Game, nodes: list[Node], method: Callable[..., Any], *columns: Array) -> Any:
+    """A batch method's answer. If it raises, the states are tried one by one, to find the history."""
+    spare = [column.copy() for column in columns]
+    try:
+        return method(*columns)
+    except Exception as error:
+        failure = error
+    for row, node in enumerate(nodes if game.branchable else []):
+        with blame(node):
+            method(*(column[row : row + 1] for column in spare))
+    raise failure
+
+
 class Level(NamedTuple):
     nodes: list[Node]
     states: Array
@@ -85,8 +115,9 @@ def levels(game: Game, episodes: int | None, rng: np.random.Generator) -> Iterat
     nodes, family = [ROOT] * size, np.arange(size) // _FAMILY
     returns, reach, parents = np.zeros((size, seats)), np.ones(size), np.zeros(size, np.intp)
     while size := len(states):
-        players = checked(game, "player", game.player(states), np.int32, size)
-        masks = checked(game, "legal_mask", game.legal_mask(states), np.int8, size, game.num_actions)
+        players = checked(game, "player", traced(game, nodes, game.player, states), np.int32, size)
+        masks = traced(game, nodes, game.legal_mask, states)
+        masks = checked(game, "legal_mask", masks, np.int8, size, game.num_actions)
         level = Level(nodes, states, players, masks, returns, reach, parents)
         probs = _move_probs(game, level)
         yield level
@@ -100,7 +131,7 @@ def levels(game: Game, episodes: int | None, rng: np.random.Generator) -> Iterat
         moves = zip(parents.tolist(), players[parents].tolist(), actions.tolist(), strict=True)
         nodes = [Node(nodes[row], mover, action, nodes[row].depth + 1) for row, mover, action in moves]
         states = states.take(parents, axis=0)
-        rewards = game.apply(states, actions.astype(np.int32))
+        rewards = traced(game, nodes, game.apply, states, actions.astype(np.int32))
         returns = returns[parents] + checked(game, "apply", rewards, np.float64, len(states), seats)
         reach, family = reach[parents] * probs[parents, actions], family[parents]
 
@@ -116,7 +147,7 @@ def _move_probs(game: Game, level: Level) -> Array:
     probs = np.zeros((len(players), max(game.num_actions, game.num_chance_outcomes)))
     probs[:, : game.num_actions] = masks / np.maximum(masks.sum(axis=1, keepdims=True), 1)
     if len(rows := np.flatnonzero(players == CHANCE)):
-        answer = game.chance_probs(level.states.take(rows, axis=0))
+        answer = traced(game, [level.nodes[row] for row in rows], game.chance_probs, level.states[rows])
         width = game.num_chance_outcomes
         probs[rows, :width] = checked(game, "chance_probs", answer, np.float64, len(rows), width)
         sound = (players != CHANCE) | ((np.abs(probs.sum(axis=1) - 1) < 1e-9) & (probs >= 0).all(axis=1))

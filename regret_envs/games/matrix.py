@@ -13,6 +13,7 @@ from regret_envs.errors import TooLargeError, check_int
 from regret_envs.game import TERMINAL
 from regret_envs.games.base import MAX_OBSERVATION_SIZE, KernelGame, Kernels
 from regret_envs.jit import Array, kernel
+from regret_envs.labels import portable_moves
 
 MAX_ROUNDS = 10**9
 
@@ -109,7 +110,8 @@ class MatrixGame(KernelGame):
         # No one moves after the last round, so forgetting then costs nothing.
         self.perfect_recall = self.memory >= self.rounds - 1 or self.payoffs[0].size == 1
         self.start = np.zeros(MOVES + (self.memory + 1) * self.num_players, np.int32)
-        digest = hashlib.sha256(json.dumps([self.move_names, self.rounds, self.memory]).encode())
+        labels = [portable_moves(own) for own in self.move_names]
+        digest = hashlib.sha256(json.dumps([labels, self.rounds, self.memory]).encode())
         digest.update(self.payoffs.astype("<f8", copy=False).data)
         self.fingerprint = f"matrix-v{self.version}:{digest.hexdigest()[:32]}"
 
@@ -166,7 +168,7 @@ class MatrixGame(KernelGame):
 
 def constant_sum(totals: Array, scale: float) -> float | None:
     """What all the totals equal, but for the rounding of payoffs as large as `scale`; None if they differ."""
-    rounding = 1e-14 * scale
+    rounding = 1e-13 * scale
     if np.ptp(totals) > rounding:
         return None
     return 0.0 if abs(totals.flat[0]) <= rounding else float(totals.flat[0])
