@@ -20,6 +20,9 @@ from evaluation.histories import Histories
 from regret_envs.jit import Array, kernel
 from regret_envs.keys import mix, mix_array
 
+#: For the interval alone: how often an unknown player is taken to move at random, whatever the model says.
+_DOUBT = 0.1
+
 
 @kernel
 def _label(parent: Array, moves: Array, labels: Array) -> None:
@@ -41,7 +44,10 @@ class Estimator:
     def __init__(self, histories: Histories, model: Array, known: Sequence[int]) -> None:
         self._estimates = _estimates(histories, model, known)
         self._leaves = histories.leaves
-        self._reach = histories.reach(histories.step_probs(model))[histories.leaves]
+        probs, guessed = histories.step_probs(model), _unknown_moves(histories, known)
+        choices = np.bincount(histories.parent[guessed])[histories.parent[guessed]]
+        probs[guessed] += _DOUBT * (1 / choices - probs[guessed])
+        self._reach = histories.reach(probs)[histories.leaves]
         self._seen = np.zeros(len(self._estimates), bool)
 
     def __call__(self, leaves: Array) -> Array:
@@ -49,22 +55,30 @@ class Estimator:
         self._seen[leaves] = True
         return self._estimates.take(leaves, axis=0)
 
-    def unseen_variance(self) -> Array:
+    def unseen_variance(self, draws: int) -> Array:
         """For each seat, the variance that the model expects from leaves farther out than any yet drawn.
 
         Near an equilibrium nearly all of the variance comes from rare blunders. A sample that holds none
-        would otherwise claim an interval that is far too narrow.
+        would otherwise claim an interval that is far too narrow. The model is only a prior: the more
+        such leaves it expected among the `draws`, the less it is believed.
         """
         squares = np.square(self._estimates[self._leaves] - self._estimates[0])
         beyond = squares > squares[self._seen[self._leaves]].max(axis=0)
-        variance: Array = (self._reach[:, None] * squares * beyond).sum(axis=0)
+        chances = self._reach[:, None] * beyond
+        variance: Array = (chances * squares).sum(axis=0) / (1 + draws * chances.sum(axis=0))
         return variance
+
+
+def _unknown_moves(histories: Histories, known: Sequence[int]) -> Array:
+    """The nodes that a move of an unknown player leads to."""
+    nodes: Array = histories.chosen[~np.isin(histories.player[histories.parent[histories.chosen]], known)]
+    return nodes
 
 
 def _estimates(histories: Histories, model: Array, known: Sequence[int]) -> Array:
     probs = histories.step_probs(model)
     values = histories.values(probs)
-    after = histories.chosen[~np.isin(histories.player[histories.parent[histories.chosen]], known)]
+    after = _unknown_moves(histories, known)
     before = histories.parent[after]
 
     # An agent that adapts is told its rewards, so they are part of what it can tell apart.

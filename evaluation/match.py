@@ -198,7 +198,7 @@ def _sample(
     stderr, wins_stderr = np.split(moments.stderr, 2)
     if histories is not None:
         for seating, estimator in zip(seatings, estimators, strict=True):
-            unseen = estimator.unseen_variance() / (samples * length * len(seatings) ** 2)
+            unseen = estimator.unseen_variance(samples * length) / (samples * length * len(seatings) ** 2)
             stderr[seating] = np.sqrt(stderr[seating] ** 2 + unseen)
     counts = (rounds * len(seatings), repetitions if adapting else 1, samples)
     pace = seconds / np.where(decisions, decisions, np.nan)

@@ -81,3 +81,11 @@ def diarist(diary):
             diary.append((id(self), reward, done))
 
     return Diarist(1)
+
+
+def without_timings(document):
+    """A tournament's results, less what may differ between two runs."""
+    if isinstance(document, dict):
+        kept = {key: without_timings(value) for key, value in document.items() if "seconds" not in key}
+        return kept | ({"curve": [p[:2] + p[3:] for p in kept["curve"]]} if "curve" in kept else {})
+    return [without_timings(item) for item in document] if isinstance(document, list) else document

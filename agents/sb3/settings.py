@@ -28,16 +28,15 @@ ACTIVATIONS = {
 MAX_WIDTH, MAX_LAYERS = 8192, 32
 
 # Many short rollouts, since episodes are short and a step of 128 games costs little more than one of 16.
-_PPO = {"n_envs": 128, "n_steps": 16, "batch_size": 256, "n_epochs": 4, "learning_rate": (1e-3, 0.0)}
+_PPO = {"n_envs": 128, "n_steps": 16, "batch_size": 256, "n_epochs": 4}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "maskable_ppo": _PPO,
     "ppo": _PPO,
-    "a2c": {"n_envs": 64, "n_steps": 4, "learning_rate": (2e-3, 0.0), "normalize_advantage": True},
+    "a2c": {"n_envs": 64, "n_steps": 2, "normalize_advantage": True},
     "dqn": {
         "n_envs": 64,
         "train_freq": 1,
         "batch_size": 256,
-        "learning_rate": (2e-3, 0.0),
         "learning_starts": 2000,
         "buffer_size": 100_000,
         "target_update_interval": 2000,
@@ -46,8 +45,10 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     },
 }
 
-#: A best response is pure, and an equilibrium is mixed: self-play keeps far more entropy.
-_ENTROPY = {"fixed": (0.05, 0.05), "self": (0.2, 0.2)}
+# A best response is pure, so its entropy bonus fades. An equilibrium is mixed, and self-play circles round
+# it unless the bonus stays and the steps are small.
+_AGAINST_FIXED = {"learning_rate": (2e-3, 0.0), "ent_coef": (0.1, 0.0)}
+_IN_SELF_PLAY = {"learning_rate": (1e-3, 0.0), "ent_coef": 0.15}
 
 _OURS = ("n_envs", "net_arch", "activation_fn", "reward_scale")
 _COUNTS = ("n_envs", "n_steps", "batch_size", "n_epochs", "buffer_size", "target_update_interval")
@@ -75,8 +76,13 @@ class Line:
 
 
 def defaults(algo: str, self_play: bool) -> dict[str, Any]:
-    entropy = {} if algo == "dqn" else {"ent_coef": _ENTROPY["self" if self_play else "fixed"]}
-    return {"gamma": 1.0, "device": "cpu", **_DEFAULTS[algo], **entropy}
+    every = {
+        "gamma": 1.0,
+        "device": "cpu",
+        **_DEFAULTS[algo],
+        **(_IN_SELF_PLAY if self_play else _AGAINST_FIXED),
+    }
+    return {name: value for name, value in every.items() if name in option_names(algo)}
 
 
 def option_names(algo: str) -> list[str]:

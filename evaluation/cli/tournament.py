@@ -69,9 +69,7 @@ def run(args: argparse.Namespace) -> int:
         last = f"{work} The report is {printable(str(Path(out, 'report.html')))}"
     common.emit(args, result.to_dict(), f"{result}\n\n{last}")
     if result.failures:
-        print(
-            f"regret: {len(result.failures):,} of the pieces of work failed; see the results", file=sys.stderr
-        )
+        print("regret: some of the work failed, and the results say why", file=sys.stderr)
     return 1 if result.failures else 0
 
 

@@ -86,7 +86,10 @@ def _scatter(axes: Axes, game: Standings) -> None:
     styles = _styles(game)
     rows = [row for row in game.rows if row["payoff"] is not None and row["exploitability"] is not None]
     for row in rows:
-        margins = {"xerr": row["exploitability_margin"] or None, "yerr": row["payoff_margin"] or None}
+        margins: dict[str, Any] = {
+            "xerr": row["exploitability_margin"] or None,
+            "yerr": row["payoff_margin"] or None,
+        }
         axes.errorbar(row["exploitability"], row["payoff"], **margins, **styles[row["group"]], alpha=0.85)
     bound = any(row["exploitability_kind"] == "lower bound" for row in rows)
     axes.set(xlabel=f"exploitability{' (lower bound)' * bound}", ylabel="mean payoff against the field")

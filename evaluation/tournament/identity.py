@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from agents.storage import KINDS
 from regret_envs.errors import RegretError
 from regret_envs.game import Game
 
@@ -67,6 +68,11 @@ def is_users(module: Any) -> bool:
     return module is None or name == "__main__" or (isinstance(path, str) and not _is_installed(path))
 
 
+def is_ours(agent: Any) -> bool:
+    """Whether an agent is of a kind that agent files hold, and not of a subclass that may play otherwise."""
+    return f"{type(agent).__module__}:{type(agent).__name__}" in KINDS.values()
+
+
 @functools.cache
 def _is_installed(path: str) -> bool:
     roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
@@ -75,7 +81,7 @@ def _is_installed(path: str) -> bool:
 
 def _saved_form(agent: Any) -> Any:
     """One of our agents is what its file would hold, less timings, so a save and a load change nothing."""
-    if vars(type(agent)).get("_kind") is None or is_users(sys.modules.get(type(agent).__module__)):
+    if not is_ours(agent):
         return agent
     try:
         settings, state, tensors = agent._pack()

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.learner import Learner
 from evaluation.match import exact_match, seatings_of
 from evaluation.tournament import jobs
 from evaluation.tournament.entrants import Entrant, lineups
-from evaluation.tournament.identity import digest, key_of
+from evaluation.tournament.identity import digest, is_ours, key_of
 from evaluation.tournament.jobs import Done, Failed, Job
 from evaluation.tournament.ledger import Finished, Task
 from evaluation.tournament.parcel import Parcel
@@ -23,6 +24,9 @@ from regret_envs.tree import get_tree
 #: For a match that cannot be exact, where no number is given. An agent that adapts moves one row at a time.
 DEFAULT_EPISODES, DEFAULT_ADAPTIVE_EPISODES = 10_000, 200
 
+#: What a responder trains on, where no number is given. Someone else's environment steps far more slowly.
+DEFAULT_BOUND_NODES, DEFAULT_UNBRANCHABLE_BOUND_NODES = 1_000_000, 50_000
+
 
 class Settings(NamedTuple):
     episodes: int | None
@@ -30,7 +34,7 @@ class Settings(NamedTuple):
     repetitions: int
     seed: int
     max_nodes: int | None
-    bound_nodes: int
+    bound_nodes: int | None
 
 
 class Stages:
@@ -50,7 +54,7 @@ class Stages:
         self._failures: list[dict[str, Any]] = []
         for entrant in field:
             if not isinstance(entrant.source, Recipe):
-                self._admit(entrant.name, entrant.source, entrant.source)
+                self._admit(entrant.name, entrant.source, trained=False)
 
     def trainings(self) -> list[Task]:
         tasks = []
@@ -66,13 +70,11 @@ class Stages:
 
     def measurements(self) -> list[Task]:
         tasks, settings = [], self._settings
+        usual = DEFAULT_BOUND_NODES if self.game.branchable else DEFAULT_UNBRANCHABLE_BOUND_NODES
+        nodes = usual if settings.bound_nodes is None else settings.bound_nodes
         for name in sorted(self._parcels):
             if not self._entrants[name]["adaptive"]:
-                keywords = {
-                    "table": self._exact,
-                    "bound_nodes": settings.bound_nodes,
-                    "seed": self._seed([name]),
-                }
+                keywords = {"table": self._exact, "bound_nodes": nodes, "seed": self._seed([name])}
                 key = self._key("measurement", [name], keywords if self._tree is None else self._exact)
                 job = Job(
                     jobs.measure,
@@ -116,7 +118,7 @@ class Stages:
             self._matches.append({"players": list(task.names), **outcome.record})
         elif task.stage == "training" and outcome.path is not None:
             entrant["training"] = outcome.record | {"file": "/".join(outcome.path.parts[-2:])}
-            self._admit(name, outcome.agent.freeze(), outcome.agent)
+            self._admit(name, outcome.agent, trained=True)
         else:
             entrant["measurement"] = outcome.record
             if self._tree is not None and outcome.agent is not None:
@@ -135,9 +137,13 @@ class Stages:
             "failures": self._failures,
         }
 
-    def _admit(self, name: str, agent: Any, original: Any) -> None:
-        self._parcels[name], self._digests[name] = Parcel(agent), digest(original)
-        self._entrants[name] |= {"agent": type(original).__name__, "adaptive": is_adaptive(agent)}
+    def _admit(self, name: str, agent: Any, *, trained: bool) -> None:
+        self._digests[name], kind = digest(agent), type(agent).__name__
+        # A solver's policy is far smaller than its regrets and samples, and every job gets a copy.
+        if trained or (isinstance(agent, Learner) and is_ours(agent) and not agent.adaptive):
+            agent = agent.freeze()
+        self._parcels[name] = Parcel(agent)
+        self._entrants[name] |= {"agent": kind, "adaptive": is_adaptive(agent)}
 
     def _sampling(self, names: Sequence[str], adapting: list[bool]) -> dict[str, Any]:
         episodes, method, repetitions, *_ = self._settings

@@ -48,7 +48,7 @@ class Tournament:
         repetitions: int = 10,
         seed: int = 0,
         max_nodes: int | None = None,
-        bound_nodes: int = 1_000_000,
+        bound_nodes: int | None = None,
     ) -> None:
         self._games = _checked_games(game)
         self._settings = check_settings(Settings(episodes, method, repetitions, seed, max_nodes, bound_nodes))
@@ -168,5 +168,5 @@ def check_settings(given: Settings) -> Settings:
         check_int("repetitions", given.repetitions, 1, MAX_REPETITIONS),
         check_int("seed", given.seed, 0),
         None if given.max_nodes is None else check_int("max_nodes", given.max_nodes, 1, 2**31 - 1),
-        check_int("bound_nodes", given.bound_nodes, 0),
+        None if given.bound_nodes is None else check_int("bound_nodes", given.bound_nodes, 0),
     )

@@ -1,0 +1,160 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sparring import Prefers, Tiring, Toll, diarist
+
+import agents
+import regret_envs
+from evaluation import play_match
+from evaluation.cli import main
+from evaluation.match_result import Moments
+from regret_envs import CHANCE, TERMINAL, RegretError
+
+LEDUC = regret_envs.load_game("leduc")
+RANDOM = agents.RandomAgent()
+SAMPLED = ("plain", "duplicate", "aivat")
+
+
+@pytest.fixture(scope="module")
+def solved():
+    return agents.CFRAgent(LEDUC).learn(2000)
+
+
+def walk(state, table):
+    """Each seat's return and its chance of a win, a draw and a loss, by plain recursion."""
+    if state.player == TERMINAL:
+        returns = state.returns()
+        leads = returns == returns.max()
+        return np.array([returns, leads & (leads.sum() == 1), leads & (leads.sum() > 1), ~leads], float)
+    if state.player == CHANCE:
+        moves = state.chance_outcomes()
+    else:
+        moves = enumerate(table[state.player].action_probs(state.observation()))
+    return sum(prob * walk(state.child(move), table) for move, prob in moves if prob)
+
+
+@pytest.mark.parametrize("spec", ["leduc", "kuhn(players=3)", "goofspiel(cards=3)", Toll()], ids=str)
+def test_an_exact_match_agrees_with_a_plain_walk(spec):
+    game = regret_envs.load_game(spec)
+    players = [agents.CFRAgent(game).learn(3), RANDOM, Prefers(1)][: game.num_players]
+    turns = range(game.num_players)
+    expected = [np.roll(walk(game.initial_state(), players[t:] + players[:t]), t, axis=1) for t in turns]
+    for rotate, wanted in ((True, np.mean(expected, axis=0)), (False, expected[0])):
+        result = play_match(game, players, rotate=rotate)
+        assert np.array([result.mean, result.wins, result.draws, result.losses]) == pytest.approx(wanted)
+        assert not result.stderr.any()
+
+
+@pytest.mark.parametrize("method", SAMPLED)
+def test_intervals_cover_the_exact_value_95_times_in_100(method):
+    game = regret_envs.load_game("kuhn")
+    players = [agents.CFRAgent(game).learn(3), agents.CFRAgent(game).learn(20)]
+    exact = play_match(game, players).mean[0]
+    intervals = np.array(
+        [play_match(game, players, 400, method=method, seed=s).interval[0] for s in range(1000)]
+    )
+    assert 0.93 <= np.mean((intervals[:, 0] <= exact) & (exact <= intervals[:, 1])) <= 0.97
+
+
+@pytest.mark.parametrize("method", SAMPLED)
+@pytest.mark.parametrize("spec", ["leduc", "kuhn(players=3)", Toll()], ids=str)
+def test_samples_converge_on_the_exact_result(spec, method):
+    game = regret_envs.load_game(spec)
+    players = [agents.CFRAgent(game).learn(3), RANDOM, Prefers(1)][: game.num_players]
+    exact, sampled = play_match(game, players), play_match(game, players, 60_000, method=method)
+    assert (np.abs(sampled.mean - exact.mean) < 4 * sampled.stderr).all()
+    for shares in ("wins", "draws", "losses"):
+        assert getattr(sampled, shares) == pytest.approx(getattr(exact, shares), abs=0.01)
+
+
+def test_aivat_takes_out_most_of_the_luck(solved):
+    def cut(players):
+        plain, aivat = (play_match(LEDUC, players, 50_000, method=m).stderr[0] for m in ("plain", "aivat"))
+        return 1 - aivat / plain
+
+    assert cut([solved, solved]) > 0.95
+    assert cut([solved, agents.CFRAgent(LEDUC).learn(10)]) > 0.45
+
+
+def test_duplicate_deals_cancel_the_cards_exactly():
+    twins = [Prefers(1), Prefers(1)]
+    duplicate, plain = (play_match(LEDUC, twins, 500, method=m) for m in ("duplicate", "plain"))
+    assert (duplicate.mean[0], duplicate.stderr[0], duplicate.samples) == (0, 0, 250)
+    assert plain.stderr[0] > 0.03
+
+
+def test_a_seed_fixes_a_match(solved):
+    means = [play_match(LEDUC, [solved, RANDOM], 1000, seed=seed).mean[0] for seed in (1, 1, 2)]
+    assert means[0] == means[1] != means[2]
+
+
+def test_an_adaptive_agent_plays_in_order_from_a_fresh_start_in_each_seat():
+    given_agent = Tiring(2)
+    given_agent.episodes = 99
+    result = play_match(Toll(), [given_agent, Prefers(1)], 10, repetitions=7)
+    # Beside the toll, which cancels: it gets 4 and then -10 in seat 0, and -4 and then -9 in seat 1.
+    assert result.mean[0] == pytest.approx((2 * 4 - 3 * 10 - 2 * 4 - 3 * 9) / 10)
+    assert (result.samples, result.repetitions, given_agent.episodes) == (7, 7, 99)
+
+
+def test_an_adaptive_agent_is_told_every_reward_and_every_end():
+    diary = []
+    result = play_match(Toll(), [diarist(diary), RANDOM], 20, repetitions=3)
+    assert sum(reward for _, reward, _ in diary) == pytest.approx(60 * result.mean[0])
+    assert sum(done for *_, done in diary) == 60
+    assert len({who for who, *_ in diary}) == 2 * 3
+
+
+def test_aivat_is_unbiased_against_an_agent_that_adapts(solved):
+    highest, lowest = Tiring(1).freeze(), Tiring(0).freeze()
+    exact = np.mean([play_match(LEDUC, [solved, phase]).mean[0] for phase in (highest, lowest)])
+    result = play_match(LEDUC, [solved, Tiring(2)], 8, method="aivat", repetitions=300)
+    assert abs(result.mean[0] - exact) < 4 * result.stderr[0] < 0.2
+
+
+def test_one_sample_claims_no_interval():
+    result = play_match(LEDUC, RANDOM, 1)
+    assert np.isnan(result.interval).all() and "± ?" in str(result)
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.lists(st.floats(-100, 100), min_size=1, max_size=9), min_size=2, max_size=5))
+def test_running_moments_are_those_of_all_the_samples(batches):
+    moments, together = Moments(), np.concatenate(batches)
+    for batch in batches:
+        moments.add(np.array(batch))
+    assert moments.mean == pytest.approx(together.mean(), abs=1e-9)
+    assert moments.stderr == pytest.approx(together.std(ddof=1) / np.sqrt(len(together)), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("players", "keywords", "message"),
+    [
+        ([RANDOM] * 3, {}, "2 seats, but 3 agents"),
+        ([RANDOM, agents.RandomAgent("kuhn")], {}, "is for kuhn"),
+        ([RANDOM, Tiring(1)], {}, "adapts"),
+        (Tiring(1), {"episodes": 2, "method": "aivat"}, "one known strategy"),
+        (RANDOM, {"episodes": 0}, "episodes"),
+        (RANDOM, {"episodes": 10**13}, "episodes"),
+        (RANDOM, {"method": "aivat"}, "needs a number of episodes"),
+        (RANDOM, {"episodes": 9, "method": "exact"}, "plays no episodes"),
+        (RANDOM, {"episodes": 9, "method": "duplicate", "rotate": False}, "rotate"),
+        (RANDOM, {"episodes": 9, "method": "aivat", "max_nodes": 10}, "AIVAT lists every history"),
+        (agents.FunctionAgent(lambda _: [1, 0, 0]), {"episodes": 9}, "illegal action"),
+    ],
+)
+def test_bad_input(players, keywords, message):
+    with pytest.raises(RegretError, match=message):
+        play_match(LEDUC, players, **keywords)
+
+
+def test_the_command(solved, tmp_path, capsys):
+    solved.save(path := tmp_path / "solved.safetensors")
+    assert main(["match", "leduc", str(path), "random", "--episodes", "1e3", "--seed", "4", "--json"]) == 0
+    expected = play_match(LEDUC, [solved, RANDOM], 1000, seed=4)
+    assert json.loads(capsys.readouterr().out)["interval"] == expected.interval.tolist()
+    assert main(["match", "kuhn", str(path), "random"]) == 2
+    assert "made for leduc" in capsys.readouterr().err

@@ -1,0 +1,111 @@
+import base64
+import html
+import json
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+import agents
+from evaluation import Recipe, Tournament, TournamentResult
+from regret_envs import RegretError
+
+NAMES = ["<script>alert(1)</script>", "=1+1", "$x_$", "../x", '" onload="x', "_quiet", "名前\x1b[2J"]
+SHOWN = [name.replace("\x1b", "\\x1b") for name in NAMES]
+
+#: Loads the page in a frame of the same origin, and reports what the browser made of it.
+PROBE = """<iframe width=1200 height=900 srcdoc="%s"></iframe><pre></pre><script>
+onload = () => {
+  const page = frames[0].document, all = selector => [...page.querySelectorAll(selector)];
+  const text = JSON.stringify({
+    names: all(".standings tbody th").map(cell => cell.textContent),
+    active: all("script, [onload], link, iframe").length,
+    pictures: all("img").map(image => image.naturalWidth),
+    colours: all("td[title]").map(td => [parseFloat(td.textContent), getComputedStyle(td).backgroundColor]),
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+  });
+  document.body.innerHTML = "<pre></pre>";
+  document.querySelector("pre").textContent = text;
+};
+</script>"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("report") / "results"
+    entrants = {name: Recipe("cfr", iterations=2**place) for place, name in enumerate(NAMES)}
+    Tournament("kuhn", entrants, episodes=400).run(out=out)
+    return out
+
+
+def test_names_make_no_paths(folder):
+    assert [path.name for path in folder.parent.iterdir()] == ["results"]
+    files = list((folder / "agents").iterdir())
+    assert len(files) == len(NAMES) and all(re.fullmatch(r"\w[\w-]+\.safetensors", f.name) for f in files)
+    assert {agents.load_agent(file).iterations for file in files} == {2**n for n in range(len(NAMES))}
+
+
+def test_the_forms_agree_and_names_stay_text(folder):
+    result = TournamentResult.load(folder)
+    stored = json.loads((folder / "results.json").read_text())
+    assert stored == result.to_dict()
+    for frame, file in ((result.standings(), "standings.csv"), (result.matches(), "matches.csv")):
+        sheet = pd.read_csv(folder / file)
+        assert sheet.payoff.tolist() == pytest.approx(frame.payoff.tolist())
+        assert set(frame.name) == set(NAMES) and set(sheet.name) == set(NAMES) - {"=1+1"} | {"'=1+1"}
+    first = result.matches().iloc[0]
+    assert first.low < result.cross_play().loc[first["name"], first.opponents] == first.payoff < first.high
+    assert "\x1b" not in str(result) and all(name in str(result) for name in SHOWN)
+
+
+def test_plots_hold_names_as_text(folder, tmp_path):
+    TournamentResult.load(folder).plot(tmp_path / "summary.svg")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    embedded = [base64.b64decode(data) for data in re.findall(r'base64,([^"]+)"', page)]
+    for picture in [*embedded, (tmp_path / "summary.svg").read_bytes()]:
+        texts = {element.text for element in ElementTree.fromstring(picture).findall(".//{*}text")}
+        assert texts >= set(SHOWN)
+    assert len(embedded) == 3 and not re.search(r'(src|href)="(?!data:)', page)
+
+
+def test_the_page_in_a_browser(folder, tmp_path):
+    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    (tmp_path / "probe.html").write_text(
+        '<meta charset="utf-8">' + PROBE % html.escape(page), encoding="utf-8"
+    )
+    offline = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", *offline, f"--user-data-dir={tmp_path}/profile"]
+    command = [browser, *flags, "--dump-dom", (tmp_path / "probe.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
+    seen = json.loads(html.unescape(re.search(r"<pre>(.*)</pre>", dom)[1]))
+    assert sorted(seen["names"]) == sorted(SHOWN)
+    assert seen["active"] == seen["overflow"] == 0
+    assert len(seen["pictures"]) == 3 and min(seen["pictures"]) > 300
+    assert len(seen["colours"]) == len(NAMES) * (len(NAMES) - 1)
+    for payoff, colour in seen["colours"]:
+        red, _, blue = map(int, re.findall(r"\d+", colour))
+        assert abs(payoff) < 0.01 or (blue > red) == (payoff > 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "is damaged"),
+        ("[]", "not written by a tournament"),
+        ('{"regret_envs_tournament": 1}', "is damaged"),
+        ('{"regret_envs_tournament": 2}', "Upgrade"),
+    ],
+)
+def test_results_that_cannot_be_read(text, message, tmp_path):
+    (tmp_path / "results.json").write_text(text)
+    with pytest.raises(RegretError, match=message):
+        TournamentResult.load(tmp_path)

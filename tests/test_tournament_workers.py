@@ -1,0 +1,188 @@
+"""Real processes, real kills and a real cluster on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from sparring import Prefers, Tiring, without_timings
+
+import agents
+from evaluation import Recipe, Tournament, TournamentResult
+from evaluation.cli import main
+from regret_envs import RegretError
+
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "protocol": "tcp://",
+    "processes": True,
+    "scheduler_port": 0,
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": None,
+    "scheduler_kwargs": {"dashboard": False},
+}
+
+BOTS = """
+import os, time
+import agents
+
+class Gated(agents.Agent):
+    "Plays uniformly. While the file `gate` exists, it waits in the second match that it plays."
+
+    def batch_probs(self, tensors, masks):
+        if len(masks) > 20 and not hasattr(self, "begun"):
+            self.begun = True
+            with open("matches", "a") as log:
+                print(os.getpid(), file=log)
+            while os.path.exists("gate") and len(open("matches").readlines()) > 1:
+                time.sleep(0.01)
+        return masks / masks.sum(axis=1, keepdims=True)
+"""
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def outcome(result):
+    return without_timings(result.to_dict())
+
+
+class DiesOnce(Prefers):
+    """Kills the worker that it is in, in a match, unless its mark has been left."""
+
+    def __init__(self, mark):
+        super().__init__(1)
+        self.mark = str(mark)
+
+    def batch_probs(self, tensors, masks):
+        if len(masks) > 20 and not os.path.exists(self.mark):
+            open(self.mark, "w").close()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().batch_probs(tensors, masks)
+
+
+class Hangs(Tiring):
+    def batch_probs(self, tensors, masks):
+        while True:
+            time.sleep(0.01)
+
+
+class Crashes(Tiring):
+    def batch_probs(self, tensors, masks):
+        os._exit(7)
+
+
+def mixed(mark):
+    entrants = {
+        "lambda": agents.FunctionAgent(lambda _: [0.3, 0.7]),
+        "adapts": Tiring(30),
+        "dies once": DiesOnce(mark),
+        "mccfr": Recipe("mccfr", iterations=3, seeds=2),
+        "ppo": Recipe("ppo", timesteps=2048),
+    }
+    return Tournament("kuhn", entrants, episodes=200, repetitions=2)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as started:
+        yield started
+
+
+def test_local_workers_give_the_same_results_though_one_is_killed(tmp_path):
+    tournament = mixed(tmp_path / "mark")
+    spread = tournament.run(workers=2)
+    assert (tmp_path / "mark").exists() and not spread.failures
+    assert outcome(spread) == outcome(tournament.run())
+    with ThreadPoolExecutor(3) as threads:
+        assert outcome(tournament.run(executor=threads)) == outcome(spread)
+    with pytest.raises(RegretError, match="takes no more work"):
+        tournament.run(executor=threads)
+
+
+def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(cluster, tmp_path):
+    tournament = mixed(tmp_path / "mark")
+    with cluster.get_client() as client:
+        spread = tournament.run(executor=client)
+    assert (tmp_path / "mark").exists() and not spread.failures
+    assert outcome(spread) == outcome(tournament.run())
+
+
+def test_the_command_sends_a_cluster_code_that_it_does_not_have(cluster, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    (tmp_path / "far_away.py").write_text(
+        "import agents\nMIX = [0.2, 0.8]\ndef make():\n    return agents.FunctionAgent(lambda _: MIX)\n"
+    )
+    words = ["tournament", "kuhn", "random", "far_away:make", "--episodes", "100", "--json"]
+    documents = []
+    for more in ([], ["--scheduler", cluster.scheduler_address]):
+        assert main(words + more) == 0
+        documents.append(without_timings(json.loads(capsys.readouterr().out)))
+    assert documents[0] == documents[1]
+
+
+@pytest.mark.parametrize("where", ["workers", "cluster"])
+def test_an_agent_that_hangs_fails_only_its_own_pairings(where, request):
+    tournament = Tournament("kuhn", {"hangs": Hangs(1), "random": "random", "bets": Prefers(1)})
+    if where == "workers":
+        result = tournament.run(workers=2, timeout=3)
+    else:
+        with request.getfixturevalue("cluster").get_client() as client:
+            result = tournament.run(executor=client, timeout=3)
+    assert [failure["players"] for failure in result.failures] == [["bets", "hangs"], ["hangs", "random"]]
+    assert "time limit of 3 s" in str(result)
+    assert result.standings().dropna(subset="rank").name.tolist() == ["bets", "random"]
+
+
+def test_an_agent_that_always_kills_its_worker_fails():
+    result = Tournament("kuhn", {"crashes": Crashes(1), "random": "random"}).run(workers=2)
+    assert "worker died 3 times" in result.failures[0]["reason"]
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import agents, evaluation\nprint('started')\n"
+        "class Mine(agents.RandomAgent): pass\n"
+        "print(evaluation.Tournament('kuhn', {'a': Mine(), 'b': Mine()}).run(workers=2).failures)\n"
+    )
+    run = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("started\n[]\n", "")
+
+
+def test_after_kill_9_the_same_command_resumes_to_the_same_results(tmp_path):
+    (tmp_path / "bots.py").write_text(BOTS)
+    (tmp_path / "gate").touch()
+    entry = "import sys, evaluation.cli as cli; sys.exit(cli.main())"
+    agent_words = ["random", "bots:Gated", "fixed([0.1, 0.9])", "fixed([0.6, 0.4])"]
+    command = [sys.executable, "-c", entry, "tournament", "kuhn", *agent_words, "--episodes", "500"]
+
+    def run(*more):
+        return subprocess.run([*command, *more], cwd=tmp_path, capture_output=True, text=True)
+
+    resumable = ["--out", "broken", "--timeout", "600"]
+    driver = subprocess.Popen([*command, *resumable], cwd=tmp_path, stderr=subprocess.DEVNULL)
+    try:
+        log = tmp_path / "matches"
+        wait_for(lambda: log.exists() and len(log.read_text().split()) == 2)
+        worker = psutil.Process(int(log.read_text().split()[-1]))
+        second = run(*resumable)
+        assert second.returncode == 2 and "Another run is writing" in second.stderr
+    finally:
+        driver.kill()
+        driver.wait()
+    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    (tmp_path / "gate").unlink()
+    assert "5 pieces of work done, and 5 reused" in run(*resumable).stdout
+    unbroken = without_timings(json.loads(run("--json").stdout))
+    assert outcome(TournamentResult.load(tmp_path / "broken")) == unbroken
