@@ -11,7 +11,7 @@ from agents.tabular import TabularAgent
 from regret_envs.adapters.openspiel import pyspiel
 from regret_envs.adapters.twins import paired_infosets, twin_of
 from regret_envs.errors import InputError, InputTypeError
-from regret_envs.keys import KeyIndex, first_of_new, observation_keys
+from regret_envs.keys import KeyIndex, observation_keys
 from regret_envs.policy import Policy, ask, checked_probs, seat_players
 from regret_envs.spec import GameLike, load_game
 
@@ -34,7 +34,11 @@ def to_openspiel(
             rows = np.flatnonzero(seats == seat)
             for row, probs in zip(rows, ask(game, seated[seat], ours[rows]).tolist(), strict=True):
                 state = theirs[row]
-                table[state.information_state_string()] = [(a, probs[a]) for a in state.legal_actions()]
+                text, moves = state.information_state_string(), [(a, probs[a]) for a in state.legal_actions()]
+                if table.setdefault(text, moves) != moves:
+                    raise InputError(
+                        f"The agent plays in two ways at {text!r}, which OpenSpiel's tables hold once."
+                    )
     return twin.game, pyspiel().TabularPolicy(table)
 
 
@@ -61,7 +65,7 @@ def from_openspiel(game: GameLike, policy: Any, *, max_nodes: int | None = None)
         keys.append(observation_keys(game.observe(ours, game.player(ours)), masks))
     index, table = KeyIndex(), np.concatenate(tables)
     slots = index.add(np.concatenate(keys))
-    firsts = first_of_new(slots, 0)
+    firsts = np.unique(slots, return_index=True)[1]
     if (unlike := np.abs(table - table[firsts[slots]]).max(axis=1) > _SAME).any():
         other = int(unlike.argmax())
         raise InputError(

@@ -1,7 +1,7 @@
 """The table is 1,000 by 1,000 and zero-sum, with payoffs drawn uniformly from -1 to 1. An iteration of
 self-play is set against NumPy's `A @ y` and `x @ A` on the same table, in alternating runs. The times to
 exploitability 1e-3 start from the array, include every measurement on the way, and are for three tables.
-HiGHS solves the linear program exactly, by its interior point method, which is its faster one here.
+HiGHS solves the linear program exactly, by its interior point method.
 """
 
 from __future__ import annotations

@@ -142,6 +142,18 @@ def action_counts_for(flat_size: int) -> set[int]:
     return {game.num_actions for game in made if game.observation_size + game.num_actions == flat_size}
 
 
+def caveats(game: Game) -> list[str]:
+    """What a reader of results on this game must know."""
+    notes = []
+    if game.payoff_sum is None or game.num_players != 2:
+        notes.append(
+            "Regret minimisation carries no Nash guarantee here: the game is not two-player constant-sum."
+        )
+    if game.perfect_recall is None:
+        notes.append("This game's recall is unverified.")
+    return notes
+
+
 def require_branching(game: Game, job: str) -> None:
     if not game.branchable:
         raise UnsupportedGameError(

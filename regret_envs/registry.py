@@ -40,7 +40,7 @@ BUILT_IN: dict[str, Entry] = {
     "matching_pennies": Entry("regret_envs.games.classics:MatchingPennies", simultaneous=True),
     "prisoners_dilemma": Entry("regret_envs.games.classics:PrisonersDilemma", simultaneous=True),
     "blotto": Entry("regret_envs.games.classics:Blotto", simultaneous=True),
-    "patrol": Entry("regret_envs.games.patrol:Patrol"),
+    "patrol": Entry("regret_envs.games.patrol:Patrol", simultaneous=True),
     "random_tree": Entry("regret_envs.games.random_tree:RandomTree"),
 }
 

@@ -11,7 +11,7 @@ from agents.matrix import kernel
 from agents.matrix.matcher import RegretMatcher
 from agents.matrix.rounds import MixAgent, matrix_of, padded, payoffs_against, read_round
 from agents.storage import Contents
-from regret_envs.errors import InputError, InputTypeError, check_choice, check_int, check_real
+from regret_envs.errors import InputError, check_bool, check_choice, check_int, check_real
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.games.tables import MAX_PAYOFF
 from regret_envs.jit import Array
@@ -44,8 +44,7 @@ class RegretMatchingAgent(Learner):
         seed: int = 0,
     ) -> None:
         super().__init__(matrix_of(game, self))
-        if not isinstance(track_joint, bool):
-            raise InputTypeError(f"track_joint must be True or False, not {track_joint!r}.")
+        track_joint = check_bool("track_joint", track_joint)
         self.feedback = check_choice("feedback", feedback, ("full", "bandit"))
         self.variant, self._seed = variant, check_int("seed", seed, 0, 2**63 - 1)
         given = {"alpha": alpha, "beta": beta, "gamma": gamma}

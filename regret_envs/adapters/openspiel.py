@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.adapters.python import PythonGame, text_hashes
+from regret_envs.adapters.python import HASH_BITS, PythonGame, text_hashes
 from regret_envs.errors import InputError, MissingExtraError, TooLargeError, UnsupportedGameError, suggest
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.games.base import MAX_OBSERVATION_SIZE
@@ -87,19 +87,16 @@ class OpenSpielGame(PythonGame):
             self._knowledge = "observation_string"
         else:
             raise UnsupportedGameError(f"{self} has no text that says what a player knows.")
-        self._tensor = None
+        self._tensor, size = None, HASH_BITS
         for method in ("observation_tensor", "information_state_tensor"):
-            if (
-                getattr(kind, f"provides_{method}")
-                and 0 < getattr(game, f"{method}_size")() <= MAX_OBSERVATION_SIZE
-            ):
-                self._tensor = method
+            with contextlib.suppress(spiel.SpielError):  # a game may announce a tensor that it lacks
+                own = getattr(game, f"{method}_size")() if getattr(kind, f"provides_{method}") else 0
+                if 0 < own <= MAX_OBSERVATION_SIZE:
+                    self._tensor, size = method, own + 4
         self.simultaneous = at_once and self._moves_in_rounds()
         # The rules are OpenSpiel's, so nothing needs to be found by a walk.
         self.has_features = self._tensor is not None
-        self.observation_size = self.num_players + (
-            getattr(game, f"{self._tensor}_size")() + 4 if self._tensor else 64
-        )
+        self.observation_size = self.num_players + size
         self.fingerprint = f"openspiel-v0:{self._identity()}"
 
     def initial_batch(self, size: int) -> Array:

@@ -94,11 +94,19 @@ class PythonGame(Game):
 
     @cached_property
     def action_names(self) -> tuple[str, ...]:  # type: ignore[override]
-        if type(self).num_actions is Game.num_actions:
+        if not self._declares("num_actions"):
             raise BrokenRuleError(
                 f"{self} must declare action_names, such as ('pass', 'bet'), or num_actions."
             )
         return tuple(map(str, range(check_int("num_actions", self.num_actions, 1, MAX_ACTIONS))))
+
+    @cached_property
+    def num_actions(self) -> int:
+        return len(self.action_names)
+
+    @cached_property
+    def zero_sum(self) -> bool:
+        return self.payoff_sum == 0
 
     @cached_property
     def payoff_range(self) -> tuple[float, float]:  # type: ignore[override]
@@ -106,7 +114,7 @@ class PythonGame(Game):
 
     @cached_property
     def payoff_sum(self) -> float | None:  # type: ignore[override]
-        return 0.0 if getattr(type(self), "zero_sum", None) is True else self._survey.payoff_sum
+        return 0.0 if self._declares("zero_sum") and self.zero_sum else self._survey.payoff_sum
 
     @cached_property
     def num_chance_outcomes(self) -> int:  # type: ignore[override]
@@ -132,6 +140,9 @@ class PythonGame(Game):
     def _survey(self) -> Survey:
         check_int("num_players", self.num_players, 1, 100)
         return survey(self)
+
+    def _declares(self, name: str) -> bool:
+        return name in vars(self) or getattr(type(self), name) is not getattr(PythonGame, name)
 
     # The batch contract.
 

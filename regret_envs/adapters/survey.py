@@ -100,7 +100,7 @@ class _Walker:
 
     def step(self, place: _Place, mover: int, action: int) -> _Place:
         game, node = self._game, Node(place.node, mover, action, place.node.depth + 1)
-        mutable = type(place.state).__hash__ in (None, object.__hash__) or not _hashable(place.state)
+        mutable = _may_change(place.state)
         with blame(node):
             before = self._outline(place.state) if mutable else None
             state, paid = game._step(place.state, action)
@@ -117,9 +117,9 @@ class _Walker:
         return player, self._game._text(state, max(player, 0))
 
 
-def _hashable(state: Any) -> bool:
+def _may_change(state: Any) -> bool:
+    """Only what is hashed by its value can be taken to be immutable."""
     try:
-        hash(state)
+        return hash(state) == object.__hash__(state)
     except TypeError:
-        return False
-    return True
+        return True

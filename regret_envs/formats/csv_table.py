@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regret_envs.errors import InputTypeError, check_choice
+from regret_envs.errors import check_bool, check_choice
 from regret_envs.files import PathLike
 from regret_envs.formats.cells import CellError, is_payoff, read_cells
 from regret_envs.formats.text import FormatError, located, read_text, shorten
@@ -46,9 +46,8 @@ def read_csv(
     """The last three options settle what the file leaves ambiguous."""
     if decimal is not None:
         check_choice("decimal mark", decimal, ".,")
-    for name, value in (("row_names", row_names), ("column_names", column_names)):
-        if not (value is None or isinstance(value, bool)):
-            raise InputTypeError(f"{name} must be True or False, not {value!r}.")
+    row_names = None if row_names is None else check_bool("row_names", row_names)
+    column_names = None if column_names is None else check_bool("column_names", column_names)
     text = _COMMENT.sub("", read_text(path))
     if declared := re.match(r'"?sep=(.)"?[\t;, ]*(?=\n)', text):
         text = text[declared.end() :]
@@ -82,7 +81,7 @@ class _Sheet:
         if "(" in text or "[" in text:
             text = _PROTECTED.sub(lambda match: self._protect(match, text), text)
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows, line, count = [], 1, 0
+        rows, line, count = list[_Row](), 1, 0
         try:
             for cells in reader:
                 cells = [cell.strip() for cell in cells]

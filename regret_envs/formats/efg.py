@@ -99,7 +99,7 @@ class _Reader:
 
     def _chance_moves(self, number: int) -> tuple[list[str], list[float]]:
         tokens = self._tokens
-        place, moves, words, probs = tokens.place, [], [], []
+        place, moves, words, probs = tokens.place, [], [], list[float]()
         tokens.advance()
         while tokens.word != "}" or not probs:
             if len(probs) == MAX_CHANCE_OUTCOMES:

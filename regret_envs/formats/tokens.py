@@ -110,7 +110,7 @@ class Tokens:
 
     def payoffs(self, players: int) -> tuple[float, ...]:
         """One number for each player, and the brace that closes them."""
-        start, values = self.place, []
+        start, values = self.place, list[float]()
         while self.word != "}" and len(values) <= 2 * players:
             values.append(self.number("a payoff or '}'"))
         if len(values) != players:
@@ -119,12 +119,9 @@ class Tokens:
                 f"an outcome needs {players} payoffs, and this has {count}.{self.comma_hint(start)}", start
             )
         # With three players, "2,5 1" may be three payoffs, or two and a missing one.
-        if (
-            players > 2
-            and 0 < len(re.findall(r"[0-9],(?=[-+.0-9])", self._text[start : self.place])) < players - 1
-        ):
-            if hint := self.comma_hint(start):
-                self.fail(f"these payoffs are ambiguous.{hint} Otherwise put a space after the comma.", start)
+        tight = len(re.findall(r"[0-9],(?=[-+.0-9])", self._text[start : self.place])) if players > 2 else 0
+        if 0 < tight < players - 1 and (hint := self.comma_hint(start)):
+            self.fail(f"these payoffs are ambiguous.{hint} Otherwise put a space after the comma.", start)
         self.advance()
         return tuple(values)
 
