@@ -2,8 +2,8 @@
 
 The peer is OpenSpiel's `State` in a Python loop, with the same two policies as dictionaries from information
 states. Coverage is the share of 1,000 seeded matches of 1,000 episodes whose 95% interval holds the exact
-value; the unlike agents have had 1,000 and 10 iterations, and AIVAT knows the first one's strategy only. A cut
-compares the spread of those matches' estimates with that of plain ones.
+value; the unlike agents have had 1,000 and 10 iterations, and AIVAT knows the first one's strategy only. A
+cut compares the spread of those matches' estimates with that of plain ones.
 """
 
 import random

@@ -1,9 +1,9 @@
 """Leduc against a CFR+ opponent, with random legal actions for the learner.
 
-Only the learner's steps count for our environments, and only steps that move (the vector environment resets in
-the same step); the opponent's moves are extra work. PettingZoo's `leduc_holdem_v4`, as `env()` makes it, has
-every move of both seats counted. It is a variant of Leduc of about the same length. The share of PPO's time is
-that inside the environment's `step`, opponent included, over `train_baseline` with its defaults.
+Only the learner's steps count for our environments, and only steps that move (the vector environment resets
+in the same step); the opponent's moves are extra work. PettingZoo's `leduc_holdem_v4`, as `env()` makes it,
+has every move of both seats counted. It is a variant of Leduc of about the same length. The share of PPO's
+time is that inside the environment's `step`, opponent included, over `train_baseline` with its defaults.
 """
 
 import time

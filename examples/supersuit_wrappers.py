@@ -1,4 +1,4 @@
-"""A flat environment under SuperSuit's observation wrappers, which refuse a dict. Needs `pip install supersuit`."""
+"""A flat environment under SuperSuit's observation wrappers (`pip install supersuit`), which refuse a dict."""
 
 import numpy as np
 import supersuit
@@ -9,7 +9,7 @@ env = regret_envs.env("leduc", flat=True)
 env = supersuit.normalize_obs_v0(env, env_min=-1, env_max=1)
 env = supersuit.agent_indicator_v0(env)
 env = supersuit.frame_stack_v1(env, 2)
-print("The learner sees", env.observation_space("player_0"))
+print("The learner sees an array of shape", env.observation_space("player_0").shape)
 
 rng, totals, hands = np.random.default_rng(0), dict.fromkeys(env.possible_agents, 0.0), 200
 for hand in range(hands):

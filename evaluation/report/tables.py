@@ -25,7 +25,12 @@ def _span(row: dict[str, Any], column: str) -> str:
 def _exploitability(row: dict[str, Any]) -> str:
     if row["exploitability_kind"] == "lower bound":
         return f"≥ {plus_minus(row['exploitability'], row['exploitability_margin'])}"
-    return number(row["exploitability"])
+    return _small(row["exploitability"])
+
+
+def _small(value: float | None) -> str:
+    """Exploitabilities span many orders of magnitude."""
+    return f"{value:.1e}" if value is not None and 1e-12 < value < 1e-3 else number(value)
 
 
 def figure(game: Standings, value: float | None, margin: float | None, places: int = 4) -> str:
@@ -64,7 +69,7 @@ def seeds(game: Standings) -> list[list[str]]:
         if not (values := [row[column] for row in rows if row[column] is not None]):
             return MISSING
         bound = "≥ " * (column == "exploitability" and rows[0]["exploitability_kind"] == "lower bound")
-        return f"{bound}{number(statistics.median(values))} ({number(min(values))} to {number(max(values))})"
+        return f"{bound}{_small(statistics.median(values))} ({_small(min(values))} to {_small(max(values))})"
 
     table = []
     for group in dict.fromkeys(row["group"] for row in game.rows):

@@ -11,8 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from agents.simple import RandomAgent
-from agents.tabular import table_of
+from agents.tabular import TabularAgent, table_of
 from evaluation.episodes import blaming, culprit
 from evaluation.match import play_match
 from evaluation.match_result import plain
@@ -20,6 +22,8 @@ from evaluation.tournament.identity import is_users
 from evaluation.tournament.parcel import Parcel
 from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
+from regret_envs.keys import KeyIndex
+from regret_envs.policy import ask
 from regret_envs.tree import Tree, get_tree
 
 _REASON_LENGTH = 1000
@@ -118,6 +122,8 @@ def measure(
     """An agent's exploitability and, for exact matches, its table. It is asked about each set once."""
     if (tree := tree_if_it_fits(game, max_nodes)) is None:
         return Done(_bound(game, agent, bound_nodes, seed))
+    # The first question in a process loads kernels, which is not the agent's time.
+    ask(game, TabularAgent(game, KeyIndex(), np.zeros((0, game.num_actions))), tree.states[:1])
     started = time.perf_counter()
     strategy = tree.strategy_of(agent, range(game.num_players))
     record: dict[str, Any] = {

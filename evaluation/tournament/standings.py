@@ -179,4 +179,4 @@ def _pace(matches: list[_Match], size: int) -> list[float | None]:
     for players, result in matches:
         for player, seconds in zip(players, result.seconds_per_decision.tolist(), strict=True):
             timings[player] += [seconds] if np.isfinite(seconds) else []
-    return [sum(own) / len(own) if own else None for own in timings]
+    return [float(np.median(own)) if own else None for own in timings]
