@@ -1,4 +1,4 @@
-"""A flat environment under SuperSuit's observation wrappers (`pip install supersuit`), which refuse a dict."""
+"""A flat game under SuperSuit's observation wrappers (`pip install supersuit`). They refuse a dict."""
 
 import numpy as np
 import supersuit

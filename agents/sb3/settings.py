@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import random
 import threading
 from collections.abc import Iterator, Mapping
@@ -48,7 +49,9 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 # A best response is pure, so its entropy bonus fades. An equilibrium is mixed, and self-play circles round
 # it unless the bonus stays and the steps are small.
 _AGAINST_FIXED = {"learning_rate": (2e-3, 0.0), "ent_coef": (0.1, 0.0)}
-_IN_SELF_PLAY = {"learning_rate": (1e-3, 0.0), "ent_coef": 0.15}
+_IN_SELF_PLAY = {"learning_rate": (1e-3, 0.0)}
+#: Self-play's bonus for uniform play, whose entropy grows with the number of actions.
+_UNIFORM_BONUS = 0.14
 
 _OURS = ("n_envs", "net_arch", "activation_fn", "reward_scale")
 _COUNTS = ("n_envs", "n_steps", "batch_size", "n_epochs", "buffer_size", "target_update_interval")
@@ -75,13 +78,10 @@ class Line:
         return self.end + (self.start - self.end) * max(remaining, 0.0)
 
 
-def defaults(algo: str, self_play: bool) -> dict[str, Any]:
-    every = {
-        "gamma": 1.0,
-        "device": "cpu",
-        **_DEFAULTS[algo],
-        **(_IN_SELF_PLAY if self_play else _AGAINST_FIXED),
-    }
+def defaults(algo: str, self_play: bool, actions: int) -> dict[str, Any]:
+    entropy = {"ent_coef": _UNIFORM_BONUS / math.log(max(actions, 2))}
+    pace = _IN_SELF_PLAY | entropy if self_play else _AGAINST_FIXED
+    every = {"gamma": 1.0, "device": "cpu", **_DEFAULTS[algo], **pace}
     return {name: value for name, value in every.items() if name in option_names(algo)}
 
 

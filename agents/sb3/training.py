@@ -83,7 +83,7 @@ def untrained(
     stake = max(map(abs, game.payoff_range))
     scale = {"reward_scale": 1 / stake if 0 < stake < math.inf else 1.0}
     self_play = isinstance(opponent, str) and opponent in SELF_PLAY
-    options = settings.checked(algo, settings.defaults(algo, self_play) | scale | options)
+    options = settings.checked(algo, settings.defaults(algo, self_play, game.num_actions) | scale | options)
     inputs = observation_space(game, flat=True)
     model = settings.make_model(algo, inputs, game.num_actions, options, settings.library_seed(seed, 0))
     agent = SB3Agent(model, game, seat=seat)

@@ -71,8 +71,12 @@ def _finish(axes: Axes, values: list[float], which: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _legend(axes: Axes, game: Standings) -> None:
-    if len(styles := _styles(game)) <= _IN_LEGEND:
+def _legend(axes: Axes, game: Standings, *, curves_only: bool = False) -> None:
+    drawn = {
+        e["group"] for e in game.entrants.values() if not curves_only or e.get("training", {}).get("curve")
+    }
+    styles = {group: style for group, style in _styles(game).items() if group in drawn}
+    if len(styles) <= _IN_LEGEND:
         handles = [Line2D([], [], linestyle="", **style) for style in styles.values()]
         legend = axes.legend(
             handles, [""] * len(styles), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
@@ -149,7 +153,7 @@ def panel(game: Standings, what: str) -> bytes:
     figure = Figure(figsize=(6.6, 4.2), layout="constrained")
     axes = figure.subplots()
     _scatter(axes, game) if what == "scatter" else _curves(axes, game, what)
-    _legend(axes, game)
+    _legend(axes, game, curves_only=what != "scatter")
     return _encode(figure, "svg")
 
 
