@@ -18,8 +18,6 @@ from agents.storage import Contents
 from regret_envs.errors import InputError
 from regret_envs.jit import Array
 
-BATCH_SIZE = 512
-
 _ROWS_AT_ONCE = 16_384
 
 #: (outputs, targets, masks) -> one loss for each row
@@ -65,6 +63,7 @@ class Network:
         steps: int,
         rate: float,
         rng: np.random.Generator,
+        batch: int = 512,
     ) -> float:
         """Adam, with a rate that falls along a cosine, on `tensors`, `targets`, `masks` and `weights`.
 
@@ -77,8 +76,8 @@ class Network:
             trained = [weight.clone().requires_grad_() for weight in self._weights]
             optimiser = torch.optim.Adam(trained, rate, fused=self._device.type in ("cpu", "cuda"))
             for step in range(steps):
-                if step == 0 or size > BATCH_SIZE:
-                    rows = rng.integers(size, size=BATCH_SIZE) if size > BATCH_SIZE else np.arange(size)
+                if step == 0 or size > batch:
+                    rows = rng.integers(size, size=batch) if size > batch else np.arange(size)
                     tensors, targets, masks, shares = (self._tensor(c.take(rows, axis=0)) for c in columns)
                 optimiser.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * step / steps)) / 2
                 loss = (loss_of(_forward(trained, tensors), targets, masks) * shares).mean()

@@ -18,10 +18,10 @@ from regret_envs.jit import Array
 if TYPE_CHECKING:
     from agents.neural.network import Network
 
-_STEPS, _SETS_A_FIT, _KEPT_SETS = 100, 50_000, 500_000
+_STEPS, _BATCH, _KEPT_SETS = 50, 256, 500_000
 
 #: It is fitted again once it has been wanted for this many sets, so it costs in line with its use.
-_DEMAND = 20_000
+_DEMAND = 10_000
 
 
 class ExplorationNetwork:
@@ -51,7 +51,7 @@ class ExplorationNetwork:
         if self.failed or not len(self.sets):
             return
         rng, known = generator(self._recipe.seed, Purpose.FITTING, 0, iteration), self.sets.columns
-        chosen = rng.choice(len(self.sets), min(len(self.sets), _SETS_A_FIT), replace=False)
+        chosen = rng.choice(len(self.sets), min(len(self.sets), _STEPS * _BATCH), replace=False)
         rows, masks = table.find(known["keys"][chosen]), known["masks"].take(chosen, axis=0)
         cells, legal = table.cells(rows), masks != 0
         targets = np.zeros(masks.shape, np.float32)
@@ -60,7 +60,7 @@ class ExplorationNetwork:
         # Later values were measured against better play, as in linear CFR.
         samples["weights"] = table["updated_at"][rows].astype(np.float32)
         network = self._network or self._recipe.make(0)
-        self.failed = math.isnan(network.fit(samples, squared_error, _STEPS, self._recipe.learning_rate, rng))
+        self.failed = math.isnan(network.fit(samples, squared_error, _STEPS, self._recipe.learning_rate, rng, _BATCH))
         self._network, self.demand = None if self.failed else network, 0
         if self.failed:
             warn_of_divergence("exploration", "it is switched off; the table is kept, and learning goes on")

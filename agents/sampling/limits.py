@@ -15,7 +15,7 @@ MAX_TRAVERSAL = 2_000_000
 _KEPT_NUMBERS = 50_000_000
 
 #: About how many nodes a pass may have where the traverser's branching is bounded.
-_BOUNDED_PASS = 200_000
+_BOUNDED_PASS = 60_000
 
 
 def traversal_size(game: Game) -> Size:
@@ -41,10 +41,10 @@ def check_traversal(game: Game, job: str, *, networks: bool = False) -> float:
     return size.nodes
 
 
-def bounded_growth(game: Game, size: Size) -> float:
+def bounded_growth(game: Game, size: Size, nodes: int | None = None) -> float:
     """The `Scheme.growth` that keeps a pass small. Each level adds that many paths, which run to the end."""
     depth = size.depth if size.complete else max(size.depth, _episode_length(game))
-    return 2 * min(_BOUNDED_PASS, _KEPT_NUMBERS / game.observation_size) / max(depth, 1) ** 2
+    return 2 * min(nodes or _BOUNDED_PASS, 4 * _BOUNDED_PASS, _KEPT_NUMBERS / game.observation_size) / max(depth, 1) ** 2
 
 
 def _episode_length(game: Game) -> int:

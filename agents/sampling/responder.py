@@ -23,8 +23,11 @@ from regret_envs.tree.size import estimate_size
 #: sets that one pass visits more than once.
 _MIN_VISITS = 500
 
-#: The network is fitted to each such number of fresh samples, for so many steps.
-_SAMPLES_A_FIT, _STEPS = 20_000, 100
+#: After each pass the network is fitted to the latest samples, with a step for every so many fresh ones.
+_WINDOW, _FRESH_A_STEP, _LEAST_STEPS, _BATCH = 20_000, 20, 20, 256
+
+#: Each pass improves the policy once, so a budget is cut into about this many, of at least so many nodes.
+_PASSES, _LEAST_PASS = 60, 20_000
 
 #: The share of exploration where states cannot be copied, so that only one move can be tried.
 _EPSILON = 0.3
@@ -38,18 +41,19 @@ class Responder(Learner):
 
     seat: int
 
-    def __init__(self, game: Game, players: Sequence[Policy], seat: int, *, network: bool, seed: int) -> None:
+    def __init__(self, game: Game, players: Sequence[Policy], seat: int, *, network: bool, nodes: int, seed: int) -> None:
         super().__init__(game)
         self.seat, self._players, self._seed = seat, players, seed
         if game.branchable:
-            self._scheme = Scheme(growth=bounded_growth(game, estimate_size(game)))
+            self._scheme = Scheme(growth=bounded_growth(game, estimate_size(game), max(_LEAST_PASS, nodes // _PASSES)))
             self._roots = max(1, min(1024, int(self._scheme.growth) // 4))
         else:
             self._scheme, self._roots = Scheme(single=True), 16
         self._table = SetTable({"visits": np.int64}, {"regret": np.float64})
         recipe = NetworkRecipe.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
         self._network, self._fitted = recipe.make(seat) if network else None, False
-        self._samples: list[dict[str, Array]] = []
+        self._samples: dict[str, Array] = {}
+        self._fresh = 0
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         table, rows = self._table, self._table.look_up(tensors, masks)
@@ -94,16 +98,20 @@ class Responder(Learner):
         table["regret"][table.cells(rows)] += self.iterations * regrets[kept.repeat(counts)]
         if neural:
             advantages = regrets / np.maximum(sets["weight"] * payoff_scale(game), 1e-300).repeat(counts)
-            self._samples.append(found.samples(updated, advantages) | {"weights": sets["visits"][updated]})
-            if sum(len(part["weights"]) for part in self._samples) >= _SAMPLES_A_FIT:
-                self._fit()
+            weights = self.iterations * np.sqrt(sets["visits"][updated])
+            self._fit(found.samples(updated, advantages) | {"weights": weights})
 
-    def _fit(self) -> None:
+    def _fit(self, fresh: dict[str, Array]) -> None:
         from agents.neural.network import squared_error
 
-        assert self._network is not None
-        samples = {name: np.concatenate([part[name] for part in self._samples]) for name in self._samples[0]}
+        self._samples = {
+            name: np.concatenate((self._samples.get(name, rows[:0])[-_WINDOW:], rows)) for name, rows in fresh.items()
+        }
+        self._fresh += len(fresh["weights"])
+        steps = self._fresh // _FRESH_A_STEP
+        if self._network is None or steps < _LEAST_STEPS:
+            return
         rng = generator(self._seed, Purpose.FITTING, self.seat, self.iterations)
-        if math.isnan(self._network.fit(samples, squared_error, _STEPS, LEARNING_RATE, rng)):
+        if math.isnan(self._network.fit(self._samples, squared_error, steps, LEARNING_RATE, rng, _BATCH)):
             warn_of_divergence("responder's", "that fit was dropped")
-        self._samples, self._fitted = [], True
+        self._fresh, self._fitted = 0, True

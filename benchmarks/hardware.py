@@ -1,0 +1,76 @@
+"""Threads: the same CFR+ iterations on one and on two, in alternating runs. Memory: an iteration must read each
+seat's payoff entries and its sets' parents, read and write five float64 numbers a sequence (regret, strategy,
+average, reach, value), and read the other seat's reach. That sum is set against the time that this machine
+takes to move as many bytes in `a += b` on two arrays of 256 MB, counted as 24 bytes an element. The large
+solves run in a process of their own, with all cores, and the memory is that process's peak.
+"""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+
+from agents import CFRAgent
+from benchmarks.harness import Figure, Race, Row, seconds_each
+from regret_envs import load_game
+from regret_envs.tree import Tree, get_tree
+
+TITLE = "Threads, memory and large trees"
+
+_SOLVE = """
+import json, resource, sys, time
+from agents import CFRAgent
+from evaluation import exploitability
+started = time.perf_counter()
+agent = CFRAgent(sys.argv[1], variant="dcfr").learn(target=1e-3)
+seconds = time.perf_counter() - started
+assert exploitability(agent.game, agent) <= 1e-3
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
+print(json.dumps([agent.nodes_touched / agent.iterations / 2, seconds, peak]))
+"""
+
+
+def threads(spec: str, batch: int) -> Race:
+    one, two = CFRAgent(spec, threads=1), CFRAgent(spec, threads=2)
+    times: dict[CFRAgent, list[float]] = {one: [], two: []}
+    for _ in range(5):
+        for agent, samples in times.items():
+            samples += seconds_each(lambda agent=agent: agent.learn(batch), per=batch, repeats=1, at_least=0)
+    assert np.array_equal(one._tables.average, two._tables.average)
+    note = f"{get_tree(one.game).num_nodes:,} nodes; equal results"
+    return Race(f"iteration on 2 threads, `{spec}`", times[two], "1 thread", times[one], at_least=1.5, note=note)
+
+
+def bytes_an_iteration(tree: Tree) -> int:
+    payoffs = sum(array.nbytes for part in tree.payoffs for array in part)
+    return payoffs + tree.forest.parents.nbytes + (5 * 2 + 1) * 8 * tree.num_sequences
+
+
+def bandwidth(spec: str) -> Race:
+    agent, a, b = CFRAgent(spec, threads=1), np.ones(32 << 20), np.ones(32 << 20)
+    moved = bytes_an_iteration(get_tree(agent.game))
+    ours = seconds_each(lambda: agent.learn(5), per=5)
+    per_byte = seconds_each(lambda: np.add(a, b, out=a), per=24 * len(a))
+    note = f"It moves {moved / 1e6:,.0f} MB, and memory gives {1e-9 / np.median(per_byte):.1f} GB/s"
+    return Race(f"iteration, `{spec}`", ours, "moving its bytes", [moved * cost for cost in per_byte], at_most=2, note=note)
+
+
+def large_solve(spec: str, gibibytes: float) -> Iterator[Row]:
+    output = subprocess.run([sys.executable, "-c", _SOLVE, spec], check=True, capture_output=True).stdout
+    nodes, seconds, peak = json.loads(output)
+    yield Figure(f"`{spec}`, {nodes:,.0f} nodes, compiled and solved to 1e-3", [seconds], unit="s")
+    yield Figure(f"`{spec}`, peak memory", [peak], at_most=gibibytes, unit="GiB")
+
+
+def run() -> Iterator[Row]:
+    yield threads("goofspiel(cards=6)", 200)
+    yield threads("leduc(ranks=30)", 500)
+    yield threads("liars_dice(sides=8)", 30)
+    game = load_game("goofspiel(cards=7)")
+    yield bandwidth(game.spec)
+    yield from large_solve("leduc(ranks=100)", 2)
+    yield from large_solve("goofspiel(cards=7)", 6)

@@ -1,0 +1,59 @@
+"""The peers' solvers, on trees equal to ours."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import regret_envs
+from benchmarks.harness import peer
+
+pyspiel, liteefg = peer("pyspiel"), peer("LiteEFG")
+
+_NATIVE = {
+    "leduc": "leduc_poker(suit_isomorphism=True)",
+    "liars_dice": "liars_dice",
+    "goofspiel(cards=6)": (
+        "turn_based_simultaneous_game(game=goofspiel(num_cards=6,imp_info=True,points_order=descending))"
+    ),
+}
+
+
+def openspiel_game(spec: str) -> Any:
+    """OpenSpiel's own version of a game, or where it has none, our tree as a Gambit file."""
+    if spec in _NATIVE:
+        return pyspiel.load_game(_NATIVE[spec])
+    with tempfile.TemporaryDirectory() as folder:
+        regret_envs.export_game(spec, path := Path(folder, "game.efg"))
+        return pyspiel.load_efg_game(path.read_text())
+
+
+def liteefg_tree(game: Any) -> Any:
+    # LiteEFG writes the tree to a file in the home folder, and prints as it goes.
+    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, HOME=home), _quiet():
+        return liteefg.OpenSpielEnv(game, traverse_type="Enumerate")
+
+
+def liteefg_iteration(tree: Any, name: str) -> Callable[[], None]:
+    """One iteration of one of its baselines, with the averaging that it needs."""
+    with _quiet():
+        graph = importlib.import_module(f"LiteEFG.baselines.{name}").graph()
+    tree.set_graph(graph)
+
+    def iterate() -> None:
+        graph.update_graph(tree)
+        if name != "DCFR":  # which averages by itself
+            tree.update_strategy(graph.current_strategy(), update_best=False)
+
+    return iterate
+
+
+def _quiet() -> contextlib.AbstractContextManager[Any]:
+    return contextlib.redirect_stdout(io.StringIO())

@@ -1,0 +1,125 @@
+import io
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import matplotlib.image
+import pytest
+
+import agents
+from evaluation import exploitability
+from evaluation.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _in_a_fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def regret(capsys):
+    def run(line):
+        status, (out, err) = main(line.split()), capsys.readouterr()
+        assert (status, err) == (0, "")
+        return json.loads(out) if "--json" in line else out
+
+    return run
+
+
+def test_train_resume_exploit_and_match(regret):
+    regret("train leduc --agent cfr+ --iterations 60 --out a.safetensors --plot a.png")
+    assert regret("train --resume a.safetensors --iterations 40 --json")["iterations"] == 100
+    scores = regret("exploit a.safetensors --json")
+    assert (scores["nash_conv"], scores["exploitability"]) == pytest.approx((0.0268319899, 0.01341599495))
+    assert matplotlib.image.imread("a.png").std() > 0
+    assert "a.safetensors" in regret("match leduc a.safetensors random")
+
+
+@pytest.mark.parametrize("agent", ["mccfr --set sampling=outcome", "retre --set k=1", "deep_cfr --set policy_steps=100"])
+def test_the_samplers_train(regret, agent):
+    result = regret(f"train kuhn --agent {agent} --iterations 8 --out a --json")
+    assert result["exploitability"] == exploitability("kuhn", agents.load_agent("a")) < 0.3
+
+
+def test_sizes_are_exact_or_marked(regret):
+    assert "random_tree(" in regret("games")
+    small, huge = regret("games leduc --json"), regret("games goofspiel(cards=13) --json")
+    assert (small["nodes"], small["infosets"], small["nodes_exact"]) == (1939, 288, True)
+    assert (huge["nodes_exact"], huge["solvers"]) == (False, ["mccfr (outcome sampling)", "retre", "the RL baselines"])
+    assert "a sampled estimate" in regret("games goofspiel(cards=13)")
+
+
+def test_exploit_falls_back_past_the_node_limit(regret):
+    result = regret("exploit random --game leduc --max-nodes 100 --budget 5e5 --json")
+    assert not result["exact"]
+    assert "past the limit" in result["notes"][0]
+    assert 2 < result["interval"][0] < 2.3737
+
+
+def test_results_carry_a_warning_where_cfr_promises_nothing(regret):
+    assert "no Nash guarantee" in regret("train kuhn(players=3) --iterations 5 --out a")
+    assert "no Nash guarantee" in regret("exploit a")
+    assert "no Nash guarantee" not in regret("train kuhn --iterations 5")
+
+
+def test_a_person_plays(regret, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("nonsense\n" + "1\n" * 40))
+    out = regret("play leduc --hands 3 --seed 1")
+    results = [float(line.split()[2].rstrip(".")) for line in out.splitlines() if line.startswith("You get")]
+    assert "not one of the moves" in out
+    assert out.endswith(f"after 3 hands: {sum(results):+g}\n")
+
+
+def test_the_demo(regret):
+    out = regret("demo")
+    assert "-0.085606" in out
+    assert "It won +0." in out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("trian", "Did you mean 'train'"),
+        ("train ledcu", "Did you mean 'leduc'"),
+        ("train leduc --agent cfr++", "Did you mean 'cfr+'"),
+        ("train leduc --set gama=1", "Did you mean 'gamma'"),
+        ("train leduc --iterations many", "whole number"),
+        ("train leduc --timesteps 5", "only for the RL baselines"),
+        ("train leduc --seconds 1000 --out missing/a", "Cannot write"),
+        ("train leduc --seconds 1000 --plot a.bmp", "picture type"),
+        ("train goofspiel(cards=13)", "RETREAgent"),
+        ("train goofspiel(cards=13) --agent mccfr", "outcome"),
+        ("exploit missing.safetensors", "no agent file"),
+        ("exploit random", "--game"),
+        ("play leduc --seat 2", "from 0 to 1"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_message(line, message, capsys):
+    assert main(line.split()) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+
+
+def test_ctrl_c_saves_what_was_learned(tmp_path):
+    # The child says when it is learning, so that the test needs no guess at how long it takes to start.
+    script = (
+        "import pathlib, signal, sys; from agents import CFRAgent; from evaluation.cli import main\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); iterate = CFRAgent._iterate\n"
+        "CFRAgent._iterate = lambda self, n: (iterate(self, n), pathlib.Path('learning').touch())\n"
+        "sys.exit(main('train leduc --seconds 500 --out a'.split()))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as child:
+        while not (tmp_path / "learning").exists() and child.poll() is None:
+            time.sleep(0.05)
+        child.send_signal(signal.SIGINT)
+        assert "--resume a" in child.stderr.read()
+    assert child.returncode == 130
+    assert agents.load_agent("a").iterations > 0
+
+
+def test_solving_imports_no_torch():
+    script = "import sys; from evaluation.cli import main; main(['train', 'kuhn']); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
