@@ -1,8 +1,8 @@
-"""Liar's dice with five sides is brought in as plain Python, as an `.efg` file and from OpenSpiel, and an
-iteration of CFR+ on each is set against the built-in game, in alternating runs. The four trees have the same
-nodes. The built-in game declares its private hands, which lets the compiler use dense blocks. Loading and
-compiling are timed once and apart. Parsing is timed on complete trees of ten actions a node, with a set for
-every ten sibling nodes and an outcome for every leaf.
+"""Goofspiel and Liar's dice are brought in from outside, and an iteration of CFR+ on each is set against the
+built-in game with the same nodes, in alternating runs. The built-in Liar's dice declares its private hands,
+so the compiler uses dense blocks; a Python game can declare them too, but a file or OpenSpiel cannot. Loading
+and compiling are timed once and apart. Parsing is timed on complete trees of ten actions a node, with a set
+for every ten sibling nodes and an outcome for every leaf.
 """
 
 from __future__ import annotations
@@ -52,6 +52,10 @@ class PythonDice(regret_envs.PythonGame):
         return f"{state[seat : seat + 1]} {state[2:]}"
 
 
+class DealtDice(PythonDice):
+    num_hands = SIDES
+
+
 def write_tree(path: Path, depth: int) -> int:
     """Returns the number of nodes."""
     actions = " ".join(f'"a{action}"' for action in range(10))
@@ -67,14 +71,10 @@ def write_tree(path: Path, depth: int) -> int:
     return len(lines) - 1
 
 
-def solving(folder: Path) -> Iterator[Row]:
-    built_in = agents.CFRAgent(f"liars_dice(sides={SIDES})")
-    regret_envs.export_game(built_in.game, folder / "dice.efg")
-    regret_envs.export_game("kuhn", folder / "kuhn.efg")
-    agents.CFRAgent(folder / "kuhn.efg").learn(1)  # so that no time below includes compiling a kernel
-    sources = {"plain Python": PythonDice, "an .efg file": folder / "dice.efg"}
-    if peer("pyspiel"):
-        sources["OpenSpiel"] = f"openspiel:liars_dice(dice_sides={SIDES})"
+def solving(folder: Path, spec: str, openspiel: str, python: dict[str, type]) -> Iterator[Row]:
+    built_in, path = agents.CFRAgent(spec), folder / "game.efg"
+    regret_envs.export_game(spec, path)
+    sources = {**python, "an .efg file": path} | ({"OpenSpiel": openspiel} if peer("pyspiel") else {})
     for name, source in sources.items():
         made = []
         seconds = stopwatch(lambda source=source, made=made: made.append(agents.CFRAgent(source)))
@@ -84,8 +84,8 @@ def solving(folder: Path) -> Iterator[Row]:
         for _ in range(5):
             for samples, agent in ((ours, made[0]), (theirs, built_in)):
                 samples += seconds_each(lambda agent=agent: agent.learn(500), per=500, repeats=1)
-        yield Race(f"CFR+ iteration, from {name}", ours, "the built-in game", theirs, at_most=1.2)
-        yield Figure(f"load and compile {nodes:,} nodes, from {name}", [seconds], unit="s")
+        yield Race(f"CFR+ iteration, {spec} from {name}", ours, "the built-in game", theirs, at_most=1.2)
+        yield Figure(f"load and compile its {nodes:,} nodes", [seconds], unit="s")
 
 
 def parsing(folder: Path) -> Iterator[Row]:
@@ -101,5 +101,11 @@ def parsing(folder: Path) -> Iterator[Row]:
 
 def run() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
-        yield from solving(Path(folder))
+        regret_envs.export_game("kuhn", Path(folder, "kuhn.efg"))
+        agents.CFRAgent(Path(folder, "kuhn.efg")).learn(1)  # so that no time includes compiling a kernel
+        theirs = "openspiel:goofspiel(num_cards=5,imp_info=True,points_order=descending)"
+        yield from solving(Path(folder), "goofspiel(cards=5)", theirs, {})
+        python = {"plain Python": PythonDice, "plain Python with num_hands": DealtDice}
+        theirs = f"openspiel:liars_dice(dice_sides={SIDES})"
+        yield from solving(Path(folder), f"liars_dice(sides={SIDES})", theirs, python)
         yield from parsing(Path(folder))
