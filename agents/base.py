@@ -78,7 +78,11 @@ class Agent:
     ) -> tuple[Array, Any]:
         """`act` with Stable-Baselines3's signature. `deterministic` ruins a mixed strategy."""
         probs, single = self._distribution(observation, action_masks)
-        actions = probs.argmax(axis=1) if deterministic else sample(probs, np.random.default_rng().random(len(probs)))
+        actions = (
+            probs.argmax(axis=1)
+            if deterministic
+            else sample(probs, np.random.default_rng().random(len(probs)))
+        )
         return actions.astype(np.int64).reshape(() if single else -1), state
 
     def observe(self, observation: Any, reward: float, done: bool) -> None:
@@ -117,8 +121,12 @@ class Agent:
     def _distribution(self, observation: Any, action_masks: Any) -> tuple[Array, bool]:
         tensors, masks, single = observations.split(observation, self.game, action_masks)
         if not masks.any(axis=1).all():
-            raise InputError("No action is legal in this observation: the game is over, or another seat is to move.")
-        return checked_probs(self, self.action_probs({"observation": tensors, "action_mask": masks}), masks), single
+            raise InputError(
+                "No action is legal in this observation: the game is over, or another seat is to move."
+            )
+        return checked_probs(
+            self, self.action_probs({"observation": tensors, "action_mask": masks}), masks
+        ), single
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}{f' for {self.game}' if self.game else ''}>"

@@ -64,7 +64,10 @@ class DeepCFRAgent(Learner):
         self.seed = check_int("seed", seed, 0, 2**63 - 1)
         roots = int(np.clip(_PASS_NODES // check_traversal(game, "Deep CFR", networks=True), 1, 4096))
         self._roots = roots if batch_size is None else check_int("batch_size", batch_size, 1, 1_000_000)
-        self._steps, self._policy_steps = check_int("steps", steps, 1), check_int("policy_steps", policy_steps, 1)
+        self._steps, self._policy_steps = (
+            check_int("steps", steps, 1),
+            check_int("policy_steps", policy_steps, 1),
+        )
         self._from_scratch = check_bool("from_scratch", from_scratch)
         buffer_size = check_int("buffer_size", buffer_size, 1)
         self._recipe = NetworkRecipe.checked(game, hidden, learning_rate, device, self.seed)
@@ -74,13 +77,17 @@ class DeepCFRAgent(Learner):
         warn_if_featureless(game)
         seats = game.num_players
         self._networks = [self._recipe.make(seat) for seat in range(seats)]
-        *self._advantages, self._strategies = (Reservoir(game, buffer_size, self.seed, i) for i in range(seats + 1))
+        *self._advantages, self._strategies = (
+            Reservoir(game, buffer_size, self.seed, i) for i in range(seats + 1)
+        )
         self._policy: NetworkAgent | None = None
 
     def policy_network(self) -> NetworkAgent:
         """What the agent plays, as an agent of its own, which saves to a small file."""
         if self._policy is None:
-            self._policy = NetworkAgent.fitted(self.game, self._recipe, self._strategies.columns, self._policy_steps)
+            self._policy = NetworkAgent.fitted(
+                self.game, self._recipe, self._strategies.columns, self._policy_steps
+            )
         return self._policy
 
     def freeze(self) -> NetworkAgent:
@@ -93,7 +100,9 @@ class DeepCFRAgent(Learner):
         self._policy, losses = None, []
         for seat in range(self.game.num_players):
             streams = traversal_streams(self.seed, self.iterations, seat, self.game.num_players)
-            self._remember(Traversal(self.game, seat, self._roots, self._plan, Scheme(), streams, keep_observations=True))
+            self._remember(
+                Traversal(self.game, seat, self._roots, self._plan, Scheme(), streams, keep_observations=True)
+            )
             if len(self._advantages[seat]):
                 losses.append(self._fit(seat))
         self.iterations += 1
@@ -109,7 +118,9 @@ class DeepCFRAgent(Learner):
         new.moves["explore"] = 1
         # An untrained network predicts zeros, and the first iteration should play uniformly.
         untrained = np.array([not len(memory) for memory in self._advantages])[new.seats].repeat(new.counts)
-        new.moves["strategy"] = proportional(np.where(untrained, 1, positive_part(advantages, new.masks)), new.counts)
+        new.moves["strategy"] = proportional(
+            np.where(untrained, 1, positive_part(advantages, new.masks)), new.counts
+        )
 
     def _remember(self, found: Traversal) -> None:
         """A set's visits in one pass become one sample: their mean, weighted by their number."""
@@ -120,7 +131,9 @@ class DeepCFRAgent(Learner):
             (self._advantages[found.seat], own, advantages),
             (self._strategies, others, found.moves["strategy"]),
         ):
-            memory.offer(found.samples(chosen, targets) | {"weights": (self.iterations + 1) * sets["weight"][chosen]})
+            memory.offer(
+                found.samples(chosen, targets) | {"weights": (self.iterations + 1) * sets["weight"][chosen]}
+            )
         self.nodes_touched += found.nodes
 
     def _fit(self, seat: int) -> float:

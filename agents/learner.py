@@ -98,7 +98,9 @@ class Learner(Agent, ABC):
         end. Ctrl-C is raised once the iteration in hand is done and the checkpoint is saved.
         """
         if iterations is None and nodes is None and seconds is None and target is None:
-            raise InputError("Say how long to learn: give iterations, nodes, seconds or a target exploitability.")
+            raise InputError(
+                "Say how long to learn: give iterations, nodes, seconds or a target exploitability."
+            )
         if callback is not None and not callable(callback):
             raise InputTypeError(f"callback must be a function of the agent, not {callback!r}.")
         every = check_int("every", every, 1)
@@ -120,7 +122,9 @@ class Learner(Agent, ABC):
             while not (done or interrupted() or self._spent(budget)):
                 count = min(pace, budget.iterations - self.iterations)
                 if budget.nodes < math.inf:
-                    count = min(count, math.ceil((budget.nodes - self.nodes_touched) / self._nodes_per_iteration()))
+                    count = min(
+                        count, math.ceil((budget.nodes - self.nodes_touched) / self._nodes_per_iteration())
+                    )
                 if measuring:
                     count = min(count, next_measure - self.iterations)
                 if callback is not None:
@@ -172,7 +176,12 @@ class Learner(Agent, ABC):
 
     def _counters(self) -> dict[str, Any]:
         """The part of a file's state that all learners have."""
-        return {"iterations": self.iterations, "nodes": self.nodes_touched, "seconds": self.seconds, "curve": self.curve}
+        return {
+            "iterations": self.iterations,
+            "nodes": self.nodes_touched,
+            "seconds": self.seconds,
+            "curve": self.curve,
+        }
 
     def _restore_counters(self, contents: Contents) -> None:
         state = contents.state
@@ -228,7 +237,9 @@ def _progress_bar(learner: Learner, budget: _Budget, wanted: bool) -> Iterator[C
             if learner.curve:
                 text += f", exploitability {learner.curve[-1].exploitability:.3g}"
             bar.set_description_str(text, refresh=False)
-            shares = [(now - a) / max(b - a, 1e-9) for a, now, b in zip(start, counters(), budget, strict=True)]
+            shares = [
+                (now - a) / max(b - a, 1e-9) for a, now, b in zip(start, counters(), budget, strict=True)
+            ]
             bar.update(min(1.0, max(shares)) - bar.n)
 
         yield show

@@ -36,7 +36,9 @@ RULES = {
 }
 
 
-def make_rule(variant: str, alpha: float | None = None, beta: float | None = None, gamma: float | None = None) -> Rule:
+def make_rule(
+    variant: str, alpha: float | None = None, beta: float | None = None, gamma: float | None = None
+) -> Rule:
     """A variant's rule, with any of its own parameters replaced."""
     rule = RULES[check_choice("variant", variant, RULES)]
     for name, value, own in (("alpha", alpha, rule.alpha), ("beta", beta, rule.beta)):

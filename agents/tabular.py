@@ -78,7 +78,9 @@ class TabularAgent(Agent):
         writer = csv.writer(out)
         writer.writerow(["seat", "information_state", "action", "action_name", "probability"])
         for seat, text, moves in self._entries():
-            writer.writerows([seat, spreadsheet_text(text), a, spreadsheet_text(name), p] for a, name, p in moves)
+            writer.writerows(
+                [seat, spreadsheet_text(text), a, spreadsheet_text(name), p] for a, name, p in moves
+            )
         write_atomically(path, out.getvalue().encode())
 
     def _entries(self) -> Iterator[tuple[int, str, list[tuple[int, str, float]]]]:
@@ -101,7 +103,9 @@ class TabularAgent(Agent):
             played = [f"{name} {round(100 * p, 1):g}%" for name, p in probs.items() if p >= 0.0005]
             lines.append(f"  {text}: {', '.join(played) or 'every action under 0.05%'}")
         if len(self._index) > _PRINTED_SETS:
-            lines.append(f"... and {len(self._index) - _PRINTED_SETS:,} more sets, which rows() and to_csv() give")
+            lines.append(
+                f"... and {len(self._index) - _PRINTED_SETS:,} more sets, which rows() and to_csv() give"
+            )
         return "\n".join(lines)
 
     def _pack(self) -> Contents:

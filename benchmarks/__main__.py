@@ -24,7 +24,9 @@ def find_benchmarks() -> dict[str, bool]:
     """Each benchmark's name, and whether it is a long run. Found without importing any."""
     found = {}
     for path in sorted(Path(__file__).parent.glob("*.py")):
-        assigned = [node.targets[0] for node in ast.parse(path.read_text()).body if isinstance(node, ast.Assign)]
+        assigned = [
+            node.targets[0] for node in ast.parse(path.read_text()).body if isinstance(node, ast.Assign)
+        ]
         names = {target.id for target in assigned if isinstance(target, ast.Name)}
         if "TITLE" in names:
             found[path.stem] = "LONG" in names

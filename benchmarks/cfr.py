@@ -34,7 +34,9 @@ def race(spec: str, name: str, batch: int, scoring_target: float) -> Iterator[Ro
     yield Race(f"CFR+ iteration, {name}", ours, "LiteEFG", lite, at_least=50)
     ours = seconds_each(lambda: exploitability(agent.game, agent))
     yield Race(f"exploitability, {name}", ours, "OpenSpiel", scoring, at_least=scoring_target)
-    yield Figure(f"compiling the tree, {name}", seconds_each(lambda: compile_tree(load_game(spec), 10**8)), unit="s")
+    yield Figure(
+        f"compiling the tree, {name}", seconds_each(lambda: compile_tree(load_game(spec), 10**8)), unit="s"
+    )
 
 
 def from_nothing() -> float:
@@ -50,4 +52,6 @@ def run() -> Iterator[Row]:
         solver = pyspiel.CFRPlusSolver(peers.openspiel_game("liars_dice"))
         theirs = seconds_each(lambda: [solver.evaluate_and_update_policy() for _ in range(20)], repeats=3)
     ours = [from_nothing() for _ in range(5)]
-    yield Race("Liar's dice: compile and 1,000 iterations", ours, "OpenSpiel, 20 iterations", theirs, at_least=1)
+    yield Race(
+        "Liar's dice: compile and 1,000 iterations", ours, "OpenSpiel, 20 iterations", theirs, at_least=1
+    )

@@ -75,7 +75,9 @@ def pgx_batch(pgx: Any, *, scan: bool) -> list[float]:
 
     def step(state: Any, key: Any) -> tuple[Any, Any]:
         acting, dealing = jax.random.split(key)
-        state = advance(state, act_randomly(acting, state.legal_action_mask), jax.random.split(dealing, BATCH))
+        state = advance(
+            state, act_randomly(acting, state.legal_action_mask), jax.random.split(dealing, BATCH)
+        )
         return state, state.observation
 
     keys = jax.random.split(jax.random.key(0), STEPS)
@@ -98,4 +100,6 @@ def run() -> Iterator[Row]:
     yield Race("AEC decision, Leduc", ours, "RLCard's own loop", rlcard_loop(rlcard) if rlcard else [])
     ours = batch_contract()
     for scan, name in ((False, "pgx"), (True, "pgx, scanned")):
-        yield Race("batched decision, Leduc", ours, name, pgx_batch(pgx, scan=scan) if pgx else [], at_least=2)
+        yield Race(
+            "batched decision, Leduc", ours, name, pgx_batch(pgx, scan=scan) if pgx else [], at_least=2
+        )

@@ -42,7 +42,9 @@ def threads(spec: str, batch: int) -> Race:
             samples += seconds_each(lambda agent=agent: agent.learn(batch), per=batch, repeats=1, at_least=0)
     assert np.array_equal(one._tables.average, two._tables.average)
     note = f"{get_tree(one.game).num_nodes:,} nodes; equal results"
-    return Race(f"iteration on 2 threads, `{spec}`", times[two], "1 thread", times[one], at_least=1.5, note=note)
+    return Race(
+        f"iteration on 2 threads, `{spec}`", times[two], "1 thread", times[one], at_least=1.5, note=note
+    )
 
 
 def bytes_an_iteration(tree: Tree) -> int:
@@ -56,7 +58,14 @@ def bandwidth(spec: str) -> Race:
     ours = seconds_each(lambda: agent.learn(5), per=5)
     per_byte = seconds_each(lambda: np.add(a, b, out=a), per=24 * len(a))
     note = f"It moves {moved / 1e6:,.0f} MB, and memory gives {1e-9 / np.median(per_byte):.1f} GB/s"
-    return Race(f"iteration, `{spec}`", ours, "moving its bytes", [moved * cost for cost in per_byte], at_most=2, note=note)
+    return Race(
+        f"iteration, `{spec}`",
+        ours,
+        "moving its bytes",
+        [moved * cost for cost in per_byte],
+        at_most=2,
+        note=note,
+    )
 
 
 def large_solve(spec: str, gibibytes: float) -> Iterator[Row]:

@@ -59,7 +59,9 @@ def stopwatch(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def seconds_each(work: Callable[[], object], *, per: float = 1, repeats: int = 5, at_least: float = 0.2) -> list[float]:
+def seconds_each(
+    work: Callable[[], object], *, per: float = 1, repeats: int = 5, at_least: float = 0.2
+) -> list[float]:
     """Seconds for one of the `per` units in a call, after a warm-up. Each repeat lasts `at_least` seconds."""
     work()
     samples = []

@@ -39,7 +39,9 @@ def _machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     installed = {d.name.lower().replace("-", "_"): d.version for d in metadata.distributions()}
-    versions = ", ".join(f"{name} {installed[name.lower()]}" for name in _PACKAGES if name.lower() in installed)
+    versions = ", ".join(
+        f"{name} {installed[name.lower()]}" for name in _PACKAGES if name.lower() in installed
+    )
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return f"{model[1] if model else platform.machine()}, {cores} cores; Python {platform.python_version()}, {versions}"
 
@@ -82,7 +84,14 @@ def cells(row: Row) -> list[str]:
         return [work, _summary(row.values, row.unit), _verdict(row, statistics.median(row.values))]
     theirs = _summary(row.theirs, row.unit) if row.theirs else "not installed"
     ratio = _number(row.ratio) if row.at_most is None else f"costs {_number(row.ratio)} times as much"
-    return [work, _summary(row.ours, row.unit), row.peer, theirs, ratio if row.theirs else "", _verdict(row, row.ratio)]
+    return [
+        work,
+        _summary(row.ours, row.unit),
+        row.peer,
+        theirs,
+        ratio if row.theirs else "",
+        _verdict(row, row.ratio),
+    ]
 
 
 def _table(header: list[str], rows: Sequence[Row]) -> list[str]:
@@ -105,16 +114,24 @@ def write_page() -> None:
         return
     machine = statistics.mode(document["machine"] for document in documents.values())
     parts = [_INTRODUCTION.strip(), f"Measured on: {machine}."]
-    charted = [row for name in _FIRST[:5] for row in documents.get(name, {}).get("rows", []) if isinstance(row, Race)]
+    charted = [
+        row for name in _FIRST[:5] for row in documents.get(name, {}).get("rows", []) if isinstance(row, Race)
+    ]
     if charted := [row for row in charted if row.theirs and row.at_most is None]:
         _chart(charted)
         parts.append("![Times faster than each peer](images/speed.png)")
     for name, document in documents.items():
         elsewhere = "" if document["machine"] == machine else f" Measured on: {document['machine']}."
-        parts += [f"## {document['title']}", document["method"], f"Command: `python -m benchmarks {name}`.{elsewhere}"]
+        parts += [
+            f"## {document['title']}",
+            document["method"],
+            f"Command: `python -m benchmarks {name}`.{elsewhere}",
+        ]
         races = [row for row in document["rows"] if isinstance(row, Race)]
         parts += _table(["work", "ours", "against", "theirs", "times faster", "target"], races)
-        parts += _table(["measure", "result", "target"], [r for r in document["rows"] if isinstance(r, Figure)])
+        parts += _table(
+            ["measure", "result", "target"], [r for r in document["rows"] if isinstance(r, Figure)]
+        )
     (ROOT / "docs" / "performance.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
@@ -129,7 +146,9 @@ def _chart(races: Sequence[Race]) -> None:
     bars = axes.barh(range(len(races)), [ratio - 1 for ratio in ratios], left=1, color=colours, log=True)
     axes.bar_label(bars, [_number(ratio) for ratio in ratios], padding=3, fontsize=8)
     axes.set_yticks(range(len(races)), labels, fontsize=8)
-    axes.set(xlabel="times faster", xlim=(min(*ratios, 1) / 2, max(ratios) * 4), ylim=(len(races) - 0.4, -0.6))
+    axes.set(
+        xlabel="times faster", xlim=(min(*ratios, 1) / 2, max(ratios) * 4), ylim=(len(races) - 0.4, -0.6)
+    )
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
     IMAGES.mkdir(exist_ok=True)

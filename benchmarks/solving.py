@@ -22,7 +22,11 @@ from benchmarks.peers import liteefg, pyspiel
 TITLE = "Time to a solution"
 
 TARGET = 1e-4
-GAMES = {"leduc(ranks=13)": "Leduc with 13 ranks", "liars_dice": "Liar's dice", "goofspiel(cards=6)": "Goofspiel with 6 cards"}
+GAMES = {
+    "leduc(ranks=13)": "Leduc with 13 ranks",
+    "liars_dice": "Liar's dice",
+    "goofspiel(cards=6)": "Goofspiel with 6 cards",
+}
 LITEEFG = {"CFRplus": "cfr+", "DCFR": "dcfr", "PCFR": "pcfr+"}
 
 
@@ -36,7 +40,9 @@ def timed_solve(spec: str, variant: str) -> float:
 
 
 def race(spec: str, name: str) -> Iterator[Row]:
-    needed = {variant: solve(spec, variant).iterations for variant in RULES if variant not in ("cfr", "linear")}
+    needed = {
+        variant: solve(spec, variant).iterations for variant in RULES if variant not in ("cfr", "linear")
+    }
     best = min(needed, key=needed.__getitem__)
     ours, theirs, lite, rule = [timed_solve(spec, best) for _ in range(3)], [], [], "CFR+"
     if pyspiel:
@@ -44,7 +50,10 @@ def race(spec: str, name: str) -> Iterator[Row]:
         started = time.perf_counter()
         solver = pyspiel.CFRPlusSolver(game)
         building = time.perf_counter() - started
-        theirs = [building + needed["cfr+"] * cost for cost in seconds_each(solver.evaluate_and_update_policy, repeats=3)]
+        theirs = [
+            building + needed["cfr+"] * cost
+            for cost in seconds_each(solver.evaluate_and_update_policy, repeats=3)
+        ]
         del solver
     if pyspiel and liteefg:
         started = time.perf_counter()

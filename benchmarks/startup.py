@@ -19,7 +19,9 @@ REGRET = str(Path(sys.executable).with_name("regret"))
 
 
 def process(*words: str, **variables: str) -> float:
-    return stopwatch(lambda: subprocess.run(words, check=True, capture_output=True, env=os.environ | variables))
+    return stopwatch(
+        lambda: subprocess.run(words, check=True, capture_output=True, env=os.environ | variables)
+    )
 
 
 def run() -> Iterator[Row]:
@@ -31,6 +33,8 @@ def run() -> Iterator[Row]:
     for _ in range(6):
         ours.append(process(REGRET, "train", "leduc", "--iterations", "1000"))
         theirs.append(process(sys.executable, "-c", "import torch, stable_baselines3"))
-    yield Race("`regret train leduc`, 1,000 iterations", ours[1:], "importing torch and SB3", theirs[1:], at_least=1)
+    yield Race(
+        "`regret train leduc`, 1,000 iterations", ours[1:], "importing torch and SB3", theirs[1:], at_least=1
+    )
     yield Figure("`regret demo`, cold", cold, unit="s")
     yield Figure("`regret demo`, warm", warm, unit="s")

@@ -99,11 +99,15 @@ def _train(
     game: Game, players: Sequence[Policy], seat: int, responder: str, budget: int, seed: int, progress: bool
 ) -> Policy:
     if responder != "ppo":
-        learner = Responder(game, players, seat, network=responder == "network", seed=seed)
+        learner = Responder(game, players, seat, network=responder == "network", nodes=budget, seed=seed)
         return learner.learn(nodes=budget, progress=progress)
     from agents.sb3.training import train_baseline
 
     first, *others = (player for other, player in enumerate(players) if other != seat)
     if any(player is not first for player in others):
-        raise InputError("The PPO responder plays against one agent in all other seats. Use responder='network'.")
-    return train_baseline(game, "maskable_ppo", budget, opponent=first, seat=seat, seed=seed, progress=progress)
+        raise InputError(
+            "The PPO responder plays against one agent in all other seats. Use responder='network'."
+        )
+    return train_baseline(
+        game, "maskable_ppo", budget, opponent=first, seat=seat, seed=seed, progress=progress
+    )

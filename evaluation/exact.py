@@ -42,7 +42,9 @@ def exploitability(game: GameLike, players: Players, *, max_nodes: int | None = 
     return nash_conv(game, players, max_nodes=max_nodes) / game.num_players
 
 
-def best_response(game: GameLike, players: Players, seat: int, *, max_nodes: int | None = None) -> BestResponse:
+def best_response(
+    game: GameLike, players: Players, seat: int, *, max_nodes: int | None = None
+) -> BestResponse:
     """The agent that gets the most in one seat against the others, with that amount as its `value`.
 
     The entry of `players` for that seat is not used, and may be None.

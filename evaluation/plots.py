@@ -29,7 +29,9 @@ def plot_curves(curves: Mapping[str, Sequence[CurvePoint]], path: PathLike, *, t
     for axes, field in zip(panels, ("iterations", "seconds"), strict=True):
         for name, curve in curves.items():
             points = [point for point in curve if getattr(point, field) > 0]
-            axes.plot([getattr(p, field) for p in points], [p.exploitability for p in points], ".-", label=name)
+            axes.plot(
+                [getattr(p, field) for p in points], [p.exploitability for p in points], ".-", label=name
+            )
         axes.set(xlabel=field, xscale="log", yscale="log" if positive else "linear")
         axes.grid(alpha=0.3)
     panels[0].set_ylabel("exploitability")

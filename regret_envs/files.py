@@ -18,7 +18,9 @@ def _draft_beside(path: Path) -> Path:
 
 
 def _refusal(path: PathLike, error: OSError) -> FileError:
-    return FileError(f"Cannot write {path}: {error.strerror}. Choose a file in a writable folder that exists.")
+    return FileError(
+        f"Cannot write {path}: {error.strerror}. Choose a file in a writable folder that exists."
+    )
 
 
 def check_writable(path: PathLike) -> None:

@@ -44,10 +44,14 @@ def test_against_openspiel(spec, variant):
         solver.evaluate_and_update_policy()
         agent.learn(1)
         if t in (1, 2, 10, 100):
-            assert nash_conv(spec, agent) == pytest.approx(pyspiel.nash_conv(game, solver.average_policy()), abs=1e-6)
+            assert nash_conv(spec, agent) == pytest.approx(
+                pyspiel.nash_conv(game, solver.average_policy()), abs=1e-6
+            )
 
 
-@pytest.mark.parametrize(("spec", "value"), [("kuhn", -1 / 18), ("leduc", -0.085606424), ("liars_dice", -7 / 258)])
+@pytest.mark.parametrize(
+    ("spec", "value"), [("kuhn", -1 / 18), ("leduc", -0.085606424), ("liars_dice", -7 / 258)]
+)
 def test_game_values(spec, value):
     agent = CFRAgent(spec, variant="dcfr").learn(100_000 if spec != "liars_dice" else 5000)
     assert expected_returns(spec, agent)[0] == pytest.approx(value, abs=1e-6)
@@ -95,7 +99,9 @@ def plain_cfr(game, variant, iterations):
             for key, regret in regrets.items():
                 average[key] = average[key] * ((t - 1) / t) ** gamma + reach[key] * strategy[key]
                 totals[key], weights = next_regret(variant, t, totals[key], regret)
-                strategy[key] = weights / weights.sum() if weights.any() else np.full(len(weights), 1 / len(weights))
+                strategy[key] = (
+                    weights / weights.sum() if weights.any() else np.full(len(weights), 1 / len(weights))
+                )
     return {key: weights / weights.sum() for key, weights in average.items()}, strategy
 
 
@@ -121,7 +127,9 @@ def test_threads_change_no_digit(spec):
     assert all(np.array_equal(a, b) for a, b in zip(one._tables, three._tables, strict=True))
 
 
-@pytest.mark.parametrize("spec", ["leduc(ranks=9)", "liars_dice(sides=5)", "random_tree(types=17)", "kuhn(cards=20)"])
+@pytest.mark.parametrize(
+    "spec", ["leduc(ranks=9)", "liars_dice(sides=5)", "random_tree(types=17)", "kuhn(cards=20)"]
+)
 def test_dense_blocks_agree_with_the_sparse_matrix(spec, monkeypatch):
     game = load_game(spec)
     blocks = compiler.compile_tree(game, 10**7)
@@ -151,7 +159,11 @@ def test_the_node_limit_is_exact_and_adjustable():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"variant": "dcfr-"}, "Did you mean 'dcfr'"), ({"alpha": 2}, "has no alpha"), ({"gamma": -1}, "at least 0")],
+    [
+        ({"variant": "dcfr-"}, "Did you mean 'dcfr'"),
+        ({"alpha": 2}, "has no alpha"),
+        ({"gamma": -1}, "at least 0"),
+    ],
 )
 def test_bad_options(options, message):
     with pytest.raises(RegretError, match=message):

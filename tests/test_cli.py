@@ -37,7 +37,9 @@ def test_train_resume_exploit_and_match(regret):
     assert "a.safetensors" in regret("match leduc a.safetensors random")
 
 
-@pytest.mark.parametrize("agent", ["mccfr --set sampling=outcome", "retre --set k=1", "deep_cfr --set policy_steps=100"])
+@pytest.mark.parametrize(
+    "agent", ["mccfr --set sampling=outcome", "retre --set k=1", "deep_cfr --set policy_steps=100"]
+)
 def test_the_samplers_train(regret, agent):
     result = regret(f"train kuhn --agent {agent} --iterations 8 --out a --json")
     assert result["exploitability"] == exploitability("kuhn", agents.load_agent("a")) < 0.3
@@ -47,7 +49,10 @@ def test_sizes_are_exact_or_marked(regret):
     assert "random_tree(" in regret("games")
     small, huge = regret("games leduc --json"), regret("games goofspiel(cards=13) --json")
     assert (small["nodes"], small["infosets"], small["nodes_exact"]) == (1939, 288, True)
-    assert (huge["nodes_exact"], huge["solvers"]) == (False, ["mccfr (outcome sampling)", "retre", "the RL baselines"])
+    assert (huge["nodes_exact"], huge["solvers"]) == (
+        False,
+        ["mccfr (outcome sampling)", "retre", "the RL baselines"],
+    )
     assert "a sampled estimate" in regret("games goofspiel(cards=13)")
 
 

@@ -38,7 +38,9 @@ def run_page(page):
                     sys.exit(f"Failed: {line}")
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text("utf-8")], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```" in p.read_text("utf-8")], ids=lambda page: page.stem
+)
 def test_a_page_runs(page, tmp_path):
     done = subprocess.run([sys.executable, __file__, page], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -15,7 +15,12 @@ from regret_envs import RegretError
 
 def kuhn_equilibrium(alpha):
     """Kuhn's family of equilibria, as the chance of a bet or a call with J, Q and K."""
-    bets = {(): (alpha, 0, 3 * alpha), (0,): (1 / 3, 0, 1), (1,): (0, 1 / 3, 1), (0, 1): (0, alpha + 1 / 3, 1)}
+    bets = {
+        (): (alpha, 0, 3 * alpha),
+        (0,): (1 / 3, 0, 1),
+        (1,): (0, 1 / 3, 1),
+        (0, 1): (0, alpha + 1 / 3, 1),
+    }
 
     def policy(observation):
         tensor = observation["observation"]
@@ -43,7 +48,9 @@ def test_a_best_response_is_the_best_of_all_pure_strategies(seat):
         values.append(expected_returns("kuhn", [FunctionAgent(pure), opponent][:: 1 - 2 * seat])[seat])
     response = best_response("kuhn", opponent, seat)
     assert response.value == pytest.approx(max(values), abs=1e-14)
-    assert expected_returns("kuhn", [response, opponent][:: 1 - 2 * seat])[seat] == pytest.approx(response.value)
+    assert expected_returns("kuhn", [response, opponent][:: 1 - 2 * seat])[seat] == pytest.approx(
+        response.value
+    )
 
 
 def test_a_table_plays_and_scores_like_its_source():
@@ -58,7 +65,9 @@ def test_a_table_reads_and_exports(tmp_path):
     assert "K, after bet: call 100%" in str(table)
     table.to_csv(tmp_path / "kuhn.csv")
     with open(tmp_path / "kuhn.csv", newline="") as file:
-        rows = {(row["information_state"], row["action_name"]): row["probability"] for row in csv.DictReader(file)}
+        rows = {
+            (row["information_state"], row["action_name"]): row["probability"] for row in csv.DictReader(file)
+        }
     assert len(rows) == 24
     assert float(rows["J, after check", "bet"]) == pytest.approx(1 / 3)
 
@@ -78,7 +87,12 @@ def test_every_form_of_observation_gets_one_answer():
 
 @pytest.mark.parametrize(
     ("probs", "fault"),
-    [([0, np.nan, 1], "NaN"), ([0, 1.5, -0.5], "negative"), ([0.5, 0.5, 0], "illegal"), ([0, 0.9, 0], "sum to 1")],
+    [
+        ([0, np.nan, 1], "NaN"),
+        ([0, 1.5, -0.5], "negative"),
+        ([0.5, 0.5, 0], "illegal"),
+        ([0, 0.9, 0], "sum to 1"),
+    ],
 )
 def test_bad_probabilities_name_the_set(probs, fault):
     for job in (exploitability, expected_returns, agents.tabulate):

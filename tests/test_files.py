@@ -41,7 +41,9 @@ def test_a_sample_plays_as_it_did_and_learns_on(name):
         assert agent.learn(2).iterations == written["iterations"] + 2
 
 
-@pytest.mark.parametrize("spec", json.loads((SAMPLES / "keys-v1.json").read_text()).items(), ids=lambda s: s[0])
+@pytest.mark.parametrize(
+    "spec", json.loads((SAMPLES / "keys-v1.json").read_text()).items(), ids=lambda s: s[0]
+)
 def test_the_rules_and_keys_that_files_depend_on_are_unchanged(spec):
     game, (actions, keys, returns) = load_game(spec[0]), spec[1]
     state, found = game.initial_state(), []

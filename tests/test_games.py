@@ -70,7 +70,9 @@ def retell_patrol(game, sight, moves):
     cells, trails, known, raids = [(middle, middle), None], ([], []), ([], []), 0
     for pair in zip(moves[::2], moves[1::2], strict=True):
         before = cells
-        cells = [tuple(np.add(c, STEPS[a]).tolist()) if c else entries[a] for c, a in zip(cells, pair, strict=True)]
+        cells = [
+            tuple(np.add(c, STEPS[a]).tolist()) if c else entries[a] for c, a in zip(cells, pair, strict=True)
+        ]
         near = np.abs(np.subtract(*cells)).sum() <= sight
         for seat in range(2):
             ages = [age + 1 for age, cell in enumerate(reversed(trails[1 - seat])) if cell == cells[seat]]
@@ -111,7 +113,9 @@ def test_patrol_pictures():
 
 
 def test_random_tree_has_good_and_bad_actions_and_follows_its_seed():
-    values = [evaluation.expected_returns(f"random_tree(seed={s})", agents.RandomAgent())[0] for s in (0, 0, 1)]
+    values = [
+        evaluation.expected_returns(f"random_tree(seed={s})", agents.RandomAgent())[0] for s in (0, 0, 1)
+    ]
     assert values[0] == values[1] != values[2]
     # With independent leaves, a first move would change the mean of 9 * 3^7 of them by about 0.002.
     game = load_game("random_tree(depth=8)")

@@ -21,9 +21,13 @@ LEARNERS = {
     "external": lambda seed: MCCFRAgent(GAME, batch_size=8, seed=seed),
     "outcome": lambda seed: MCCFRAgent(GAME, sampling="outcome", baselines=True, batch_size=32, seed=seed),
     "average": lambda seed: MCCFRAgent(GAME, sampling="average", linear=False, batch_size=8, seed=seed),
-    "deep_cfr": lambda seed: agents.DeepCFRAgent(GAME, batch_size=8, steps=3, buffer_size=50, seed=seed, **SMALL),
+    "deep_cfr": lambda seed: agents.DeepCFRAgent(
+        GAME, batch_size=8, steps=3, buffer_size=50, seed=seed, **SMALL
+    ),
     "retre": lambda seed: RETREAgent(GAME, k=1, variant="pcfr+", seed=seed, **SMALL),
-    "retre, young": lambda seed: RETREAgent(GAME, traversal="sampled", min_visits=9, batch_size=4, seed=seed, **SMALL),
+    "retre, young": lambda seed: RETREAgent(
+        GAME, traversal="sampled", min_visits=9, batch_size=4, seed=seed, **SMALL
+    ),
     "retre, top_k": lambda seed: RETREAgent(GAME, k=2, selection="top_k", round_length=2, seed=seed, **SMALL),
 }
 every_learner = pytest.mark.parametrize("name", LEARNERS)
@@ -37,7 +41,12 @@ def policy(agent):
 def test_learning_in_parts_changes_no_digit(name, tmp_path):
     whole, part = LEARNERS[name](3).learn(7), LEARNERS[name](3).learn(3)
     part.save(tmp_path / "part")
-    copies = [agents.load_agent(tmp_path / "part"), copy.deepcopy(part), pickle.loads(pickle.dumps(part)), part]
+    copies = [
+        agents.load_agent(tmp_path / "part"),
+        copy.deepcopy(part),
+        pickle.loads(pickle.dumps(part)),
+        part,
+    ]
     assert policy(copies[0]) == policy(part) != policy(whole)
     for agent in copies:
         assert policy(agent.learn(4)) == policy(whole)
@@ -69,14 +78,21 @@ def test_an_untrained_learner_plays_uniformly_and_a_frozen_one_stays(name):
 
 def test_a_target_a_curve_and_a_clock():
     agent = CFRAgent("leduc").learn(target=0.01, record=True)
-    assert agent.curve[-2].exploitability > 0.01 >= agent.curve[-1].exploitability == exploitability("leduc", agent)
+    assert (
+        agent.curve[-2].exploitability
+        > 0.01
+        >= agent.curve[-1].exploitability
+        == exploitability("leduc", agent)
+    )
     assert agent.learn(target=0.01).iterations == agent.curve[-1].iterations
     assert agent.learn(seconds=0.05).iterations > agent.curve[-1].iterations
 
 
 def test_a_callback_can_stop_it(capsys):
     seen = []
-    agent = CFRAgent("kuhn").learn(100, callback=lambda a: seen.append(a.iterations) or len(seen) < 3, every=5, progress=True)
+    agent = CFRAgent("kuhn").learn(
+        100, callback=lambda a: seen.append(a.iterations) or len(seen) < 3, every=5, progress=True
+    )
     assert (seen, agent.iterations) == ([5, 10, 15], 15)
     assert "%|" in capsys.readouterr().err
 
@@ -84,12 +100,15 @@ def test_a_callback_can_stop_it(capsys):
 def test_ctrl_c_finishes_the_iteration_and_saves(tmp_path):
     agent = LEARNERS["external"](0)
     with pytest.raises(KeyboardInterrupt):
-        agent.learn(100, callback=lambda a: os.kill(os.getpid(), signal.SIGINT), every=4, checkpoint=tmp_path / "a")
+        agent.learn(
+            100, callback=lambda a: os.kill(os.getpid(), signal.SIGINT), every=4, checkpoint=tmp_path / "a"
+        )
     assert policy(agents.load_agent(tmp_path / "a")) == policy(LEARNERS["external"](0).learn(4))
 
 
 @pytest.mark.parametrize(
-    "budget", [{}, {"iterations": -1}, {"iterations": 1.5}, {"seconds": np.nan}, {"target": 0}, {"nodes": "1e6"}]
+    "budget",
+    [{}, {"iterations": -1}, {"iterations": 1.5}, {"seconds": np.nan}, {"target": 0}, {"nodes": "1e6"}],
 )
 def test_bad_budgets(budget):
     agent = CFRAgent("kuhn")

@@ -15,7 +15,8 @@ def plain(game, **options):
 
 
 @pytest.mark.parametrize(
-    ("spec", "traversal", "bar"), [("poker", "full", 0.05), ("poker(ranks=6,raises=2)", "full", 0.3), ("poker", "sampled", 0.25)]
+    ("spec", "traversal", "bar"),
+    [("poker", "full", 0.05), ("poker(ranks=6,raises=2)", "full", 0.3), ("poker", "sampled", 0.25)],
 )
 def test_it_solves_wide_poker(spec, traversal, bar):
     agent = RETREAgent(spec, traversal=traversal, policy="table").learn(nodes=1e7)
@@ -27,7 +28,11 @@ def test_it_solves_leduc_and_so_does_its_network_alone(tmp_path):
     assert exploitability("leduc", agent) < 0.001
     agent.policy_network().save(tmp_path / "network")
     agent.policy = "network"
-    assert exploitability("leduc", agents.load_agent(tmp_path / "network")) == exploitability("leduc", agent) < 0.005
+    assert (
+        exploitability("leduc", agents.load_agent(tmp_path / "network"))
+        == exploitability("leduc", agent)
+        < 0.005
+    )
     assert (tmp_path / "network").stat().st_size < 100_000
 
 
@@ -68,7 +73,9 @@ def test_the_converging_form_beats_the_published_one():
     assert scores[0] < 0.05 < 0.25 < scores[1]
 
 
-@pytest.mark.parametrize("options", [{"bound": "random"}, {"variant": "dcfr"}, {"k": 1}, {"bound": lambda c: c.age}])
+@pytest.mark.parametrize(
+    "options", [{"bound": "random"}, {"variant": "dcfr"}, {"k": 1}, {"bound": lambda c: c.age}]
+)
 def test_other_bounds_and_rules_learn_too(options):
     assert exploitability(WIDE, plain(WIDE, **options).learn(nodes=6e5)) < 0.1
 
@@ -80,7 +87,9 @@ def test_the_exploration_network_learns_and_changes_what_is_tried():
     # Sets that it was never fitted to, whose values the table has measured since.
     explorer, table = guided._explorer, guided._table
     known = explorer.sets.columns
-    unseen = np.arange(len(explorer.sets)) >= len(RETREAgent(game, policy_network=False).learn(1)._explorer.sets)
+    unseen = np.arange(len(explorer.sets)) >= len(
+        RETREAgent(game, policy_network=False).learn(1)._explorer.sets
+    )
     cells = table.cells(table.find(known["keys"][unseen]))
     guesses = explorer.predict(known["tensors"][unseen])[known["masks"][unseen] != 0]
     tried = table["age"][cells] > 0
@@ -90,9 +99,13 @@ def test_the_exploration_network_learns_and_changes_what_is_tried():
     def tried_children(agent):
         keys = agent._table.pack()["table.keys"].repeat(agent._table["moves"])
         nth = np.arange(len(keys)) - agent._table["first"].repeat(agent._table["moves"])
-        return set(zip(keys[agent._table["age"] > 0].tolist(), nth[agent._table["age"] > 0].tolist(), strict=True))
+        return set(
+            zip(keys[agent._table["age"] > 0].tolist(), nth[agent._table["age"] > 0].tolist(), strict=True)
+        )
 
-    assert tried_children(RETREAgent(game, policy_network=False).learn(1)) == tried_children(plain(game).learn(1))
+    assert tried_children(RETREAgent(game, policy_network=False).learn(1)) == tried_children(
+        plain(game).learn(1)
+    )
     assert len(tried_children(guided) - tried_children(blind)) > 100
 
 
@@ -123,9 +136,14 @@ def test_forgetting_rare_sets_bounds_the_table_and_resumes(monkeypatch, tmp_path
     monkeypatch.setattr(retre_agent, "_TIDY_BYTES", 1 << 20)
     options = {"hidden": (8,), "policy_steps": 2, "max_bytes": 40 << 20}
     whole = RETREAgent("goofspiel(cards=13)", **options).learn(8)
-    assert whole.num_infosets < RETREAgent("goofspiel(cards=13)", policy="table", hidden=(8,)).learn(8).num_infosets / 2
+    assert (
+        whole.num_infosets
+        < RETREAgent("goofspiel(cards=13)", policy="table", hidden=(8,)).learn(8).num_infosets / 2
+    )
     RETREAgent("goofspiel(cards=13)", **options).learn(5, checkpoint=tmp_path / "part")
-    assert np.array_equal(agents.load_agent(tmp_path / "part").learn(3)._table["regret"], whole._table["regret"])
+    assert np.array_equal(
+        agents.load_agent(tmp_path / "part").learn(3)._table["regret"], whole._table["regret"]
+    )
 
 
 def test_a_file_holds_no_bound_of_the_user(tmp_path):

@@ -32,7 +32,9 @@ def exact_regrets(game, strategies, seat):
             probs = np.array(state.chance_outcomes())[:, 1]
         else:
             probs = strategies.get(key_of(state), np.full(len(actions), 1 / len(actions)))
-        values = np.array([visit(state.child(a), others * (1 if own else p)) for a, p in zip(actions, probs, strict=True)])
+        values = np.array(
+            [visit(state.child(a), others * (1 if own else p)) for a, p in zip(actions, probs, strict=True)]
+        )
         if own:
             regrets[key_of(state)] += others * (values - probs @ values)
         return probs @ values
@@ -84,7 +86,10 @@ def test_baselines_cut_the_variance():
     spreads = []
     for baselines in (False, True):
         agent = MCCFRAgent("random_tree(types=1)", sampling="outcome", baselines=baselines).learn(100)
-        passes = [Traversal(agent.game, 0, 4, agent._plan, agent._scheme, traversal_streams(0, i, 0, 2)) for i in range(100)]
+        passes = [
+            Traversal(agent.game, 0, 4, agent._plan, agent._scheme, traversal_streams(0, i, 0, 2))
+            for i in range(100)
+        ]
         spreads.append(np.std([found.regrets()[:3] for found in passes], axis=0).sum())
     assert spreads[1] < spreads[0] / 2
 
@@ -131,7 +136,10 @@ def test_deep_cfr_learns_kuhn(tmp_path):
 
 
 def test_deep_cfr_learns_leduc_from_scratch_each_time():
-    assert exploitability("leduc", agents.DeepCFRAgent("leduc", from_scratch=True, policy_steps=500).learn(12)) < 0.8
+    assert (
+        exploitability("leduc", agents.DeepCFRAgent("leduc", from_scratch=True, policy_steps=500).learn(12))
+        < 0.8
+    )
 
 
 def test_deep_cfr_reports_divergence_and_a_missing_device():
@@ -146,7 +154,9 @@ def test_a_reservoir_keeps_every_row_equally_often():
     for seed in range(600):
         reservoir = Reservoir(game, 10, seed, 0, keyed=True)
         for keys in np.split(np.arange(100), [4, 30, 31]):
-            reservoir.offer({"keys": keys, "tensors": np.ones((len(keys), 11)), "masks": np.ones((len(keys), 2))})
+            reservoir.offer(
+                {"keys": keys, "tensors": np.ones((len(keys), 11)), "masks": np.ones((len(keys), 2))}
+            )
         kept[reservoir.columns["keys"]] += 1
     assert kept.sum() == 6000
     np.testing.assert_allclose(kept.reshape(10, 10).sum(axis=1), 600, rtol=0.15)
@@ -171,6 +181,9 @@ def test_the_bound_with_more_seats_or_a_general_sum(spec):
 
 
 def test_on_a_huge_game_the_network_responder_finds_more_than_the_table():
-    found = [approximate_exploitability("goofspiel(cards=13)", RandomAgent(), 1.5e6, responder=r, episodes=4000) for r in ("table", "auto")]
+    found = [
+        approximate_exploitability("goofspiel(cards=13)", RandomAgent(), 1.5e6, responder=r, episodes=4000)
+        for r in ("table", "auto")
+    ]
     assert found[1].responder == "network"
     assert found[0].interval[1] < found[1].interval[0] <= 1

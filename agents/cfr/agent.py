@@ -86,7 +86,10 @@ class CFRAgent(Learner):
 
     def _strategy_on(self, tree: Tree) -> Array | None:
         # A subclass that plays differently must be asked like any other agent.
-        plain = type(self).batch_probs is CFRAgent.batch_probs and type(self).action_probs is CFRAgent.action_probs
+        plain = (
+            type(self).batch_probs is CFRAgent.batch_probs
+            and type(self).action_probs is CFRAgent.action_probs
+        )
         return tree.normalise(self._tables.average) if plain else None
 
     def _nodes_per_iteration(self) -> float:
@@ -107,7 +110,9 @@ class CFRAgent(Learner):
                 gate.wait()
                 iterate(*shared, work, thread, threads, barrier)
 
-            workers = [threading.Thread(target=run, args=(i, tree.scratch()), daemon=True) for i in range(threads)]
+            workers = [
+                threading.Thread(target=run, args=(i, tree.scratch()), daemon=True) for i in range(threads)
+            ]
             for worker in workers:
                 worker.start()
             for worker in workers:

@@ -73,7 +73,9 @@ def _update_reach(forest: Forest, tables: Tables, keep: float, low: int, high: i
 def _share(forest: Forest, level: int, thread: int, threads: int) -> tuple[int, int]:
     """The groups of a level that one thread works on."""
     first, tiles = forest.level_tiles[level], forest.level_tiles[level + 1] - forest.level_tiles[level]
-    return forest.tile_groups[first + tiles * thread // threads], forest.tile_groups[first + tiles * (thread + 1) // threads]
+    return forest.tile_groups[first + tiles * thread // threads], forest.tile_groups[
+        first + tiles * (thread + 1) // threads
+    ]
 
 
 @kernel

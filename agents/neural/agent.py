@@ -39,7 +39,9 @@ class NetworkAgent(Agent):
 
         agent = cls(game, recipe)
         rate, rng = _RATE_FACTOR * recipe.learning_rate, generator(recipe.seed, Purpose.FITTING, _NUMBER)
-        if len(samples["weights"]) and math.isnan(agent.network.fit(samples, cross_entropy, steps, rate, rng)):
+        if len(samples["weights"]) and math.isnan(
+            agent.network.fit(samples, cross_entropy, steps, rate, rng)
+        ):
             warn_of_divergence("policy", "it plays uniformly; all else that was learned is kept")
         return agent
 
@@ -55,6 +57,8 @@ class NetworkAgent(Agent):
     @classmethod
     def _unpack(cls, game: Any, contents: Contents) -> Self:
         settings = contents.settings
-        agent = cls(game, NetworkRecipe.checked(game, settings["hidden"], settings["learning_rate"], "cpu", 0))
+        agent = cls(
+            game, NetworkRecipe.checked(game, settings["hidden"], settings["learning_rate"], "cpu", 0)
+        )
         agent.network.unpack("policy", contents)
         return agent

@@ -46,7 +46,9 @@ class Network:
         self._device = check_device(device)
         arrays = []
         for inputs, outputs in itertools.pairwise(sizes):
-            arrays += [rng.uniform(-1, 1, shape) / math.sqrt(inputs) for shape in ((outputs, inputs), outputs)]
+            arrays += [
+                rng.uniform(-1, 1, shape) / math.sqrt(inputs) for shape in ((outputs, inputs), outputs)
+            ]
         arrays[-2][:] = arrays[-1][:] = 0
         self._weights = [self._tensor(array) for array in arrays]
 
@@ -96,7 +98,9 @@ class Network:
 
     def unpack(self, name: str, contents: Contents) -> None:
         shapes = [weight.shape for weight in self._weights]
-        self._weights = [self._tensor(contents.tensor(f"{name}.{i}", np.float32, *s)) for i, s in enumerate(shapes)]
+        self._weights = [
+            self._tensor(contents.tensor(f"{name}.{i}", np.float32, *s)) for i, s in enumerate(shapes)
+        ]
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(np.require(array, np.float32, "W")).to(self._device)

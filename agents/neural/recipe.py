@@ -26,9 +26,13 @@ class NetworkRecipe(NamedTuple):
     seed: int
 
     @classmethod
-    def checked(cls, game: Game, hidden: Sequence[int], learning_rate: float, device: str, seed: int) -> NetworkRecipe:
+    def checked(
+        cls, game: Game, hidden: Sequence[int], learning_rate: float, device: str, seed: int
+    ) -> NetworkRecipe:
         if not isinstance(hidden, list | tuple) or len(hidden) > 16:
-            raise InputTypeError(f"hidden must give the widths of up to 16 layers, as in (128, 128), not {hidden!r}.")
+            raise InputTypeError(
+                f"hidden must give the widths of up to 16 layers, as in (128, 128), not {hidden!r}."
+            )
         widths = [check_int("Each of hidden", width, 1, 8192) for width in hidden]
         if device != "cpu":
             from agents.neural.network import check_device

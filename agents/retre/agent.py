@@ -67,8 +67,14 @@ class RETREAgent(TableLearner):
         seed: int = 0,
     ) -> None:
         super().__init__(game, seed, max_bytes)
-        game, asked = self.game, {"exploration_network": exploration_network, "policy_network": policy_network}
-        on = {name: game.has_features if flag is None else check_bool(name, flag) for name, flag in asked.items()}
+        game, asked = (
+            self.game,
+            {"exploration_network": exploration_network, "policy_network": policy_network},
+        )
+        on = {
+            name: game.has_features if flag is None else check_bool(name, flag)
+            for name, flag in asked.items()
+        }
         if any(on.values()):
             warn_if_featureless(game)
         recipe = NetworkRecipe.checked(game, hidden, learning_rate, device, self.seed)
@@ -76,7 +82,9 @@ class RETREAgent(TableLearner):
         self._explorer = ExplorationNetwork(game, recipe) if on["exploration_network"] else None
         self._imitator = PolicyNetwork(game, recipe, steps) if on["policy_network"] else None
         self.policy = policy
-        self._options = check_options(game, k, selection, traversal, bound, variant, round_length, batch_size, min_visits)
+        self._options = check_options(
+            game, k, selection, traversal, bound, variant, round_length, batch_size, min_visits
+        )
         self._settings = recipe.settings | on | {"policy_steps": steps, "seed": self.seed}
         self._dictionary = Dictionary(by_rounds=self._options.top_k, predictive=self._options.rule.predictive)
         self._table = self._dictionary.table
@@ -132,7 +140,9 @@ class RETREAgent(TableLearner):
     def _iterate(self, count: int) -> None:
         options, explorer, t = self._options, self._explorer, self.iterations + 1
         if options.bound == _OWN_BOUND:
-            raise InputError("This agent used a bound of your own, which its file cannot hold. Set agent.bound.")
+            raise InputError(
+                "This agent used a bound of your own, which its file cannot hold. Set agent.bound."
+            )
         self._tidy()
         self._stop_if_full()
         if self._imitator is not None:
@@ -143,17 +153,31 @@ class RETREAgent(TableLearner):
             planner = Planner(options, self._dictionary, explorer, t, self._least_count, rng)
             streams = traversal_streams(self.seed, t, seat, self.game.num_players)
             roots, scheme = options.batch_size, options.scheme
-            self._update(Traversal(self.game, seat, roots, planner, scheme, streams, keep_observations=keep), t)
+            self._update(
+                Traversal(self.game, seat, roots, planner, scheme, streams, keep_observations=keep), t
+            )
         self.iterations = t
-        if explorer is not None and t % options.round_length == 0 and (explorer.due or (options.top_k and explorer.demand)):
+        if (
+            explorer is not None
+            and t % options.round_length == 0
+            and (explorer.due or (options.top_k and explorer.demand))
+        ):
             explorer.fit(self._table, t)
             self._least_count = self._dictionary.least_count() if options.top_k else 1.0
 
     def _update(self, found: Traversal, t: int) -> None:
-        table, options, sets, moves, rule = self._table, self._options, found.sets, found.moves, self._options.rule
+        table, options, sets, moves, rule = (
+            self._table,
+            self._options,
+            found.sets,
+            found.moves,
+            self._options.rule,
+        )
         own, rows, full = sets["seat"] == found.seat, sets["row"], options.traversal == "full"
         preferences = table["preference" if rule.predictive else "regret"]
-        traces.update_regrets(sets, moves, found.seat, rule, float(t), table["first"], table["regret"], preferences)
+        traces.update_regrets(
+            sets, moves, found.seat, rule, float(t), table["first"], table["regret"], preferences
+        )
         self._dictionary.update(found, t)
         # The published form is CFR on fixed traces, which averages the seat that it updates.
         weights = sets["reach" if full else "weight"] * (own if full and options.top_k else ~own)
@@ -171,7 +195,11 @@ class RETREAgent(TableLearner):
 
     def _tidy(self) -> None:
         table, explorer, imitator = self._table, self._explorer, self._imitator
-        covered = self._options.min_visits > _FORGOTTEN_VISITS and not self._options.top_k and self.policy != "table"
+        covered = (
+            self._options.min_visits > _FORGOTTEN_VISITS
+            and not self._options.top_k
+            and self.policy != "table"
+        )
         if covered and table.nbytes >= self._tidy_at and imitator and explorer and explorer.ready:
             kept = table["visits"] > _FORGOTTEN_VISITS
             for network in (explorer, imitator):
@@ -180,11 +208,15 @@ class RETREAgent(TableLearner):
             self._tidy_at = max(_TIDY_BYTES, 2 * table.nbytes)
 
     def _pack(self) -> Contents:
-        settings = self._settings | self._options.settings | {"policy": self.policy, "max_bytes": self.max_bytes}
+        settings = (
+            self._settings | self._options.settings | {"policy": self.policy, "max_bytes": self.max_bytes}
+        )
         settings["bound"] = _OWN_BOUND if callable(self.bound) else self.bound
         tensors = self._table.pack() | (self._explorer.pack() if self._explorer else {})
         tensors |= self._imitator.pack(self._table) if self._imitator else {}
-        return Contents(settings, self._counters() | {"least_count": self._least_count, "tidy_at": self._tidy_at}, tensors)
+        return Contents(
+            settings, self._counters() | {"least_count": self._least_count, "tidy_at": self._tidy_at}, tensors
+        )
 
     @classmethod
     def _unpack(cls, game: Any, contents: Contents) -> Self:
@@ -192,7 +224,10 @@ class RETREAgent(TableLearner):
         agent = cls(game, **contents.settings | {"bound": None if bound == _OWN_BOUND else bound})
         agent._options = agent._options._replace(bound=bound)
         agent._restore_counters(contents)
-        agent._least_count, agent._tidy_at = float(contents.state["least_count"]), int(contents.state["tidy_at"])
+        agent._least_count, agent._tidy_at = (
+            float(contents.state["least_count"]),
+            int(contents.state["tidy_at"]),
+        )
         for part in (agent._table, agent._explorer, agent._imitator):
             if part is not None:
                 part.unpack(contents)

@@ -33,7 +33,9 @@ class Dictionary:
         table = self.table
         entries = (table["first"], table["value"], table["count"], table["age"])
         if self._by_rounds:
-            _update_round(found.sets, found.moves, found.seat, t, entries, table["round_weight"], table["round_value"])
+            _update_round(
+                found.sets, found.moves, found.seat, t, entries, table["round_weight"], table["round_value"]
+            )
         else:
             _update_pass(found.sets, found.moves, found.seat, entries)
 

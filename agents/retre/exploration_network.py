@@ -60,13 +60,17 @@ class ExplorationNetwork:
         # Later values were measured against better play, as in linear CFR.
         samples["weights"] = table["updated_at"][rows].astype(np.float32)
         network = self._network or self._recipe.make(0)
-        self.failed = math.isnan(network.fit(samples, squared_error, _STEPS, self._recipe.learning_rate, rng, _BATCH))
+        self.failed = math.isnan(
+            network.fit(samples, squared_error, _STEPS, self._recipe.learning_rate, rng, _BATCH)
+        )
         self._network, self.demand = None if self.failed else network, 0
         if self.failed:
             warn_of_divergence("exploration", "it is switched off; the table is kept, and learning goes on")
 
     def pack(self) -> dict[str, Array]:
-        tensors = self.sets.pack("exploration.sets") | (self._network.pack("exploration") if self._network else {})
+        tensors = self.sets.pack("exploration.sets") | (
+            self._network.pack("exploration") if self._network else {}
+        )
         return tensors | {"exploration.state": np.array([self.ready, self.demand, self.failed], np.int64)}
 
     def unpack(self, contents: Contents) -> None:

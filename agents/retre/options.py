@@ -71,7 +71,9 @@ def check_options(
     bound = check_bound(("ucb" if top_k else "age") if bound is None else bound)
     if variant is not None:
         check_choice("variant", variant, RULES)
-    round_length = (20 if top_k else 1) if round_length is None else check_int("round_length", round_length, 1)
+    round_length = (
+        (20 if top_k else 1) if round_length is None else check_int("round_length", round_length, 1)
+    )
     require_branching(game, "RETRE")
     size = estimate_size(game)
     if traversal == "auto":

@@ -35,18 +35,28 @@ class Planner:
         cells = table.cells(rows)
         weights = table["preference" if options.rule.predictive else "regret"][cells]
         if options.top_k:
-            choosing = table["chosen_at"][rows] <= (self.iteration - 1) // options.round_length * options.round_length
+            choosing = (
+                table["chosen_at"][rows]
+                <= (self.iteration - 1) // options.round_length * options.round_length
+            )
         else:
             choosing = (table["chosen_at"][rows] == 0) | (new.seats == new.traverser)
         guesses = self._consult(new, rows, cells, choosing, weights)
         if choosing.any():
             moves = slice(None) if choosing.all() else choosing.repeat(new.counts)
-            self._pick(cells[moves], new.counts[choosing], weights[moves], None if guesses is None else guesses[moves])
+            self._pick(
+                cells[moves],
+                new.counts[choosing],
+                weights[moves],
+                None if guesses is None else guesses[moves],
+            )
             table["chosen_at"][rows[choosing]] = self.iteration
             self.dictionary.start_round(rows[choosing])
         lay_traces(new.sets, new.moves, weights, table["picked"][cells], new.traverser, options.top_k)
 
-    def _consult(self, new: NewSets, rows: Array, cells: Array, choosing: Array, weights: Array) -> Array | None:
+    def _consult(
+        self, new: NewSets, rows: Array, cells: Array, choosing: Array, weights: Array
+    ) -> Array | None:
         """The network's value of each move, where a set needs it. At a young set, that replaces `weights`."""
         table, network, counts = self.dictionary.table, self.network, new.counts
         if network is None or network.failed:
@@ -66,14 +76,24 @@ class Planner:
 
     def _pick(self, cells: Array, counts: Array, weights: Array, guesses: Array | None) -> None:
         table, options, noise = self.dictionary.table, self.options, self.rng.random(len(cells))
-        values, tries, ages = table["value"][cells].astype(np.float64), table["count"][cells], table["age"][cells]
+        values, tries, ages = (
+            table["value"][cells].astype(np.float64),
+            table["count"][cells],
+            table["age"][cells],
+        )
         untried = ages == 0
         guessed = untried & (options.top_k and guesses is not None)
         tries[untried] = 1
         if options.top_k and guesses is not None:
-            values[untried], tries[untried], untried = guesses[untried], self.least_count, np.zeros_like(untried)
+            values[untried], tries[untried], untried = (
+                guesses[untried],
+                self.least_count,
+                np.zeros_like(untried),
+            )
         t = (self.iteration - 1) // options.round_length + 1 if options.top_k else self.iteration
-        children = selection.Children(values, tries, np.maximum(ages - 1, 0), _spread(values, counts), noise, t)
+        children = selection.Children(
+            values, tries, np.maximum(ages - 1, 0), _spread(values, counts), noise, t
+        )
         order = noise if guesses is None else guesses + _JITTER * _spread(guesses, counts) * noise
         scores = np.where(untried, order, selection.score(options.bound, children))
         support, picked = (weights > 0) & (not options.top_k), np.empty(len(cells), np.int8)
@@ -82,7 +102,10 @@ class Planner:
         if options.top_k:
             # The prediction enters the dictionary as if it had been measured.
             first_tries = guessed & (picked != 0)
-            table["value"][cells[first_tries]], table["count"][cells[first_tries]] = values[first_tries], tries[first_tries]
+            table["value"][cells[first_tries]], table["count"][cells[first_tries]] = (
+                values[first_tries],
+                tries[first_tries],
+            )
 
 
 def _spread(values: Array, counts: Array) -> Array:

@@ -47,7 +47,9 @@ def score(bound: str | Bound, children: Children) -> Array:
     if np.isnan(scores).any():
         child = int(np.isnan(scores).argmax())
         facts = ", ".join(f"{name}={getattr(children, name)[child]:g}" for name in Children._fields[:4])
-        raise InputError(f"The bound gave NaN for a child with {facts}, t={children.t}. It must give a number.")
+        raise InputError(
+            f"The bound gave NaN for a child with {facts}, t={children.t}. It must give a number."
+        )
     return scores
 
 
@@ -64,7 +66,9 @@ def spread_of(values: Array, counts: Array, spreads: Array) -> None:
 
 
 @kernel
-def choose(scores: Array, untried: Array, support: Array, counts: Array, k: int, least: int, picked: Array) -> None:
+def choose(
+    scores: Array, untried: Array, support: Array, counts: Array, k: int, least: int, picked: Array
+) -> None:
     """At each set, pick the k best children outside the support, and at least `least` if it is empty."""
     first = 0
     for count in counts:

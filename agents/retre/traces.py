@@ -33,7 +33,14 @@ def lay_traces(sets: Array, moves: Array, weights: Array, picked: Array, travers
 
 @kernel
 def update_regrets(
-    sets: Array, moves: Array, seat: int, rule: Rule, t: float, firsts: Array, regrets: Array, preferences: Array
+    sets: Array,
+    moves: Array,
+    seat: int,
+    rule: Rule,
+    t: float,
+    firsts: Array,
+    regrets: Array,
+    preferences: Array,
 ) -> None:
     """`preferences` may be `regrets` itself, for a rule that plays in proportion to them."""
     step = step_at(rule, t)

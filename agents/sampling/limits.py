@@ -44,7 +44,11 @@ def check_traversal(game: Game, job: str, *, networks: bool = False) -> float:
 def bounded_growth(game: Game, size: Size, nodes: int | None = None) -> float:
     """The `Scheme.growth` that keeps a pass small. Each level adds that many paths, which run to the end."""
     depth = size.depth if size.complete else max(size.depth, _episode_length(game))
-    return 2 * min(nodes or _BOUNDED_PASS, 4 * _BOUNDED_PASS, _KEPT_NUMBERS / game.observation_size) / max(depth, 1) ** 2
+    return (
+        2
+        * min(nodes or _BOUNDED_PASS, 4 * _BOUNDED_PASS, _KEPT_NUMBERS / game.observation_size)
+        / max(depth, 1) ** 2
+    )
 
 
 def _episode_length(game: Game) -> int:

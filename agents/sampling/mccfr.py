@@ -57,12 +57,16 @@ class MCCFRAgent(TableLearner):
         self._linear, baselines = check_bool("linear", linear), check_bool("baselines", baselines)
         if epsilon is not None and sampling == "external":
             raise InputError("External sampling tries every action, so it has no epsilon. Remove it.")
-        epsilon = _SAMPLINGS[sampling] if epsilon is None else check_real("epsilon", epsilon, 0, 1, above=True)
+        epsilon = (
+            _SAMPLINGS[sampling] if epsilon is None else check_real("epsilon", epsilon, 0, 1, above=True)
+        )
         self._epsilon = epsilon or 0.0
         if sampling == "outcome":
             roots = 1024 if self.game.branchable else 16
         else:
-            roots = int(np.clip(_PASS_NODES // check_traversal(self.game, f"{sampling.title()} sampling"), 1, 512))
+            roots = int(
+                np.clip(_PASS_NODES // check_traversal(self.game, f"{sampling.title()} sampling"), 1, 512)
+            )
         self._roots = roots if batch_size is None else check_int("batch_size", batch_size, 1, 1_000_000)
         self._scheme = Scheme(single=sampling == "outcome", baselines=baselines)
         self._settings = {"sampling": sampling, "linear": self._linear, "baselines": baselines}

@@ -41,11 +41,15 @@ class Responder(Learner):
 
     seat: int
 
-    def __init__(self, game: Game, players: Sequence[Policy], seat: int, *, network: bool, nodes: int, seed: int) -> None:
+    def __init__(
+        self, game: Game, players: Sequence[Policy], seat: int, *, network: bool, nodes: int, seed: int
+    ) -> None:
         super().__init__(game)
         self.seat, self._players, self._seed = seat, players, seed
         if game.branchable:
-            self._scheme = Scheme(growth=bounded_growth(game, estimate_size(game), max(_LEAST_PASS, nodes // _PASSES)))
+            self._scheme = Scheme(
+                growth=bounded_growth(game, estimate_size(game), max(_LEAST_PASS, nodes // _PASSES))
+            )
             self._roots = max(1, min(1024, int(self._scheme.growth) // 4))
         else:
             self._scheme, self._roots = Scheme(single=True), 16
@@ -80,15 +84,21 @@ class Responder(Learner):
             if seat == self.seat:
                 probs[rows] = self.batch_probs(new.tensors[rows], new.masks[rows])
             else:
-                probs[rows] = self._ask(self._players[seat], new.tensors[rows], new.masks[rows], new.states[rows])
+                probs[rows] = self._ask(
+                    self._players[seat], new.tensors[rows], new.masks[rows], new.states[rows]
+                )
         new.moves["strategy"] = strategy = probs[new.masks != 0]
         single = self._scheme.single
-        new.moves["explore"] = (1 - _EPSILON) * strategy + (_EPSILON / new.counts).repeat(new.counts) if single else 1
+        new.moves["explore"] = (
+            (1 - _EPSILON) * strategy + (_EPSILON / new.counts).repeat(new.counts) if single else 1
+        )
 
     def _iterate(self, count: int) -> None:
         game, table, neural = self.game, self._table, self._network is not None
         streams = traversal_streams(self._seed, self.iterations, self.seat, game.num_players)
-        found = Traversal(game, self.seat, self._roots, self._plan, self._scheme, streams, keep_observations=neural)
+        found = Traversal(
+            game, self.seat, self._roots, self._plan, self._scheme, streams, keep_observations=neural
+        )
         self.iterations, self.nodes_touched = self.iterations + 1, self.nodes_touched + found.nodes
         sets, regrets, counts = found.sets, found.regrets(), found.sets["count"]
         updated = (sets["seat"] == self.seat) & (sets["visits"] > 0)
@@ -105,7 +115,8 @@ class Responder(Learner):
         from agents.neural.network import squared_error
 
         self._samples = {
-            name: np.concatenate((self._samples.get(name, rows[:0])[-_WINDOW:], rows)) for name, rows in fresh.items()
+            name: np.concatenate((self._samples.get(name, rows[:0])[-_WINDOW:], rows))
+            for name, rows in fresh.items()
         }
         self._fresh += len(fresh["weights"])
         steps = self._fresh // _FRESH_A_STEP

@@ -81,7 +81,9 @@ class SetTable:
                 column.grow_to(len(self) if name in self._set_types else self._cells)
             self["first"][known:], self["moves"][known:] = ends - added, added
         if np.count_nonzero(self["moves"][rows] != counts):
-            raise UnsupportedGameError("Two information sets have one 64-bit key. Change the observation's layout.")
+            raise UnsupportedGameError(
+                "Two information sets have one 64-bit key. Change the observation's layout."
+            )
         return rows
 
     def cells(self, rows: Array) -> Array:

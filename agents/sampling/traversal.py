@@ -88,7 +88,9 @@ class Traversal:
     def regrets(self) -> Array:
         """For each move, the sum over its set's visits. It has meaning only for the traverser's."""
         sets, moves, counts = self.sets, self.moves, self.sets["count"]
-        total = moves["gain"] + sets["weight"].repeat(counts) * moves["baseline"] - sets["value"].repeat(counts)
+        total = (
+            moves["gain"] + sets["weight"].repeat(counts) * moves["baseline"] - sets["value"].repeat(counts)
+        )
         return np.where(moves["explore"] > 0, total, 0.0)
 
     def observations(self, chosen: Array) -> tuple[Array, Array]:
@@ -114,7 +116,9 @@ class Traversal:
         while self._stack:
             task = self._stack.pop()
             if isinstance(task, _Ascent):
-                steps.ascend(*task[:3], self._sets.array, self._moves.array, self._scheme.baselines, task.values)
+                steps.ascend(
+                    *task[:3], self._sets.array, self._moves.array, self._scheme.baselines, task.values
+                )
             else:
                 states = task.parents.take(task.rows, axis=0)
                 task.values[:] = self._game.apply(states, task.actions)[:, self.seat]
@@ -133,9 +137,16 @@ class Traversal:
         if len(dealing):
             places[dealing], probs = np.arange(len(dealing)), game.chance_probs(states.take(dealing, axis=0))
         sets, moves = self._sets.array, self._moves.array
-        most, added = steps.count_children(players, places, sets, moves, probs.shape[1], self.seat, scheme.full)
+        most, added = steps.count_children(
+            players, places, sets, moves, probs.shape[1], self.seat, scheme.full
+        )
         nodes = (players, places, weights, reach, np.zeros(len(states), np.bool_))
-        children = (np.empty(most, EDGE), np.empty(most, np.int32), np.empty(most), np.empty((most, reach.shape[1])))
+        children = (
+            np.empty(most, EDGE),
+            np.empty(most, np.int32),
+            np.empty(most),
+            np.empty((most, reach.shape[1])),
+        )
         branching = scheme.growth * share / max(added, 1e-9)
         size = steps.descend(nodes, probs, sets, moves, self.seat, scheme, branching, self._streams, children)
         edges, child_values = children[0][:size], np.empty(size)
@@ -161,7 +172,9 @@ class Traversal:
             counts = sets["count"].copy()
             if np.count_nonzero(counts) < len(counts):
                 raise no_legal_action(self._game, states[counts.argmin()], int(seats[counts.argmin()]))
-            self._planner(NewSets(self.seat, keys[new], states, tensors, masks, seats, counts, sets, moves[first:]))
+            self._planner(
+                NewSets(self.seat, keys[new], states, tensors, masks, seats, counts, sets, moves[first:])
+            )
             if self._seen is not None:
                 self._seen.append((tensors, masks))
         return found

@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from regret_envs.errors import InputError
-from regret_envs.game import Game
 
-GAME_HELP = "a name with any options, such as 'leduc(ranks=13)', or a .csv, .efg or .nfg file"
+GAME_HELP = (
+    "a name with any options, such as 'leduc(ranks=13)'; a .csv, .efg or .nfg file; module:Class; "
+    "openspiel:NAME; or pettingzoo:ID"
+)
 AGENT_HELP = "an agent file, a built-in agent such as 'random', or module:factory"
 
 
@@ -37,7 +39,9 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 
 
 def add_max_nodes(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--max-nodes", type=count, metavar="N", help="the largest tree to compile (default: 1e8)")
+    parser.add_argument(
+        "--max-nodes", type=count, metavar="N", help="the largest tree to compile (default: 1e8)"
+    )
 
 
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
@@ -64,13 +68,3 @@ def on_terminal() -> bool:
 def emit(args: argparse.Namespace, document: Any, text: str) -> None:
     """Print a command's result, as JSON if that was asked for."""
     print(json.dumps(document, indent=2, allow_nan=False) if args.json else text)
-
-
-def caveats(game: Game) -> list[str]:
-    """What a reader of results on this game must know."""
-    notes = []
-    if game.payoff_sum is None or game.num_players != 2:
-        notes.append("Regret minimisation carries no Nash guarantee here: the game is not two-player constant-sum.")
-    if game.perfect_recall is None:
-        notes.append("This game's recall is unverified.")
-    return notes

@@ -28,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.game is None:
         games = [_listing(name, entry) for name, entry in registry.all_games().items()]
-        text = "\n".join(f"{game['name']}({', '.join(game['options'])})\n    {game['summary']}" for game in games)
+        text = "\n".join(
+            f"{game['name']}({', '.join(game['options'])})\n    {game['summary']}" for game in games
+        )
         emit(args, games, text)
         return
     game = load_game(args.game)
@@ -60,12 +62,18 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
     size, infosets, recall = estimate_size(game) if game.branchable else None, None, game.perfect_recall
     if size is not None and size.nodes <= min(_COUNTED_NODES, max_nodes):
         tree = get_tree(game)
-        size, infosets, recall = Size(tree.num_nodes, exact=True), tree.num_infosets, tree.forgetful_set is None
+        size, infosets, recall = (
+            Size(tree.num_nodes, exact=True),
+            tree.num_infosets,
+            tree.forgetful_set is None,
+        )
     solvers = []
     if size is not None and size.nodes <= max_nodes and recall is not False:
         solvers.append("cfr and its variants")
     traversal = math.inf if size is None else traversal_size(game).nodes
-    solvers.append(f"mccfr ({'external, average or ' if traversal <= traversal_limit(game) else ''}outcome sampling)")
+    solvers.append(
+        f"mccfr ({'external, average or ' if traversal <= traversal_limit(game) else ''}outcome sampling)"
+    )
     if traversal <= traversal_limit(game, networks=True):
         solvers.append("deep_cfr")
     solvers += ["retre", "the RL baselines"] if game.branchable else ["the RL baselines"]

@@ -26,7 +26,9 @@ _SOLVED_NODES = 10_000_000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("game", help=common.GAME_HELP)
-    parser.add_argument("agent", nargs="?", help=f"{common.AGENT_HELP} (default: one that learns, or is solved now)")
+    parser.add_argument(
+        "agent", nargs="?", help=f"{common.AGENT_HELP} (default: one that learns, or is solved now)"
+    )
     parser.add_argument("--seat", type=common.count, help="your seat (default: the next one in each hand)")
     parser.add_argument("--hands", type=common.count, metavar="N", help="how many (default: until you quit)")
     parser.add_argument("--seed", type=common.count, help="fixes the deals and the agent's draws")
@@ -95,10 +97,14 @@ def _prompt(game: Game, batch: Array, seat: int) -> int:
     names = {a: game.action_name(batch[0], a) for a in np.flatnonzero(game.legal_mask(batch)[0]).tolist()}
     print(f"You see: {game.information_state(batch[0], seat)}")
     while True:
-        typed = " ".join(input(", ".join(f"[{a}] {name}" for a, name in names.items()) + " > ").lower().split())
+        typed = " ".join(
+            input(", ".join(f"[{a}] {name}" for a, name in names.items()) + " > ").lower().split()
+        )
         if not sys.stdin.isatty():
             print(typed)
-        exact = [a for a, name in names.items() if typed == name.lower()] or [a for a in names if typed == str(a)]
+        exact = [a for a, name in names.items() if typed == name.lower()] or [
+            a for a in names if typed == str(a)
+        ]
         if not exact and typed in ("q", "quit", "exit"):
             raise EOFError
         meant = exact or [a for a, name in names.items() if typed and name.lower().startswith(typed)]

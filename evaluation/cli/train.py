@@ -15,7 +15,7 @@ from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
 from regret_envs.errors import InputError, RegretError, check_choice, check_int
 from regret_envs.files import check_writable
-from regret_envs.game import Game
+from regret_envs.game import Game, caveats
 from regret_envs.spec import load_game
 
 #: The result is scored unasked if its tree is this small, or is compiled already.
@@ -26,12 +26,18 @@ _SOLVER_BUDGETS = ("iterations", "nodes", "seconds", "target")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("game", nargs="?", help=f"{common.GAME_HELP}; --resume reads it from the file")
-    parser.add_argument("--agent", metavar="NAME", help=f"{', '.join([*LEARNERS, *BASELINES])} (default: cfr+)")
-    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="an option of the agent")
+    parser.add_argument(
+        "--agent", metavar="NAME", help=f"{', '.join([*LEARNERS, *BASELINES])} (default: cfr+)"
+    )
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="an option of the agent"
+    )
     parser.add_argument("--resume", metavar="FILE", help="go on from a saved agent")
     parser.add_argument("--out", metavar="FILE", help="where to save the agent (default: the resumed file)")
     parser.add_argument("--plot", metavar="FILE", help="draw exploitability against iterations and time")
-    budgets = parser.add_argument_group("budgets of a solver", "It stops at the first (default: 1000 iterations).")
+    budgets = parser.add_argument_group(
+        "budgets of a solver", "It stops at the first (default: 1000 iterations)."
+    )
     budgets.add_argument("--iterations", type=common.count, metavar="N")
     budgets.add_argument("--nodes", type=common.count, metavar="N")
     budgets.add_argument("--seconds", type=float, metavar="S")
@@ -59,7 +65,9 @@ def run(args: argparse.Namespace) -> int:
     baseline = args.agent in BASELINES or hasattr(agent, "timesteps")
     for flag in _SOLVER_BUDGETS if baseline else ("timesteps", "opponent"):
         if getattr(args, flag) is not None:
-            raise InputError(f"--{flag} is only for {'solvers' if baseline else 'the RL baselines'}. Remove it.")
+            raise InputError(
+                f"--{flag} is only for {'solvers' if baseline else 'the RL baselines'}. Remove it."
+            )
     if baseline:
         from evaluation.cli import train_baseline
 
@@ -70,7 +78,9 @@ def run(args: argparse.Namespace) -> int:
         plot_curves({args.agent or type(agent).__name__: agent.curve}, args.plot, title=str(game))
     _summarise(args, game, agent)
     if interrupted:
-        print(f"regret: interrupted{f'; go on with --resume {args.out}' if args.out else ''}", file=sys.stderr)
+        print(
+            f"regret: interrupted{f'; go on with --resume {args.out}' if args.out else ''}", file=sys.stderr
+        )
     return 130 if interrupted else 0
 
 
@@ -86,7 +96,9 @@ def _start(args: argparse.Namespace) -> tuple[Game, Any]:
     if "max_bytes" in args.options and hasattr(agent, "max_bytes"):
         agent.max_bytes = check_int("max_bytes", args.options.pop("max_bytes"), 1)
     if args.agent is not None or (args.options and isinstance(agent, Learner)):
-        raise InputError("A resumed agent keeps its kind and its options but max_bytes. Remove --agent and --set.")
+        raise InputError(
+            "A resumed agent keeps its kind and its options but max_bytes. Remove --agent and --set."
+        )
     return agent.game, agent
 
 
@@ -115,7 +127,7 @@ def _summarise(args: argparse.Namespace, game: Game, agent: Any) -> None:
         work = {"iterations": agent.iterations, "nodes": agent.nodes_touched}
     else:
         work = {"timesteps": agent.timesteps}
-    notes = common.caveats(game)
+    notes = caveats(game)
     document = {"game": str(game), "agent": type(agent).__name__, **work, "seconds": agent.seconds}
     document |= {"exploitability": score, "out": args.out, "notes": notes}
     spent = ", ".join(f"{number:,} {name}" for name, number in work.items())

@@ -49,7 +49,9 @@ class _LimitPoker(KernelGame):
 
     def _move_name(self, action: int, facing_bet: bool) -> str:
         if action >= RAISE:
-            return self.action_names[action] if facing_bet else self.action_names[action].replace("raise", "bet")
+            return (
+                self.action_names[action] if facing_bet else self.action_names[action].replace("raise", "bet")
+            )
         return "fold" if action == FOLD else "call" if facing_bet else "check"
 
     def action_name(self, state: Any, action: int) -> str:
@@ -60,7 +62,9 @@ class _LimitPoker(KernelGame):
         cards = [self._cards[card] for card in state[STAKES + players :][: state[DEALT]]]
         parts = []
         for number, card in enumerate([cards[seat] if seat < len(cards) else "no card", *cards[players:]]):
-            actions = [code - 1 for code in state[self._history + number * self._slots :][: self._slots] if code]
+            actions = [
+                code - 1 for code in state[self._history + number * self._slots :][: self._slots] if code
+            ]
             moves = [self._move_name(a, any(b > CALL for b in actions[:i])) for i, a in enumerate(actions)]
             card = f"board {card}" if number else card
             parts.append(f"{card}, after {' '.join(moves)}" if moves else f"{card}, no moves yet")

@@ -9,10 +9,10 @@ import numpy as np
 
 from regret_envs.errors import UnsupportedGameError, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
+from regret_envs.growing import Growing
 from regret_envs.jit import Array, kernel
 from regret_envs.keys import KeyIndex, first_of_new, mix, mix_array, observation_keys
 from regret_envs.rollout import batch_rows, no_legal_action
-from regret_envs.growing import Growing
 from regret_envs.tree.layout import lay_out
 from regret_envs.tree.leaves import BlockLeaves, SparseLeaves
 from regret_envs.tree.size import Size, check_tree_size, too_large
@@ -31,13 +31,18 @@ def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None
     """
     require_branching(game, recall_for or "An exact result")
     limit = game.max_nodes if max_nodes is None else check_int("max_nodes", max_nodes, 1, 2**31 - 1)
-    tree = game._tree or _compiled.get(game.fingerprint)
+    tree = game._tree
+    # A game of Python objects has only some playouts for a fingerprint, and states that are its own.
+    shared = tree is None and game.initial_batch(1).dtype != object
+    if shared:
+        tree = _compiled.get(game.fingerprint)
     if tree is None:
         if recall_for and game.perfect_recall is False:
             tree = _small_tree_that_forgets(game, recall_for, limit)
         else:
             tree = compile_tree(game, limit)
-        _compiled[game.fingerprint] = tree
+        if shared:
+            _compiled[game.fingerprint] = tree
     elif max_nodes is not None and tree.num_nodes > limit:
         raise too_large(game, Size(tree.num_nodes, exact=True), limit)
     game._tree = tree
@@ -84,11 +89,19 @@ def compile_tree(game: Game, max_nodes: int) -> Tree:
         if not stack:
             break
         frontier = _descend(game, *stack.pop())
-    layout = lay_out(game.num_players, infosets.seat.array, infosets.level.array, infosets.parent.array, infosets.counts)
+    layout = lay_out(
+        game.num_players, infosets.seat.array, infosets.level.array, infosets.parent.array, infosets.counts
+    )
     payoffs = leaves.finish(layout.new_sequence, layout.forest.roots, infosets.public_sequences())
     order = layout.old_infoset
     return Tree(
-        game, nodes, layout, payoffs, infosets.keys.array[order], infosets.states.array[order], infosets.action.array
+        game,
+        nodes,
+        layout,
+        payoffs,
+        infosets.keys.array[order],
+        infosets.states.array[order],
+        infosets.action.array,
     )
 
 
@@ -144,7 +157,9 @@ class _Infosets:
 
     def public_sequences(self) -> Array:
         """For each sequence, a number that it shares with the same moves made with other hands."""
-        public = np.concatenate((np.zeros(self._game.num_players, np.uint64), self._public.array.repeat(self.counts)))
+        public = np.concatenate(
+            (np.zeros(self._game.num_players, np.uint64), self._public.array.repeat(self.counts))
+        )
         shared: Array = public + self.action.array.astype(np.uint64)
         return shared
 
@@ -198,13 +213,17 @@ def _list_moves(rows: Array, infosets: Array, first: Array, actions: Array, edge
 
 def _expand(game: Game, infosets: _Infosets, frontier: _Frontier, players: Array) -> _Edges:
     deciding, dealing = np.flatnonzero(players >= 0), np.flatnonzero(players == CHANCE)
-    found = infosets.identify(frontier, deciding, players[deciding]) if len(deciding) else np.empty(0, np.int32)
+    found = (
+        infosets.identify(frontier, deciding, players[deciding]) if len(deciding) else np.empty(0, np.int32)
+    )
     first = infosets.first_sequence.array
     moves = int((first[found + 1] - first[found]).sum())
     probs = game.chance_probs(frontier.states.take(dealing, axis=0)) if len(dealing) else np.empty((0, 1))
     outcomes = np.flatnonzero(probs > 0)
     size = moves + len(outcomes)
-    edges = _Edges(np.empty(size, np.intp), np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32))
+    edges = _Edges(
+        np.empty(size, np.intp), np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32)
+    )
     _list_moves(deciding, found, first, infosets.action.array, edges)
     row, edges.action[moves:] = np.divmod(outcomes, probs.shape[1])
     edges.row[moves:], edges.prob[moves:], edges.sequence[moves:] = dealing[row], probs.take(outcomes), -1
@@ -224,7 +243,9 @@ def _inherit(
             returns[edge, seat] += old_returns[row, seat]
             sequences[edge, seat] = edges.sequence[edge] if seat == movers[edge] else old_sequences[row, seat]
             hands[edge, seat] = edges.action[edge] if seat == dealt_to else old_hands[row, seat]
-        public[edge] = old_public[row] if dealt_to >= 0 else mix(old_public[row] + np.uint64(edges.action[edge]))
+        public[edge] = (
+            old_public[row] if dealt_to >= 0 else mix(old_public[row] + np.uint64(edges.action[edge]))
+        )
 
 
 def _descend(game: Game, parent: _Frontier, edges: _Edges) -> _Frontier:
@@ -233,6 +254,8 @@ def _descend(game: Game, parent: _Frontier, edges: _Edges) -> _Frontier:
     movers = game.player(states)
     rewards = game.apply(states, edges.action)
     sequences, hands = np.empty((size, seats), np.int32), np.empty((size, seats), np.int32)
-    child = _Frontier(parent.depth + 1, states, np.empty(size), rewards, sequences, hands, np.empty(size, np.uint64))
+    child = _Frontier(
+        parent.depth + 1, states, np.empty(size), rewards, sequences, hands, np.empty(size, np.uint64)
+    )
     _inherit(edges, movers, parent.depth if parent.depth < seats else -1, parent[2:], child[2:])
     return child

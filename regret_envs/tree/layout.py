@@ -58,7 +58,9 @@ def lay_out(num_seats: int, seat: Array, level: Array, parent: Array, counts: Ar
     rank = seat.astype(np.int64) * (int(level.max(initial=0)) + 1) + level
     order = np.argsort(rank << 32 | parent, kind="stable")
     level_starts = _starts(rank[order])
-    tile_starts = level_starts | _starts((_run_start(_starts(parent[order])) - _run_start(level_starts)) // TILE)
+    tile_starts = level_starts | _starts(
+        (_run_start(_starts(parent[order])) - _run_start(level_starts)) // TILE
+    )
     order = order[np.argsort(tile_starts.cumsum() << 32 | counts[order], kind="stable")]
     group_starts = tile_starts | _starts(counts[order])
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from regret_envs.game import Game
+from regret_envs.growing import Growing
 from regret_envs.jit import Array, kernel
 from regret_envs.keys import KeyIndex
-from regret_envs.growing import Growing
 from regret_envs.tree.machine import LANES
 from regret_envs.tree.payoffs import Blocks, Payoffs, Sparse, no_blocks, no_sparse
 
@@ -16,7 +16,9 @@ _ROUNDING = 1e-15
 
 
 @kernel
-def _place_entries(sequences: Array, values: Array, new: Array, cursors: Array, sparse: Sparse, fill: bool) -> None:
+def _place_entries(
+    sequences: Array, values: Array, new: Array, cursors: Array, sparse: Sparse, fill: bool
+) -> None:
     """Advance each row's cursor past these leaves, and with `fill`, write them."""
     seats = sequences.shape[1]
     for leaf in range(len(values)):
@@ -35,9 +37,13 @@ class SparseLeaves:
         self._seats = game.num_players
         self._chunks: list[tuple[Array, Array]] = []
 
-    def add(self, rows: Array, reach: Array, returns: Array, sequences: Array, hands: Array, public: Array) -> None:
+    def add(
+        self, rows: Array, reach: Array, returns: Array, sequences: Array, hands: Array, public: Array
+    ) -> None:
         if len(rows):
-            self._chunks.append((sequences.take(rows, axis=0), returns.take(rows, axis=0) * reach[rows, None]))
+            self._chunks.append(
+                (sequences.take(rows, axis=0), returns.take(rows, axis=0) * reach[rows, None])
+            )
 
     def finish(self, new_sequence: Array, roots: Array, public_sequences: Array) -> Payoffs:
         starts = np.zeros(len(new_sequence) + 1, np.uint64)
@@ -55,7 +61,14 @@ class SparseLeaves:
 
 @kernel
 def _fill_blocks(
-    rows: Array, blocks: Array, reach: Array, returns: Array, sequences: Array, hands: Array, ends: Array, values: Array
+    rows: Array,
+    blocks: Array,
+    reach: Array,
+    returns: Array,
+    sequences: Array,
+    hands: Array,
+    ends: Array,
+    values: Array,
 ) -> None:
     for i in range(len(rows)):
         row, block = rows[i], blocks[i]
@@ -95,7 +108,9 @@ class BlockLeaves:
         self._ends = Growing(np.int32, 2, hands)
         self._values = Growing(np.float64, 1 if game.zero_sum else 2, hands, hands)
 
-    def add(self, rows: Array, reach: Array, returns: Array, sequences: Array, hands: Array, public: Array) -> None:
+    def add(
+        self, rows: Array, reach: Array, returns: Array, sequences: Array, hands: Array, public: Array
+    ) -> None:
         blocks = self._index.add(public[rows])
         self._ends.grow_to(len(self._index))
         self._values.grow_to(len(self._index))
@@ -127,7 +142,9 @@ class BlockLeaves:
         places = new_sequence[ends]
         sides = []
         for seat in range(2):
-            _, first, like = np.unique(public_sequences[ends[seat].max(axis=1)], return_index=True, return_inverse=True)
+            _, first, like = np.unique(
+                public_sequences[ends[seat].max(axis=1)], return_index=True, return_inverse=True
+            )
             order = np.argsort(first[like], kind="stable")
             runs = first[like][order]
             run = np.append(np.searchsorted(runs, runs), count).astype(np.uint32)

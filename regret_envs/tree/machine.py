@@ -16,10 +16,14 @@ from regret_envs.jit import Array, inline
 LANES = 8
 
 _SPINS = 2000
-_give_way = types.ExternalFunction("SwitchToThread" if sys.platform == "win32" else "sched_yield", types.intc())
+_give_way = types.ExternalFunction(
+    "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.intc()
+)
 
 
-def _panel_product(typing: Any, matrix: Any, start: Any, work: Any, columns: Any, to: Any, panels: Any) -> Any:
+def _panel_product(
+    typing: Any, matrix: Any, start: Any, work: Any, columns: Any, to: Any, panels: Any
+) -> Any:
     """Multiply a constant number of panels, of LANES rows each, by `work[:columns]`, into `work[to:]`.
 
     The panels begin at the flat index `start` of `matrix`. LLVM splits the vectors where registers are
@@ -63,7 +67,9 @@ def _atomic_add(typing: Any, counter: Any) -> Any:
 
 def _atomic_load(typing: Any, counter: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(context.make_array(counter)(context, builder, arguments[0]).data, "acquire", 8)
+        return builder.load_atomic(
+            context.make_array(counter)(context, builder, arguments[0]).data, "acquire", 8
+        )
 
     return types.int64(counter), emit
 

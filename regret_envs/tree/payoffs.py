@@ -88,7 +88,9 @@ def _sparse_gradient(sparse: Sparse, low: int, high: int, reach: Array, out: Arr
 
 
 @inline
-def _block_gradient(blocks: Blocks, seat: int, first: int, last: int, reach: Array, out: Array, work: Array) -> None:
+def _block_gradient(
+    blocks: Blocks, seat: int, first: int, last: int, reach: Array, out: Array, work: Array
+) -> None:
     rows, columns, pattern, scale, _, patterns = blocks
     _, count, panels, hands, _ = patterns.shape
     product = np.uint64(hands)
@@ -103,7 +105,9 @@ def _block_gradient(blocks: Blocks, seat: int, first: int, last: int, reach: Arr
         for panel in range(0, panels - 1, 2):
             panel_product(patterns, (start + panel) * hands * LANES, work, hands, hands + panel * LANES, 2)
         if panels % 2:
-            panel_product(patterns, (start + panels - 1) * hands * LANES, work, hands, hands + (panels - 1) * LANES, 1)
+            panel_product(
+                patterns, (start + panels - 1) * hands * LANES, work, hands, hands + (panels - 1) * LANES, 1
+            )
         factor = scale[seat, block]
         for hand in range(product):
             out[rows[seat, block, hand]] += factor * work[product + hand]

@@ -32,7 +32,9 @@ class Size:
         return f"{'about' if self.complete else 'more than'} {self.nodes:.2g}"
 
 
-def children(game: Game, states: Array, rng: np.random.Generator | None = None, seat: int = 0) -> tuple[Array, Array]:
+def children(
+    game: Game, states: Array, rng: np.random.Generator | None = None, seat: int = 0
+) -> tuple[Array, Array]:
     """The row and the action of every child of a batch.
 
     With `rng`, only `seat` branches: chance draws one move, and so does every other seat, uniformly.

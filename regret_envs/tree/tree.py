@@ -27,7 +27,14 @@ class Tree:
     """
 
     def __init__(
-        self, game: Game, num_nodes: int, layout: Layout, payoffs: Payoffs, keys: Array, states: Array, actions: Array
+        self,
+        game: Game,
+        num_nodes: int,
+        layout: Layout,
+        payoffs: Payoffs,
+        keys: Array,
+        states: Array,
+        actions: Array,
     ) -> None:
         self.game = game
         self.num_nodes = num_nodes
@@ -126,7 +133,9 @@ class Tree:
     def best_response(self, strategy: Array, seat: int) -> tuple[float, Array]:
         """Its value, and its action at each of the seat's sets: the lowest of those that are best."""
         values = np.zeros(self.num_sequences)
-        _, value = passes.respond(self.forest, self.payoffs, seat, self.reach(strategy), values, self.scratch())
+        _, value = passes.respond(
+            self.forest, self.payoffs, seat, self.reach(strategy), values, self.scratch()
+        )
         infosets = self.infosets_of(seat)
         legal = self.game.legal_mask(self.states[infosets])
         return value, np.where(legal, self.to_table(values)[infosets], -np.inf).argmax(axis=1)
@@ -137,7 +146,9 @@ class Tree:
 
     @cached_property
     def _cells(self) -> Array:
-        cells: Array = self.owner[self._moves].astype(np.int64) * self.game.num_actions + self.action[self._moves]
+        cells: Array = (
+            self.owner[self._moves].astype(np.int64) * self.game.num_actions + self.action[self._moves]
+        )
         return cells
 
     def _find_forgetful_set(self) -> int | None:

@@ -1,0 +1,59 @@
+"""Exploitability of RETRE's table with default options, over three seeds. In the race, each of our runs is timed
+to the first exact measurement below 0.01, without the measurements; compiled CFR+ includes building its tree.
+OpenSpiel's C++ CFR+ reads the same tree from a Gambit file, and its time is its measured cost of an iteration
+times the iterations that CFR+ needs in our solver.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator
+
+from agents import CFRAgent, RETREAgent
+from benchmarks import peers
+from benchmarks.harness import Figure, Race, Row, seconds_each, stopwatch
+from benchmarks.peers import pyspiel
+from evaluation import exploitability
+from regret_envs import load_game
+
+TITLE = "RETRE: accuracy and time"
+LONG = True
+
+SEEDS, WIDE, GOAL = range(3), "poker(ranks=13,sizes=40)", 0.01
+BARS = [
+    ("leduc", "full", {1e7: 0.001}),
+    ("poker", "full", {1e7: 0.05, 1e8: 0.0006}),
+    ("poker(ranks=6,raises=2)", "full", {1e7: 0.3, 1e8: 0.0005}),
+    ("poker", "sampled", {1e7: 0.25, 1e8: 0.025}),
+]
+
+
+def accuracy(spec: str, traversal: str, bars: dict[float, float]) -> Iterator[Row]:
+    game = load_game(spec)
+    runs = [RETREAgent(game, traversal=traversal, policy="table", seed=seed) for seed in SEEDS]
+    for nodes, bar in bars.items():
+        scores = [exploitability(game, agent.learn(nodes=nodes - agent.nodes_touched)) for agent in runs]
+        yield Figure(f"`{spec}`, {traversal}, {nodes:,.0f} nodes", scores, at_most=bar)
+    if spec == "leduc":
+        scores = [exploitability(game, agent.policy_network()) for agent in runs]
+        yield Figure("`leduc`, the policy network alone", scores, at_most=0.005)
+
+
+def race() -> Iterator[Row]:
+    needed, compiled, theirs = CFRAgent(WIDE).learn(target=GOAL).iterations, [], []
+    for _ in range(3):
+        gc.collect()  # which frees the last run's tree, so that it is compiled again
+        compiled.append(stopwatch(lambda: CFRAgent(WIDE, threads=1).learn(needed)))
+    game = load_game(WIDE)
+    ours = [RETREAgent(game, policy="table", seed=seed).learn(target=GOAL).seconds for seed in SEEDS]
+    if pyspiel:
+        solver = pyspiel.CFRPlusSolver(peers.openspiel_game(WIDE))
+        theirs = [needed * cost for cost in seconds_each(solver.evaluate_and_update_policy, repeats=3)]
+    yield Race(f"`{WIDE}` to {GOAL}", ours, f"OpenSpiel, {needed} iterations", theirs, at_least=10)
+    yield Race(f"`{WIDE}` to {GOAL}", ours, "our compiled CFR+", compiled)
+
+
+def run() -> Iterator[Row]:
+    for spec, traversal, bars in BARS:
+        yield from accuracy(spec, traversal, bars)
+    yield from race()
