@@ -325,3 +325,13 @@ def test_a_folder_of_the_first_format_still_opens_and_resumes(tmp_path):
 def test_bad_input_is_refused_before_any_work(game, entrants, settings, message):
     with pytest.raises(RegretError, match=message):
         Tournament(game, {"random": RANDOM} | entrants, **settings)
+
+
+def test_an_agent_that_has_no_digest_plays_and_is_never_reused(tmp_path):
+    knotted = Prefers(1)
+    knotted.friends = {knotted}
+    for _ in range(2):
+        with pytest.warns(UserWarning) as caught:
+            result = Tournament(KUHN, {"knotted": knotted, "random": RANDOM}).run(out=tmp_path)
+    assert "Cannot tell whether 'knotted' has changed" in str(caught[0].message)
+    assert (result.work_done, result.failures) == (2, [])

@@ -147,7 +147,7 @@ class SB3Agent(Agent):
         for name in ("env", "rollout_buffer", "replay_buffer", "_logger", "_last_obs", "ep_info_buffer"):
             if name in vars(model):
                 setattr(model, name, None)
-        model._custom_logger = False
+        model._custom_logger, model.start_time = False, 0
         # The last batch's distribution hangs on a graph, which torch will not copy.
         vars(getattr(model.policy, "action_dist", model.policy)).pop("distribution", None)
         opponent = self._opponent if isinstance(self._opponent, str) else None

@@ -130,7 +130,7 @@ def notes(game: Standings) -> list[str]:
         )
     if game.seats > 2 or game.payoff_sum is None:
         found.append(
-            "This game is not two-seat constant-sum, so it has no Elo or Nash average, and low "
+            "This game is not known to be two-seat constant-sum, so it has no Elo or Nash average, and low "
             "exploitability promises no payoff."
         )
     if not game.recall_verified:

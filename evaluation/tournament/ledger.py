@@ -98,7 +98,7 @@ class Ledger:
             shared = set.intersection(*(set(task.names) for task in stale))
             who = " or ".join(map(repr, sorted(shared))) or "an agent"
             warnings.warn(
-                f"{self.folder.path} has {len(stale):,} {stale[0].stage} results from before {who} or a "
-                "setting changed. They are not used, and that work is done again.",
+                f"In {self.folder.path}, {who} or a setting changed after the last {stale[0].stage}. The old "
+                f"results ({len(stale):,}) are not used, and that work is done again.",
                 stacklevel=2,
             )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import secrets
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -138,7 +140,15 @@ class Stages:
         }
 
     def _admit(self, name: str, agent: Any, *, trained: bool) -> None:
-        self._digests[name], kind = digest(agent), type(agent).__name__
+        kind = type(agent).__name__
+        try:
+            self._digests[name] = digest(agent)
+        except Exception as error:
+            warnings.warn(
+                f"Cannot tell whether {name!r} has changed ({error!r}), so none of its work is ever reused.",
+                stacklevel=2,
+            )
+            self._digests[name] = secrets.token_hex(16)
         # A solver's policy is far smaller than its regrets and samples, and every job gets a copy.
         if trained or (isinstance(agent, Learner) and is_ours(agent) and not agent.adaptive):
             agent = agent.freeze()

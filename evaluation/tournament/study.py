@@ -78,7 +78,11 @@ def read_study(path: PathLike) -> Study:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+        # Spelled out, since a no-break space or a curly quote looks like the real thing.
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1][:80] if at else None
+        shown = f" The line is {line!a}." if line else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{shown}") from error
     places = _Places(path, text)
     top = _known(document, _TOP_KEYS, places, 0)
     if ("game" in top) == ("games" in top):
