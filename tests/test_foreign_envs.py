@@ -106,6 +106,15 @@ def test_outcome_sampling_learns_with_masks_in_the_info_and_agents_that_leave():
     assert evaluation.play_match(game, learner, 300).mean.min() > 0.8
 
 
+def test_a_tournament_and_an_rl_baseline_work():
+    game = load_game(Knockout)
+    trained = agents.train_baseline(game, "maskable_ppo", 64, opponent=RANDOM)
+    assert trained.game == game and evaluation.play_match(game, trained, 3).episodes == 3
+    rps = load_game(classic("rps-v2"))
+    entrants = {"rock": agents.FixedAgent([1, 0, 0]), "paper": agents.FixedAgent([0, 1, 0])}
+    assert evaluation.Tournament(rps, entrants, episodes=4).run().cross_play.loc["paper", "rock"] == 15
+
+
 def test_a_copy_goes_on_with_the_same_hand():
     env = regret_envs.env(classic("tictactoe-v3"))
     env.reset(seed=0)

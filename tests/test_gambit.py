@@ -54,6 +54,17 @@ def load(tmp_path):
     return load
 
 
+# The table gives these the value 0. They have perfect information, no chance and payoffs of 1 or -1, so that
+# cannot be, and backward induction takes its place.
+MISVALUED = {"e10a.efg", "nim.efg", "nim7.efg"}
+
+
+def minimax(state):
+    if state.player == regret_envs.TERMINAL:
+        return state.returns()[0]
+    return (max, min)[state.player](minimax(state.child(action)) for action in state.legal_actions())
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_gambits_own_files(name, tmp_path):
     game, expected = load_game(SHARED / name), EXPECTED[name]
@@ -62,8 +73,9 @@ def test_gambits_own_files(name, tmp_path):
     if "uniform_nash_conv" in expected:
         assert evaluation.nash_conv(game, UNIFORM) == pytest.approx(expected["uniform_nash_conv"], abs=1e-9)
     if "value" in expected:
+        value = minimax(game.initial_state()) if name in MISVALUED else expected["value"]
         solver = agents.CFRAgent(game).learn(10**6, target=1e-5)
-        assert evaluation.expected_returns(game, solver)[0] == pytest.approx(expected["value"], abs=2e-5)
+        assert evaluation.expected_returns(game, solver)[0] == pytest.approx(value, abs=2e-5)
     export_game(game, tmp_path / name)
     assert load_game(tmp_path / name) == game
 
@@ -205,7 +217,7 @@ def test_an_agent_notices_that_its_file_has_changed(load, tmp_path):
 
 
 def random_tree(rng, players):
-    """The text of a tree with awkward labels and payoffs on inner nodes, and the exact value of uniform play."""
+    """A tree with awkward labels and payoffs on inner nodes, as text, and the value of uniform play."""
     lines, numbers = [], itertools.count(1)
     labels = ['""', '"a"', '"a"', '"\\"q\\""', '"é  \n"', '"\\\\"', '"剪"']
 

@@ -16,16 +16,12 @@ import pettingzoo
 from gymnasium import spaces
 from pettingzoo.utils.conversions import parallel_to_aec
 
+from regret_envs.adapters.episode import MASK, Episode
 from regret_envs.errors import InputError, InputTypeError, UnsupportedGameError, check_real, suggest
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.jit import Array
 
 PREFIX = "pettingzoo:"
-
-#: An episode opens with chance moves that draw the bytes of the environment's seed. So whoever seeds a
-#: match or a learner seeds the environment too.
-_SEED_BYTES = 4
-_MASK = "action_mask"
 
 
 def is_environment(candidate: object) -> bool:
@@ -115,7 +111,7 @@ class ForeignGame(Game):
         return super().__getstate__() | {"_idle": []}
 
     def initial_batch(self, size: int) -> Array:
-        return np.fromiter((_Episode(self) for _ in range(size)), object, size)
+        return np.fromiter((Episode(self) for _ in range(size)), object, size)
 
     def player(self, states: Array) -> Array:
         return np.array([episode.player for episode in states], np.int32)
@@ -145,7 +141,7 @@ class ForeignGame(Game):
     def information_state(self, state: Any, seat: int) -> str:
         seen = state.view(seat)
         if isinstance(seen, Mapping):
-            seen = {key: value for key, value in seen.items() if key != _MASK}
+            seen = {key: value for key, value in seen.items() if key != MASK}
             seen = seen.get("observation") if seen.keys() == {"observation"} else seen
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
             text = "nothing" if seen is None else " ".join(str(seen).split())
@@ -171,7 +167,7 @@ class ForeignGame(Game):
                 f"In {self}, {agent} has the action space {actions}. It must be Discrete."
             )
         if isinstance(space, spaces.Dict):
-            parts = [(key, part) for key, part in space.items() if key != _MASK]
+            parts = [(key, part) for key, part in space.items() if key != MASK]
             space = spaces.Dict(parts) if parts else None
         if space is not None and not space.is_np_flattenable:
             raise UnsupportedGameError(f"In {self}, {agent} observes {space}, which has no fixed size.")
@@ -196,74 +192,3 @@ def _checked_range(ends: Any) -> tuple[float, float]:
         raise InputError(f"payoff_range must be the least and the most that a seat can get, not {ends!r}.")
     low = check_real("The least payoff", ends[0])
     return low, check_real("The greatest payoff", ends[1], low)
-
-
-class _Episode:
-    def __init__(self, game: ForeignGame, history: tuple[int, ...] = ()) -> None:
-        self._game = game
-        self._environment: Any = None
-        #: This step's observations, and the last ones of seats that have left.
-        self._views: dict[int, Any] = {}
-        self._final: dict[int, Any] = {}
-        self.player, self.mask, self.history = CHANCE, np.zeros(0, bool), list[int]()
-        for action in history:
-            self.step(action)
-
-    def __del__(self) -> None:
-        # Making an environment costs far more than resetting one.
-        if self._environment is not None:
-            self._game._idle.append(self._environment)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Most environments forget the episode in hand when they are copied, so it is played again.
-        return _Episode, (self._game, tuple(self.history))
-
-    def view(self, seat: int) -> Any:
-        agent = self._game._seats[seat].agent
-        if self._environment is None or agent not in self._environment.agents:
-            return self._final.get(seat)
-        if seat not in self._views:
-            self._views[seat] = self._environment.observe(agent)
-        return self._views[seat]
-
-    def step(self, action: int) -> list[float]:
-        seats, rewards = self._game._seats, [0.0] * self._game.num_players
-        self.history.append(action)
-        if len(self.history) < _SEED_BYTES:
-            return rewards
-        if self.player == CHANCE:
-            self._environment = self._game._borrow()
-            self._environment.reset(seed=int.from_bytes(bytes(self.history), "little") >> 1)
-        else:
-            self._environment.step(action + int(seats[self.player].actions.start))
-            paid = self._environment.rewards
-            rewards = [float(paid.get(seat.agent, 0)) for seat in seats]
-            if not math.isfinite(sum(rewards)):
-                raise InputError(f"{self._game} paid {dict(paid)}, and rewards must be finite.")
-        self._hand_on()
-        return rewards
-
-    def _hand_on(self) -> None:
-        """Let the agents that are done leave, and find the next to move."""
-        game, environment = self._game, self._environment
-        self._views, self.player, self.mask = {}, TERMINAL, np.zeros(0, bool)
-        while True:
-            ended, cut, agent = environment.terminations, environment.truncations, environment.agent_selection
-            if all(ended[other] or cut[other] for other in environment.agents):
-                return
-            seat = game._seat_of[agent]
-            if not (ended[agent] or cut[agent]):
-                break
-            self._final[seat] = copy.deepcopy(environment.observe(agent))
-            environment.step(None)
-        seen, count = self.view(seat), int(game._seats[seat].actions.n)
-        mask = (
-            seen[_MASK]
-            if isinstance(seen, Mapping) and _MASK in seen
-            else environment.infos[agent].get(_MASK)
-        )
-        self.player, self.mask = seat, np.ones(count, bool) if mask is None else np.asarray(mask) != 0
-        if self.mask.shape != (count,) or not self.mask.any():
-            raise UnsupportedGameError(
-                f"In {game}, {agent} needs a mask of {count} with a legal action: {mask}."
-            )

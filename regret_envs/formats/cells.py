@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 
 from regret_envs.formats.text import parse_number, shorten
+from regret_envs.games.tables import MAX_PAYOFF
 
 _TYPED = str.maketrans(
     {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2044": "/"}
@@ -42,6 +43,8 @@ def _plain(cell: str) -> str:
 
 def read_cells(cells: Collection[str], delimiter: str, decimal: str | None) -> dict[str, tuple[float, ...]]:
     """The numbers in each of a table's distinct cells: one for all of them, or two for all."""
+    if decimal != "," and delimiter != ";" and (simple := _read_simple(cells)):
+        return simple
     plain = {cell: _plain(cell) for cell in cells}
     mark = decimal or _decimal_mark(plain, delimiter)
     parts = {cell: _split(text, mark) for cell, text in plain.items()}
@@ -66,6 +69,19 @@ def read_cells(cells: Collection[str], delimiter: str, decimal: str | None) -> d
                 "thousands, '.'.",
             )
     return numbers
+
+
+def _read_simple(cells: Collection[str]) -> dict[str, tuple[float, ...]]:
+    """A shortcut for the large tables that programs write. Empty unless all are ordinary decimals."""
+    if max(map(len, cells)) > 40 or re.search(r"[^-+.0-9eE]|[eE][-+]?[0-9]{3}", "+".join(cells)):
+        return {}
+    try:
+        values = list(map(float, cells))
+    except ValueError:
+        return {}
+    return (
+        dict(zip(cells, zip(values, strict=True), strict=True)) if max(map(abs, values)) <= MAX_PAYOFF else {}
+    )
 
 
 def _decimal_mark(cells: dict[str, str], delimiter: str) -> str:
