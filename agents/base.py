@@ -86,7 +86,7 @@ class Agent:
         return actions.astype(np.int64).reshape(() if single else -1), state
 
     def observe(self, observation: Any, reward: float, done: bool) -> None:
-        """Told to an adaptive agent before each of its moves and at the end, with the reward since the last."""
+        """Told to an adaptive agent before each of its moves and at the end, with the reward since."""
 
     def reset(self) -> None:
         """Forget all that was learned during play."""

@@ -14,6 +14,7 @@ from regret_envs.jit import Array
 
 def split(observation: Any, game: Game | None, action_masks: Any = None) -> tuple[Array, Array, bool]:
     """Contiguous float32 tensors and int8 masks, each with a batch axis, and whether it was added."""
+    masks: Any
     try:
         if isinstance(observation, Mapping):
             tensors = np.asarray(observation["observation"], np.float32)

@@ -1,8 +1,8 @@
-"""Threads: the same CFR+ iterations on one and on two, in alternating runs. Memory: an iteration must read each
-seat's payoff entries and its sets' parents, read and write five float64 numbers a sequence (regret, strategy,
-average, reach, value), and read the other seat's reach. That sum is set against the time that this machine
-takes to move as many bytes in `a += b` on two arrays of 256 MB, counted as 24 bytes an element. The large
-solves run in a process of their own, with all cores, and the memory is that process's peak.
+"""Threads: the same CFR+ iterations on one and on two, in alternating runs. Memory: an iteration must read
+each seat's payoff entries and its sets' parents, read and write five float64 numbers a sequence (regret,
+strategy, average, reach, value), and read the other seat's reach. That sum is set against the time that this
+machine takes to move as many bytes in `a += b` on two arrays of 256 MB, counted as 24 bytes an element. The
+large solves run in a process of their own, with all cores, and the memory is that process's peak.
 """
 
 from __future__ import annotations

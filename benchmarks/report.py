@@ -43,7 +43,8 @@ def _machine() -> str:
         f"{name} {installed[name.lower()]}" for name in _PACKAGES if name.lower() in installed
     )
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{model[1] if model else platform.machine()}, {cores} cores; Python {platform.python_version()}, {versions}"
+    processor = model[1] if model else platform.machine()
+    return f"{processor}, {cores} cores; Python {platform.python_version()}, {versions}"
 
 
 def store(name: str, title: str, method: str, rows: Sequence[Row]) -> None:

@@ -1,7 +1,7 @@
-"""RETRE with default options learns for 30 s, and then fits its policy network. Each form of MCCFR that fits the
-game gets as long as those two took together, and memory enough. They then play 100,000 duplicate episodes, and a
-network responder with 10^7 nodes bounds each one's exploitability. There are three seeds. Payoffs are in chips or
-points.
+"""RETRE with default options learns for 30 s, and then fits its policy network. Each form of MCCFR that fits
+the game gets as long as those two took together, and memory enough. They then play 100,000 duplicate
+episodes, and a network responder with 10^7 nodes bounds each one's exploitability. There are three seeds.
+Payoffs are in chips or points.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
-"""The thesis's three experiments, on a narrow and a wide game: RETRE against other solvers, its settings against
-each other, and head to head. Every run has 10^7 nodes, and three seeds where it draws at random; all scores are
-exact. Compiled CFR counts its whole tree in each pass, while RETRE skips the opponent's moves of probability zero,
-so "CFR+, pruned" is the like-for-like rival: it is RETRE with every action expanded. Seconds leave out building
-trees and fitting policy networks. [RETRE](retre.md) shows the curves.
+"""The thesis's three experiments, on a narrow and a wide game: RETRE against other solvers, its settings
+against each other, and head to head. Every run has 10^7 nodes, and three seeds where it draws at random; all
+scores are exact. Compiled CFR counts its whole tree in each pass, while RETRE skips the opponent's moves of
+probability zero, so "CFR+, pruned" is the like-for-like rival: it is RETRE with every action expanded.
+Seconds leave out building trees and fitting policy networks. [RETRE](retre.md) shows the curves.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
-"""Exploitability of RETRE's table with default options, over three seeds. In the race, each of our runs is timed
-to the first exact measurement below 0.01, without the measurements; compiled CFR+ includes building its tree.
-OpenSpiel's C++ CFR+ reads the same tree from a Gambit file, and its time is its measured cost of an iteration
-times the iterations that CFR+ needs in our solver.
+"""Exploitability of RETRE's table with default options, over three seeds. In the race, each of our runs is
+timed to the first exact measurement below 0.01, without the measurements; compiled CFR+ includes building its
+tree. OpenSpiel's C++ CFR+ reads the same tree from a Gambit file, and its time is its measured cost of an
+iteration times the iterations that CFR+ needs in our solver.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
-"""Each solver learns in steps that grow by a quarter, and is scored exactly after each; only learning is timed.
-There are three seeds. OpenSpiel's external sampling is its C++ solver, which has no linear discounting. Deep
-CFR's time includes one fit of the policy network. OpenSpiel's torch Deep CFR has the settings of its own
-example, and one seed; it is scored each time that its time doubles, and stopped at a cap.
+"""Each solver learns in steps that grow by a quarter, and is scored exactly after each; only learning is
+timed. There are three seeds. OpenSpiel's external sampling is its C++ solver, which has no linear
+discounting. Deep CFR's time includes one fit of the policy network. OpenSpiel's torch Deep CFR has the
+settings of its own example, and one seed; it is scored each time that its time doubles, and stopped at a cap.
 """
 
 from __future__ import annotations

@@ -1,5 +1,5 @@
-"""Whole processes, from start to exit. A cold run has an empty numba cache, so it compiles every kernel that it
-uses; that happens once after installing.
+"""Whole processes, from start to exit. A cold run has an empty numba cache, so it compiles every kernel that
+it uses; that happens once after installing.
 """
 
 from __future__ import annotations

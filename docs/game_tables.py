@@ -43,7 +43,8 @@ def sizes() -> list[str]:
         )
         sets = f"{facts['infosets']:,}" if facts["infosets"] else ""
         lines.append(
-            f"| `{spec}` | {game.num_actions} | {game.observation_size} | {low:g} to {high:g} | {nodes} | {sets} |"
+            f"| `{spec}` | {game.num_actions} | {game.observation_size} "
+            f"| {low:g} to {high:g} | {nodes} | {sets} |"
         )
     return lines
 

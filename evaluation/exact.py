@@ -38,8 +38,8 @@ def nash_conv(game: GameLike, players: Players, *, max_nodes: int | None = None)
 
 def exploitability(game: GameLike, players: Players, *, max_nodes: int | None = None) -> float:
     """`nash_conv` divided by the number of seats."""
-    game = load_game(game)
-    return nash_conv(game, players, max_nodes=max_nodes) / game.num_players
+    loaded = load_game(game)
+    return nash_conv(loaded, players, max_nodes=max_nodes) / loaded.num_players
 
 
 def best_response(

@@ -126,5 +126,5 @@ def test_ctrl_c_saves_what_was_learned(tmp_path):
 
 
 def test_solving_imports_no_torch():
-    script = "import sys; from evaluation.cli import main; main(['train', 'kuhn']); sys.exit('torch' in sys.modules)"
+    script = "import sys, evaluation.cli as c; c.main(['train', 'kuhn']); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -23,7 +23,7 @@ _NUMBER = 1 << 32
 
 
 class NetworkAgent(Agent):
-    """The softmax of a network's outputs over the legal actions. `policy_network()` of a learner makes one."""
+    """The softmax of a network's outputs over the legal actions. A learner's `policy_network()` is one."""
 
     _kind = "network"
     game: Game

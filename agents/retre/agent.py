@@ -221,7 +221,8 @@ class RETREAgent(TableLearner):
     @classmethod
     def _unpack(cls, game: Any, contents: Contents) -> Self:
         bound = contents.settings["bound"]
-        agent = cls(game, **contents.settings | {"bound": None if bound == _OWN_BOUND else bound})
+        settings: dict[str, Any] = contents.settings | {"bound": None if bound == _OWN_BOUND else bound}
+        agent = cls(game, **settings)
         agent._options = agent._options._replace(bound=bound)
         agent._restore_counters(contents)
         agent._least_count, agent._tidy_at = (

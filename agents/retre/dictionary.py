@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from agents.sampling.steps import regret_of
@@ -20,8 +22,13 @@ class Dictionary:
 
     def __init__(self, *, by_rounds: bool, predictive: bool) -> None:
         self._by_rounds = by_rounds
-        per_set = {"visits": np.int64, "chosen_at": np.int32, "updated_at": np.int32, "averaged_at": np.int32}
-        per_move = {"regret": np.float64, "average": np.float64, "picked": np.int8}
+        per_set: dict[str, Any] = {
+            "visits": np.int64,
+            "chosen_at": np.int32,
+            "updated_at": np.int32,
+            "averaged_at": np.int32,
+        }
+        per_move: dict[str, Any] = {"regret": np.float64, "average": np.float64, "picked": np.int8}
         per_move |= {"value": np.float32, "count": np.float32, "age": np.int32}
         if by_rounds:
             per_set["round_weight"], per_move["round_value"] = np.float64, np.float32

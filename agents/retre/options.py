@@ -80,7 +80,8 @@ def check_options(
         traversal = "full" if size.nodes <= FULL_NODES else "sampled"
     if traversal == "full" and size.nodes > game.max_nodes:
         raise TooLargeError(
-            f"{game} has {size} nodes, and a full traversal stops at {game.max_nodes:,}. Use traversal='sampled'."
+            f"{game} has {size} nodes, and a full traversal stops at {game.max_nodes:,}. "
+            "Use traversal='sampled'."
         )
     growth = math.inf if traversal == "full" else bounded_growth(game, size)
     roots = 1 if traversal == "full" else max(1, min(256, int(growth) // 8))

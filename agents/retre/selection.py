@@ -14,11 +14,11 @@ from regret_envs.jit import Array, kernel
 class Children(NamedTuple):
     """What a bound may use. Each array has one number for each child, of many sets at once.
 
-    A child never tried comes first whatever its bound, and has a count of 1.
+    A child never tried comes first whatever its bound, and has `tries` 1.
     """
 
     value: Array  #: its mean advantage
-    count: Array  #: how often it was tried; in the converging form, old tries fade
+    tries: Array  #: how often it was tried; in the converging form, old tries fade
     age: Array  #: how often its set has been updated since it was last tried
     spread: Array  #: the range of the values at its set, zero included
     noise: Array  #: uniform from 0 to 1, and fixed by the seed
@@ -29,7 +29,7 @@ Bound: TypeAlias = Callable[[Children], Any]
 
 BOUNDS: dict[str, Bound] = {
     "age": lambda children: children.value + 0.3 * children.spread * np.sqrt(children.age),
-    "ucb": lambda children: children.value + np.sqrt(2 * np.log(children.t) / children.count),
+    "ucb": lambda children: children.value + np.sqrt(2 * np.log(children.t) / children.tries),
     "random": lambda children: children.noise,
 }
 

@@ -36,8 +36,8 @@ class TableLearner(Learner):
         if self._table.nbytes >= self.max_bytes:
             warnings.warn(
                 f"Learning stopped after {self.iterations:,} iterations: the table's {len(self._table):,} "
-                f"information sets have reached its memory limit of {self.max_bytes:,} bytes. The agent still "
-                "plays and saves. To go on, raise max_bytes.",
+                f"information sets have reached its memory limit of {self.max_bytes:,} bytes. The agent "
+                "still plays and saves. To go on, raise max_bytes.",
                 RuntimeWarning,
                 stacklevel=4,
             )

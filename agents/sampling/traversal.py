@@ -166,7 +166,7 @@ class Traversal:
             states, tensors, masks = (column.take(new, axis=0) for column in (states, tensors, masks))
             seats, first = seats[new], len(self._moves)
             self._sets.grow_to(len(self._index))
-            self._moves.grow_to(first + np.count_nonzero(masks))
+            self._moves.grow_to(first + int(np.count_nonzero(masks)))
             sets, moves = self._sets.array[known:], self._moves.array
             steps.list_moves(masks, seats, sets, moves, first)
             counts = sets["count"].copy()

@@ -35,9 +35,8 @@ def run(args: argparse.Namespace) -> Any:
     game = regret_envs.load_game("leduc")
     tree, agent = get_tree(game), CFRAgent(game)
     CFRAgent(game).learn(1)  # so that the times below leave out loading the kernel
-    print(
-        f"Leduc poker has {tree.num_nodes:,} nodes and {tree.num_infosets} information sets. CFR+ solves it:\n"
-    )
+    print(f"Leduc poker has {tree.num_nodes:,} nodes and {tree.num_infosets} information sets.")
+    print("CFR+ solves it:\n")
     print("  iterations       time   exploitability (exact, chips a hand)")
     for iterations in (1, 10, 100, 1000, 10_000, 100_000):
         agent.learn(iterations - agent.iterations)
@@ -51,12 +50,9 @@ def run(args: argparse.Namespace) -> Any:
     started, random = time.perf_counter(), RandomAgent()
     winnings = _play(game, agent, random)
     exact = (expected_returns(game, [agent, random])[0] + expected_returns(game, [random, agent])[1]) / 2
-    print(
-        f"\nIn a PettingZoo environment, {_HANDS:,} hands against a random player took {time.perf_counter() - started:.1f} s."
-    )
-    print(
-        f"It won {np.mean(winnings):+.2f} ± {1.96 * np.std(winnings) / _HANDS**0.5:.2f} chips a hand (exactly: {exact:+.4f})."
-    )
+    seconds, margin = time.perf_counter() - started, 1.96 * np.std(winnings) / _HANDS**0.5
+    print(f"\nIn a PettingZoo environment, {_HANDS:,} hands against a random player took {seconds:.1f} s.")
+    print(f"It won {np.mean(winnings):+.2f} ± {margin:.2f} chips a hand (exactly: {exact:+.4f}).")
     print("\nTry it yourself: regret play leduc")
     return 0
 

@@ -6,6 +6,8 @@ public cards, and then has the highest rank.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from regret_envs.game import CHANCE, TERMINAL
@@ -51,11 +53,11 @@ def chance(rows: Array, rules: Rules, out: Array) -> None:
 
 
 @inline
-def _next_seat(folded: int, seat: int, players: int) -> int:
+def _next_seat(folded: int, seat: Any, players: int) -> int:
     seat = seat + 1 if seat + 1 < players else 0
     while folded >> seat & 1:
         seat = seat + 1 if seat + 1 < players else 0
-    return seat
+    return int(seat)
 
 
 @inline

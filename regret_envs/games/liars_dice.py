@@ -92,7 +92,8 @@ class LiarsDice(KernelGame):
         self.num_chance_outcomes = self.num_hands = math.comb(dice + sides - 1, dice)
         if self.num_hands > MAX_HANDS:
             raise TooLargeError(
-                f"{self} has {self.num_hands:,} hands, and the limit is {MAX_HANDS:,}. Use fewer dice or sides."
+                f"{self} has {self.num_hands:,} hands, and the limit is {MAX_HANDS:,}. "
+                "Use fewer dice or sides."
             )
         self._hands = list(itertools.combinations_with_replacement(range(sides), dice))
         counts = [[hand.count(face) for face in range(sides)] for hand in self._hands]

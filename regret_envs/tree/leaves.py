@@ -119,7 +119,8 @@ class BlockLeaves:
     def finish(self, new_sequence: Array, roots: Array, public_sequences: Array) -> Payoffs:
         count, hands = len(self._index), self._hands
         values = self._values.array.reshape(-1, hands * hands)
-        scale, sketch = np.zeros(len(values)), np.zeros(len(values))
+        scale: Array = np.zeros(len(values))
+        sketch = np.zeros(len(values))
         _find_patterns(values, scale, sketch)
         _, first, like = np.unique(sketch.astype(np.float32), return_index=True, return_inverse=True)
         model = first[like]

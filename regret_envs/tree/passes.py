@@ -65,7 +65,8 @@ def respond(
     `values` must hold zeros, and ends with each of the seat's sequences' value under the best response.
     """
     groups, parents, roots = forest.groups, forest.parents, forest.roots
-    gradient(payoffs, roots, seat, reach, values, work, np.int64(0), np.int64(1))
+    # Not literals, for which numba would compile `gradient` a second time.
+    gradient(payoffs, roots, seat, reach, values, work, np.int64(0), np.int64(1))  # type: ignore[arg-type]
     expected = 0.0
     for sequence in range(np.uint64(roots[seat]), np.uint64(roots[seat + 1])):
         expected += reach[sequence] * values[sequence]
