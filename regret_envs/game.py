@@ -138,8 +138,10 @@ class Game(ABC):
 
 def action_counts_for(flat_size: int) -> set[int]:
     """The numbers of actions of the loaded games whose flat observation has this size."""
-    made = (game for game in list(Game._alive.values()) if "observation_size" in vars(game))
-    return {game.num_actions for game in made if game.observation_size + game.num_actions == flat_size}
+    # A game may have been refused half made, and asking a Python game that is not in use would walk it.
+    games = [game for game in list(Game._alive.values()) if vars(game).keys() & {"observation_size", "start"}]
+    sizes = [(getattr(game, "observation_size", 0), len(getattr(game, "action_names", ()))) for game in games]
+    return {actions for size, actions in sizes if size and actions and size + actions == flat_size}
 
 
 def caveats(game: Game) -> list[str]:

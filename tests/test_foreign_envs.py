@@ -112,7 +112,8 @@ def test_a_tournament_and_an_rl_baseline_work():
     assert trained.game == game and evaluation.play_match(game, trained, 3).episodes == 3
     rps = load_game(classic("rps-v2"))
     entrants = {"rock": agents.FixedAgent([1, 0, 0]), "paper": agents.FixedAgent([0, 1, 0])}
-    assert evaluation.Tournament(rps, entrants, episodes=4).run().cross_play.loc["paper", "rock"] == 15
+    result = evaluation.Tournament(rps, entrants, episodes=4, bound_nodes=0).run()
+    assert result.cross_play().loc["paper", "rock"] == 15
 
 
 def test_a_copy_goes_on_with_the_same_hand():

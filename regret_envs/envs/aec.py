@@ -104,8 +104,9 @@ class GameEnv(AECEnv):
             self._was_dead_step(None)
             return
         index = check_action(self.game, batch, action, self._mask)
+        rewards = self.game.apply(batch, np.array([index], np.int32))[0]
         self._cumulative_rewards[self.agent_selection] = 0.0
-        self._pay(self._settle(batch, self.game.apply(batch, np.array([index], np.int32))[0]))
+        self._pay(self._settle(batch, rewards))
         if self.render_mode == "human":
             self.render()
 

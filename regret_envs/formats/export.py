@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -19,6 +20,8 @@ from regret_envs.games.matrix import MatrixGame
 from regret_envs.labels import distinct, portable, portable_moves
 from regret_envs.spec import GameLike, load_game
 from regret_envs.tree.size import check_tree_size
+
+_DENOMINATORS = math.lcm(*range(1, 17))
 
 
 def export_game(game: GameLike, path: PathLike) -> None:
@@ -59,7 +62,10 @@ def _exact(value: float) -> Fraction:
 @functools.lru_cache(maxsize=4096)
 def _number(value: float) -> str:
     decimal = np.format_float_positional(value, trim="-")
-    return decimal if len(decimal) < 12 else min(decimal, str(_exact(value)), key=len)
+    # Looking for a fraction is slow, so it is tried only for the likes of thirds and sevenths.
+    if len(decimal) < 12 or abs(math.remainder(value * _DENOMINATORS, 1)) > 1e-6:
+        return decimal
+    return min(decimal, str(_exact(value)), key=len)
 
 
 def _distribution(probs: list[float]) -> list[str]:
