@@ -10,8 +10,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from agents.base import Agent
 from agents.learner import CurvePoint
 from agents.sb3.agent import SB3Agent
+from agents.sb3.coach import PracticeEnv
 from agents.sb3.packing import obstacle
-from agents.sb3.training import PracticeEnv
 from agents.tabular import tabulate
 from evaluation.exact import exploitability
 from regret_envs.errors import check_int

@@ -81,15 +81,14 @@ class Crashes(Tiring):
         os._exit(7)
 
 
-def mixed(mark):
+def mixed(mark, **more):
     entrants = {
         "lambda": agents.FunctionAgent(lambda _: [0.3, 0.7]),
         "adapts": Tiring(30),
         "dies once": DiesOnce(mark),
         "mccfr": Recipe("mccfr", iterations=3, seeds=2),
-        "ppo": Recipe("ppo", timesteps=2048),
     }
-    return Tournament("kuhn", entrants, episodes=200, repetitions=2)
+    return Tournament("kuhn", entrants | more, episodes=200, repetitions=2)
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +110,7 @@ def test_local_workers_give_the_same_results_though_one_is_killed(tmp_path):
 
 
 def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(cluster, tmp_path):
-    tournament = mixed(tmp_path / "mark")
+    tournament = mixed(tmp_path / "mark", ppo=Recipe("ppo", timesteps=2048))
     with cluster.get_client() as client:
         spread = tournament.run(executor=client)
     assert (tmp_path / "mark").exists() and not spread.failures

@@ -60,8 +60,9 @@ def test_same_step_mode_keeps_the_last_observation():
     before, _ = envs.reset(seed=0)
     after, _, done, _, info = envs.step(np.arange(64) % 2)
     assert done.tolist() == info["_final_obs"].tolist() == [False, True] * 32
-    assert not info["final_obs"][done, -2:].any() and after[:, -2:].all()
-    assert (info["final_obs"][done, :-2] >= before[done, :-2]).all()
+    last = np.stack(info["final_obs"][done])
+    assert not last[:, -2:].any() and after[:, -2:].all()
+    assert (last[:, :-2] >= before[done, :-2]).all()
 
 
 def test_the_opponent_is_asked_in_whole_batches():

@@ -71,13 +71,8 @@ class SB3Agent(Agent):
             given = {"observation": tensors, "action_mask": masks}
         if (normaliser := self.model.get_vec_normalize_env()) is not None:
             given = normaliser.normalize_obs(given)
-        was_training = policy.training
-        if was_training:
-            policy.set_training_mode(False)
         with torch.no_grad():
-            scores = _scores(policy, policy.obs_to_tensor(given)[0]).cpu().numpy().astype(np.float64)
-        if was_training:
-            policy.set_training_mode(True)
+            scores = _scores(policy, given).cpu().numpy().astype(np.float64)
         if scores.ndim == 1:
             probs = (scores[:, None] == np.arange(masks.shape[1])).astype(np.float64)
         else:
@@ -157,14 +152,24 @@ class SB3Agent(Agent):
         return f"<SB3Agent for {self.game}: {type(self.model).__name__}, after {self.timesteps:,} timesteps>"
 
 
-def _scores(policy: Any, observation: Any) -> Any:
+def _scores(policy: Any, given: Any) -> Any:
     """Each row's logits or, from a policy that has none, its action."""
-    if not hasattr(policy, "get_distribution"):
+    if hasattr(policy, "action_dist") and packing.is_stock(policy) and not isinstance(given, dict):
+        # Self-play asks often and about few rows, where the library's checks cost more than the layers do.
+        head = policy.action_net
+        values = torch.tensor(given, dtype=torch.float32, device=head.weight.device)
+        for layer in policy.mlp_extractor.policy_net:
+            values = layer.forward(values)
+        return head.forward(values)
+    was_training = policy.training
+    policy.set_training_mode(False)
+    try:
+        observation = policy.obs_to_tensor(given)[0]
+        if hasattr(policy, "get_distribution"):
+            return policy.get_distribution(observation).distribution.logits
         return policy._predict(observation, deterministic=True).reshape(-1)
-    if type(policy) in packing.STOCK_POLICIES and policy.share_features_extractor:
-        # The same policy as below, without the cost of making a distribution.
-        return policy.action_net(policy.mlp_extractor.forward_actor(policy.extract_features(observation)))
-    return policy.get_distribution(observation).distribution.logits
+    finally:
+        policy.set_training_mode(was_training)
 
 
 def _form_of(model: Any, game: Game) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import gymnasium
@@ -16,7 +17,7 @@ from regret_envs.envs.spaces import observation_space
 from regret_envs.errors import InputTypeError, check_int
 from regret_envs.game import Game
 
-STOCK_POLICIES = {algorithm.policy_aliases["MlpPolicy"] for algorithm in settings.ALGORITHMS.values()}
+_STOCK_POLICIES = {algorithm.policy_aliases["MlpPolicy"] for algorithm in settings.ALGORITHMS.values()}
 
 #: The hyper-parameters that a file may hold. None of them names a path or a class.
 _NUMBERS = (
@@ -48,17 +49,21 @@ def options_of(model: Any, algo: str, given: Mapping[str, Any]) -> dict[str, Any
     return {name: value for name, value in options.items() if value is not None}
 
 
+def is_stock(policy: Any) -> bool:
+    return (
+        type(policy) in _STOCK_POLICIES
+        and policy.features_extractor_class is FlattenExtractor
+        and policy.activation_fn in settings.ACTIVATIONS.values()
+    )
+
+
 def obstacle(model: Any, form: str) -> str | None:
     """What keeps a model out of an agent file, if anything."""
     policy = model.policy
     if algo_of(model) is None:
         return f"is a {type(model).__name__}"
-    if type(policy) not in STOCK_POLICIES or form == "dict":
-        return f"has a {type(policy).__name__}"
-    if policy.features_extractor_class is not FlattenExtractor:
-        return f"has a {policy.features_extractor_class.__name__}"
-    if policy.activation_fn not in settings.ACTIVATIONS.values():
-        return f"has the activation {policy.activation_fn!r}"
+    if not is_stock(policy) or form == "dict":
+        return "has a policy, a features extractor or an activation of its own"
     if model.get_vec_normalize_env() is not None and model.get_vec_normalize_env().norm_obs:
         return "normalises its observations"
     return None
@@ -87,6 +92,10 @@ def unpack(game: Game, contents: Contents) -> tuple[Any, dict[str, Any]]:
     if strange := saved.keys() - {*_NUMBERS, *_SCHEDULES, *_SHAPE}:
         raise ValueError(f"it has the option {min(strange)!r}")
     options = settings.checked(algo, saved | {"device": "cpu"})
+    shape = options["net_arch"]
+    for widths in shape.values() if isinstance(shape, dict) else [shape]:
+        if sum(a * b for a, b in pairwise(widths)) > sum(t.size for t in contents.tensors.values()):
+            raise ValueError("its network is larger than its weights")
     inputs = observation_space(game, flat=True)
     if contents.settings["input"] == "tensor":
         inputs = gymnasium.spaces.Box(*game.observation_range, (game.observation_size,), np.float32)

@@ -125,8 +125,15 @@ class Lockstep:
         self._told[rows] = self.returns[rows]
         return rewards, done, illegal
 
-    def observe(self, rows: Array | slice = slice(None)) -> Array:
-        return spaces.flatten(self.game.observe(self.states[rows], self.seats[rows]), self.masks[rows])
+    def observe(self) -> Array:
+        return spaces.flatten(self.game.observe(self.states, self.seats), self.masks)
+
+    def last_observations(self, rows: Array) -> Array:
+        """Those of episodes that are over, whose masks are all zero."""
+        game = self.game
+        flat = np.zeros((len(rows), game.observation_size + game.num_actions), np.float32)
+        flat[:, : game.observation_size] = game.observe(self.states.take(rows, axis=0), self.seats[rows])
+        return flat
 
     def _apply(self, rows: Array, states: Array, actions: Array) -> None:
         rewards = self.game.apply(states, actions)
@@ -140,7 +147,7 @@ class Lockstep:
         while True:
             players = game.player(states)
             if len(due := (players == CHANCE).nonzero()[0]):
-                batch = states.take(due, axis=0)
+                batch = states if len(due) == len(rows) else states.take(due, axis=0)
                 actions = sample(game.chance_probs(batch), self._chance.random(len(due)))
             elif len(due := ((players != seats) & (players != TERMINAL)).nonzero()[0]):
                 batch = states.take(due, axis=0)
@@ -148,7 +155,8 @@ class Lockstep:
             else:
                 break
             self._apply(rows[due], batch, actions)
-            states[due] = batch
+            if batch is not states:
+                states[due] = batch
         self.states[rows], self._ended[rows] = states, players == TERMINAL
         self.masks[rows] = game.legal_mask(states)
 
@@ -160,3 +168,22 @@ class Lockstep:
             own = np.flatnonzero(places == place)
             probs[own] = ask(self.game, self._agents[place], states.take(own, axis=0))
         return probs
+
+
+class LockstepEnv:
+    """What both vector environments offer beyond their libraries' interfaces."""
+
+    _games: Lockstep
+    _own_game: Game
+
+    @property
+    def game(self) -> Game:
+        return self._own_game
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Use another agent or pool, in each environment from its next episode on."""
+        self._games.set_opponent(opponent)
+
+    def action_masks(self) -> Array:
+        """bool[num_envs, actions]: whether each action is legal now."""
+        return self._games.masks.astype(bool)

@@ -12,10 +12,9 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from regret_envs.envs import spaces
-from regret_envs.envs.lockstep import Lockstep
+from regret_envs.envs.lockstep import Lockstep, LockstepEnv
 from regret_envs.envs.rivals import Opponent
 from regret_envs.errors import InputError, OrderError, check_int
-from regret_envs.game import Game
 from regret_envs.jit import Array
 from regret_envs.spec import GameLike, load_game
 
@@ -36,7 +35,7 @@ def sb3_vec_env(
     return GameVecEnv(Lockstep(load_game(game, **options), num_envs, opponent, seat, illegal))
 
 
-class GameVecEnv(VecEnv):
+class GameVecEnv(LockstepEnv, VecEnv):
     """There are no environments inside, so all of them share this object's attributes and methods."""
 
     def __init__(self, games: Lockstep) -> None:
@@ -46,18 +45,6 @@ class GameVecEnv(VecEnv):
         super().__init__(games.size, spaces.observation_space(self.game, flat=True), actions)
         self._actions: Array | None = None
         self._made_at = time.time()
-
-    @property
-    def game(self) -> Game:
-        return self._own_game
-
-    def set_opponent(self, opponent: Opponent) -> None:
-        """Use another agent or pool, in each environment from its next episode on."""
-        self._games.set_opponent(opponent)
-
-    def action_masks(self) -> Array:
-        """bool[num_envs, actions]: whether each action is legal now."""
-        return self._games.masks.astype(bool)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         fresh = int(np.random.default_rng().integers(2**32))
@@ -89,7 +76,7 @@ class GameVecEnv(VecEnv):
             elapsed = time.time() - self._made_at
             ends = (
                 rows.tolist(),
-                games.observe(rows),
+                games.last_observations(rows),
                 games.returns[rows].tolist(),
                 games.lengths[rows].tolist(),
             )

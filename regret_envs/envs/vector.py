@@ -10,10 +10,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from regret_envs.envs import spaces
-from regret_envs.envs.lockstep import Lockstep
+from regret_envs.envs.lockstep import Lockstep, LockstepEnv
 from regret_envs.envs.rivals import Opponent
 from regret_envs.errors import InputError, InputTypeError, OrderError, as_index, check_choice
-from regret_envs.game import Game
 from regret_envs.jit import Array
 from regret_envs.spec import GameLike, load_game
 
@@ -37,7 +36,7 @@ def vector_env(
     return GameVectorEnv(games, autoreset_mode, render_mode)
 
 
-class GameVectorEnv(VectorEnv[Array, Array, Array]):
+class GameVectorEnv(LockstepEnv, VectorEnv[Array, Array, Array]):
     def __init__(self, games: Lockstep, autoreset_mode: AutoresetMode, render_mode: str | None) -> None:
         self._games, self._own_game = games, games.game
         self.num_envs, self.autoreset_mode = games.size, autoreset_mode
@@ -52,18 +51,6 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._done = np.zeros(self.num_envs, bool)
-
-    @property
-    def game(self) -> Game:
-        return self._own_game
-
-    def set_opponent(self, opponent: Opponent) -> None:
-        """Use another agent or pool, in each environment from its next episode on."""
-        self._games.set_opponent(opponent)
-
-    def action_masks(self) -> Array:
-        """bool[num_envs, actions]: whether each action is legal now."""
-        return self._games.masks.astype(bool)
 
     def reset(
         self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
@@ -100,7 +87,10 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             self._done = done.copy()
         elif len(waiting := np.flatnonzero(done)):
-            final = _marked({"final_obs": games.observe(), "final_info": self._info(done, illegal)}, done)
+            # As in Gymnasium's own vector environments, an array of objects with None for the others.
+            last = np.full(self.num_envs, None)
+            last[waiting] = np.fromiter(games.last_observations(waiting), object, len(waiting))
+            final = _marked({"final_obs": last, "final_info": self._info(done, illegal)}, done)
         games.deal(waiting)
         info = self._info(np.ones(self.num_envs, bool), illegal) | final
         return games.observe(), rewards, done, np.zeros(self.num_envs, bool), info
