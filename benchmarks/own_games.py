@@ -91,7 +91,7 @@ def solving(folder: Path, spec: str, openspiel: str, python: dict[str, type]) ->
 def parsing(folder: Path) -> Iterator[Row]:
     nodes = {depth: write_tree(folder / f"{depth}.efg", depth) for depth in (4, 5, 6)}
     seconds: dict[int, list[float]] = {depth: [] for depth in nodes}
-    for _ in range(3):
+    for _ in range(2):
         for depth, samples in seconds.items():
             samples.append(stopwatch(lambda depth=depth: regret_envs.load_game(folder / f"{depth}.efg")))
     for depth in (5, 6):
