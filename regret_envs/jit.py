@@ -15,17 +15,29 @@ import numpy.typing as npt
 Array: TypeAlias = npt.NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: F) -> F:
-    """Compile on first use, and keep the result on disk if any cache folder is writable."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:
-        return cast(F, numba.njit(**options)(function))
+    """Compile on first use, and keep the result on disk if any cache folder is writable.
+
+    It cannot make an array. In return it counts no references, which shortens compiling.
+    """
+    return _cached(function, _nrt=False)
+
+
+def allocating_kernel(function: F) -> F:
+    """A kernel that can make arrays."""
+    return _cached(function, _nrt=True)
 
 
 def inline(function: F) -> F:
-    """A helper that only kernels can call."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(forceinline=True, **options)(function))
+    """A helper that only kernels can call. It can make arrays if its caller can."""
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def _cached(function: F, **options: bool) -> F:
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS, **options)(function))
+    except RuntimeError:
+        return cast(F, numba.njit(nogil=True, **_OPTIONS, **options)(function))

@@ -69,7 +69,7 @@ def test_top_k_keeps_k_children_for_a_round_and_stores_the_published_values():
 
 
 def test_the_converging_form_beats_the_published_one():
-    scores = [exploitability(WIDE, plain(WIDE, selection=s).learn(nodes=3e5)) for s in ("support", "top_k")]
+    scores = [exploitability(WIDE, plain(WIDE, selection=s).learn(nodes=1e6)) for s in ("support", "top_k")]
     assert scores[0] < 0.05 < 0.25 < scores[1]
 
 

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.rules import Rule, accumulate, preference, step_at
-from regret_envs.jit import Array, inline, kernel
+from regret_envs.jit import Array, allocating_kernel, inline
 from regret_envs.keys import mix
 from regret_envs.rollout import pick
 
 REGRETS, STRATEGY, AVERAGE = 0, 1, 2
 
 
-@kernel
+@allocating_kernel
 def update(rule: Rule, t: int, state: Array, utilities: Array, played: int) -> None:
     """Make update t, counted from 1. Regret is against the move played, or if that is -1, the strategy."""
     step, moves = step_at(rule, float(t)), len(utilities)
@@ -37,7 +37,7 @@ def update(rule: Rule, t: int, state: Array, utilities: Array, played: int) -> N
         state[STRATEGY, move] = state[STRATEGY, move] / total if total > 0 else 1.0 / moves
 
 
-@kernel
+@allocating_kernel
 def exploring(state: Array, moves: int, t: int) -> Array:
     """What a bandit plays before update t: its strategy, with a shrinking share of uniform play.
 
@@ -48,7 +48,7 @@ def exploring(state: Array, moves: int, t: int) -> Array:
     return probs
 
 
-@kernel
+@allocating_kernel
 def bandit_update(rule: Rule, t: int, state: Array, moves: int, played: int, surprise: float) -> None:
     """Update from one move's reward, less any baseline that was fixed before the move was drawn."""
     estimates = np.zeros(moves)
@@ -70,7 +70,7 @@ class Learners(NamedTuple):
     joint: Array  #: the discounted sum of joint play, for each cell; empty unless it is tracked
 
 
-@kernel
+@allocating_kernel
 def move_values(table: Table, strategies: Array, seat: int) -> Array:
     """What each of a seat's moves gets against the others' strategies, up to a constant."""
     moves = table.moves
@@ -100,7 +100,7 @@ def _add_joint(joint: Array, keep: float, strategies: Array, moves: Array) -> No
         joint[cell] = joint[cell] * keep + prob
 
 
-@kernel
+@allocating_kernel
 def self_play(rule: Rule, table: Table, learners: Learners, done: int, count: int) -> None:
     """Iterations with full feedback. The seats update in turn, or all at once if joint play is tracked."""
     states, updates, _, joint = learners
@@ -114,7 +114,7 @@ def self_play(rule: Rule, table: Table, learners: Learners, done: int, count: in
                 strategies[seat] = states[seat, STRATEGY]
 
 
-@kernel
+@allocating_kernel
 def bandit_self_play(rule: Rule, table: Table, learners: Learners, done: int, count: int, seed: int) -> None:
     """Rounds in which each seat draws a move and learns from its own reward."""
     states, updates, mean_rewards, joint = learners

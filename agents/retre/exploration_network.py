@@ -23,6 +23,9 @@ _STEPS, _BATCH, _KEPT_SETS = 50, 256, 500_000
 #: It is fitted again once it has been wanted for this many sets, so it costs in line with its use.
 _DEMAND = 10_000
 
+#: Past this many visits a set weighs no more, or the first few sets of a game would be all that it fits.
+_STEADY_VISITS = 20
+
 
 class ExplorationNetwork:
     """One output for each action. `sets` is a sample of the table's updated sets, with their tensors."""
@@ -57,8 +60,9 @@ class ExplorationNetwork:
         targets = np.zeros(masks.shape, np.float32)
         targets[legal], masks[legal] = table["value"][cells] / self._scale, table["age"][cells] > 0
         samples = {"tensors": known["tensors"].take(chosen, axis=0), "masks": masks, "targets": targets}
-        # Later values were measured against better play, as in linear CFR.
-        samples["weights"] = table["updated_at"][rows].astype(np.float32)
+        # Later values were measured against better play, and those of more visits have less noise.
+        visits = np.minimum(table["visits"][rows], _STEADY_VISITS)
+        samples["weights"] = (table["updated_at"][rows] * visits).astype(np.float32)
         network = self._network or self._recipe.make(0)
         self.failed = math.isnan(
             network.fit(samples, squared_error, _STEPS, self._recipe.learning_rate, rng, _BATCH)

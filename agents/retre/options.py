@@ -17,7 +17,7 @@ from regret_envs.tree.size import estimate_size
 FULL_NODES = 20_000_000
 
 #: In a game above this size most sets are met too seldom to learn from their own visits.
-_SPARSE_NODES, _MIN_VISITS = 1e9, 200
+_SPARSE_NODES, _MIN_VISITS = 1e9, 30
 
 
 class Options(NamedTuple):

@@ -19,6 +19,9 @@ from regret_envs.jit import Array
 #: underrates is still tried now and then, and corrects it.
 _JITTER = 1.0
 
+#: At a young set, the network's values count as the regret of this many visits.
+_PRIOR_VISITS = 5
+
 
 @dataclass
 class Planner:
@@ -57,7 +60,7 @@ class Planner:
     def _consult(
         self, new: NewSets, rows: Array, cells: Array, choosing: Array, weights: Array
     ) -> Array | None:
-        """The network's value of each move, where a set needs it. At a young set, that replaces `weights`."""
+        """The network's value of each move, where a set needs it. At a young set, it joins `weights`."""
         table, network, counts = self.dictionary.table, self.network, new.counts
         if network is None or network.failed:
             return None
@@ -71,7 +74,10 @@ class Planner:
         values = network.predict(new.tensors[asking])
         guesses[asking.repeat(counts)] = values[masks != 0]
         if young.any():
-            weights[young.repeat(counts)] = positive_part(values[young[asking]], masks[young[asking]])
+            beliefs, legal, moves = values[young[asking]], masks[young[asking]], young.repeat(counts)
+            visit = self.iteration if self.options.rule.linear else 1
+            beliefs[legal != 0] += weights[moves] / (_PRIOR_VISITS * visit)
+            weights[moves] = positive_part(beliefs, legal)
         return guesses
 
     def _pick(self, cells: Array, counts: Array, weights: Array, guesses: Array | None) -> None:

@@ -22,7 +22,7 @@ from regret_envs.spec import GameLike
 _SAMPLINGS = {"external": None, "outcome": 0.6, "average": 0.05}
 
 #: Average-strategy sampling expands an action with chance (BONUS + THRESHOLD * S(a)) / (BONUS + sum of S).
-_BONUS, _THRESHOLD = 100.0, 100.0
+_BONUS, _THRESHOLD = 1e4, 1e3
 
 #: How far a baseline moves towards each pass's mean value.
 _BASELINE_RATE = 0.1

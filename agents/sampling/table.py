@@ -11,14 +11,14 @@ from agents.sampling.steps import match_regrets
 from agents.storage import Contents
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.growing import Growing
-from regret_envs.jit import Array, kernel
+from regret_envs.jit import Array, allocating_kernel
 from regret_envs.keys import KeyIndex, observation_keys
 
 #: A set's key and its buckets, when the index is at its emptiest.
 _INDEX_BYTES = 32
 
 
-@kernel
+@allocating_kernel
 def _list_cells(rows: Array, firsts: Array, counts: Array) -> Array:
     size = 0
     for row in rows:

@@ -70,11 +70,10 @@ def _sparse_gradient(sparse: Sparse, low: int, high: int, reach: Array, out: Arr
     starts, others, values = sparse
     one = np.uint64(1)
     if others.shape[1] == 1:
-        columns = others.reshape(len(others))
         for row in range(np.uint64(low), np.uint64(high)):
             total = 0.0
             for entry in range(starts[row], starts[row + one]):
-                total += values[entry] * reach[columns[entry]]
+                total += values[entry] * reach[others.flat[entry]]
             out[row] = total
         return
     for row in range(np.uint64(low), np.uint64(high)):
