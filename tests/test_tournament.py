@@ -125,7 +125,7 @@ def test_several_games_with_recipes_and_agents_for_one():
     assert result.standings().set_index(["game", "name"]).exploitability["leduc", "cfr"] == pytest.approx(
         expected
     )
-    assert "mean rank" in str(result)
+    assert re.search(r"mean rank\ncfr .* \d\.\d\nrandom .* 2\.5\nkuhn only .* - +-$", str(result))
 
 
 def test_a_recipe_trains_each_seed_once_and_keeps_its_agents(tmp_path):

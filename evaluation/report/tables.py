@@ -88,8 +88,11 @@ def overall(games: Sequence[Standings]) -> list[list[str]]:
     table = []
     for name in sorted({name for rows in found for name in rows}):
         own = [rows.get(name) for rows in found]
-        mean = statistics.mean((row["rank"] + row["rank_worst"]) / 2 for row in own if row)
-        table.append((mean, [name, *(_span(row, "rank") if row else MISSING for row in own), f"{mean:.1f}"]))
+        middles = [(row["rank"] + row["rank_worst"]) / 2 for row in own if row]
+        # A mean over fewer games would not compare with the others.
+        mean, partial = statistics.mean(middles), len(middles) < len(games)
+        ranks = [_span(row, "rank") if row else MISSING for row in own]
+        table.append(((partial, mean), [name, *ranks, MISSING if partial else f"{mean:.1f}"]))
     return [["entrant", *(game.game for game in games), "mean rank"], *(row for _, row in sorted(table))]
 
 
