@@ -36,6 +36,6 @@ $(BIN)/pip:
 	touch $@ .venv/.base
 
 # numba's cache does not notice an edit to a kernel that is called from another file.
-.venv/.kernels: $(shell grep -rlE '^@(kernel|inline|intrinsic)' --include='*.py' regret_envs agents evaluation) | $(BIN)/pip
+.venv/.kernels: $(shell grep -rlE '^@(allocating_kernel|kernel|inline)|intrinsic' --include='*.py' regret_envs agents evaluation) | $(BIN)/pip
 	find regret_envs agents evaluation -name '*.nb[ci]' -delete
 	touch $@

@@ -5,6 +5,7 @@ A benchmark is a module with a `TITLE`, a docstring that gives its method, and `
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 import statistics
@@ -57,6 +58,22 @@ def stopwatch(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """For long runs on one thread, which other processes then disturb less."""
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def time_to(goal: float, learn: Callable[[int], object], score: Callable[[], float], first: int) -> float:
+    """The CPU seconds of learning until the score is at the goal, in steps that grow by an eighth."""
+    seconds, done = 0.0, 0
+    while not done or score() > goal:
+        more = max(first, done // 8)
+        seconds, done = seconds + cpu_seconds(functools.partial(learn, more)), done + more
+    return seconds
 
 
 def seconds_each(

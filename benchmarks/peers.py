@@ -13,7 +13,7 @@ from typing import Any
 from unittest import mock
 
 import regret_envs
-from benchmarks.harness import peer
+from benchmarks.harness import peer, seconds_each
 
 pyspiel, liteefg = peer("pyspiel"), peer("LiteEFG")
 
@@ -28,8 +28,19 @@ _NATIVE = {
 
 def openspiel_game(spec: str) -> Any:
     """OpenSpiel's own version of a game, or where it has none, our tree as a Gambit file."""
+    return pyspiel.load_game(_NATIVE[spec]) if spec in _NATIVE else _through_gambit(spec)
+
+
+def file_handicap(spec: str) -> float:
+    """How many times slower OpenSpiel's solver is on Leduc from a file, if `spec` needs a file."""
     if spec in _NATIVE:
-        return pyspiel.load_game(_NATIVE[spec])
+        return 1.0
+    solvers = [pyspiel.CFRPlusSolver(game) for game in (_through_gambit("leduc"), openspiel_game("leduc"))]
+    file, own = (min(seconds_each(solver.evaluate_and_update_policy)) for solver in solvers)
+    return max(1.0, file / own)
+
+
+def _through_gambit(spec: str) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         regret_envs.export_game(spec, path := Path(folder, "game.efg"))
         return pyspiel.load_efg_game(path.read_text())

@@ -2,7 +2,8 @@
 against each other, and head to head. Every run has 10^7 nodes, and three seeds where it draws at random; all
 scores are exact. Compiled CFR counts its whole tree in each pass, while RETRE skips the opponent's moves of
 probability zero, so "CFR+, pruned" is the like-for-like rival: it is RETRE with every action expanded.
-Seconds leave out building trees and fitting policy networks. [RETRE](retre.md) shows the curves.
+Seconds are CPU time, and leave out building trees and fitting policy networks. [RETRE](retre.md) shows the
+curves.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import numpy as np
 import agents
 from agents import CFRAgent, MCCFRAgent, RETREAgent
 from benchmarks import retre_pictures
-from benchmarks.harness import Figure, Row
+from benchmarks.harness import Figure, Row, cpu_seconds
 from evaluation import exploitability, play_match
 from regret_envs import Game, load_game
 
@@ -33,7 +34,7 @@ SOLVERS = {
     "CFR": lambda game, seed: CFRAgent(game, variant="cfr"),
     "CFR+": lambda game, seed: CFRAgent(game, variant="cfr+"),
     "DCFR": lambda game, seed: CFRAgent(game, variant="dcfr"),
-    "CFR+, pruned": lambda game, seed: _table(game, k=game.num_actions, variant="cfr+"),
+    "CFR+, pruned": lambda game, seed: _table(game, k=game.num_actions, variant="cfr+", policy_network=False),
     "external sampling": MCCFRAgent,
     "average-strategy sampling": functools.partial(MCCFRAgent, sampling="average"),
     "Deep CFR": lambda game, seed: agents.DeepCFRAgent(game, seed=seed),
@@ -56,11 +57,11 @@ def train(game: Game, name: str) -> tuple[np.ndarray, list[agents.Agent]]:
     make, curves, tables = (SOLVERS | SETTINGS)[name], [], []
     make(game, seed=0).learn(2)  # so that loading kernels and torch is in no one's time
     for seed in SEEDS[: 1 if name.startswith(("CFR", "DCFR")) else None]:
-        agent, points = make(game, seed=seed), []
+        agent, points, seconds = make(game, seed=seed), [], 0.0
         # A policy network is fitted for each score, so those runs are scored less often.
         for stop in STOPS[:: 4 if name in ("Deep CFR", "policy network alone") else 1]:
-            agent.learn(nodes=max(0, stop - agent.nodes_touched))
-            points.append((agent.nodes_touched, agent.seconds, exploitability(game, agent)))
+            seconds += cpu_seconds(functools.partial(agent.learn, nodes=max(0, stop - agent.nodes_touched)))
+            points.append((agent.nodes_touched, seconds, exploitability(game, agent)))
         curves.append(points)
         tables.append(agents.tabulate(game, agent))
     return np.array(curves), tables

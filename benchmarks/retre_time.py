@@ -1,7 +1,7 @@
-"""Exploitability of RETRE's table with default options, over three seeds. In the race, each of our runs is
-timed to the first exact measurement below 0.01, without the measurements; compiled CFR+ includes building its
-tree. OpenSpiel's C++ CFR+ reads the same tree from a Gambit file, and its time is its measured cost of an
-iteration times the iterations that CFR+ needs in our solver.
+"""Exploitability of RETRE's table with default options, over three seeds. The race is in CPU seconds, to the
+first exact measurement below 0.01, without the measurements; compiled CFR+ includes building its tree.
+OpenSpiel's C++ CFR+ reads the same tree from a Gambit file. Its time is its measured cost of an iteration
+times the iterations that CFR+ needs in our solver, less the share that reading a file costs it on Leduc.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from agents import CFRAgent, RETREAgent
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, seconds_each, stopwatch
+from benchmarks.harness import Figure, Race, Row, cpu_seconds, time_to
 from benchmarks.peers import pyspiel
 from evaluation import exploitability
 from regret_envs import load_game
@@ -39,16 +39,20 @@ def accuracy(spec: str, traversal: str, bars: dict[float, float]) -> Iterator[Ro
         yield Figure("`leduc`, the policy network alone", scores, at_most=0.005)
 
 
+def our_time(seed: int) -> float:
+    agent = RETREAgent(WIDE, policy="table", seed=seed)
+    return time_to(GOAL, agent.learn, lambda: exploitability(agent.game, agent), 100)
+
+
 def race() -> Iterator[Row]:
     needed, compiled, theirs = CFRAgent(WIDE).learn(target=GOAL).iterations, [], []
     for _ in range(3):
         gc.collect()  # which frees the last run's tree, so that it is compiled again
-        compiled.append(stopwatch(lambda: CFRAgent(WIDE, threads=1).learn(needed)))
-    game = load_game(WIDE)
-    ours = [RETREAgent(game, policy="table", seed=seed).learn(target=GOAL).seconds for seed in SEEDS]
+        compiled.append(cpu_seconds(lambda: CFRAgent(WIDE, threads=1).learn(needed)))
+    ours = [our_time(seed) for seed in SEEDS]
     if pyspiel:
-        solver = pyspiel.CFRPlusSolver(peers.openspiel_game(WIDE))
-        theirs = [needed * cost for cost in seconds_each(solver.evaluate_and_update_policy, repeats=3)]
+        solver, handicap = pyspiel.CFRPlusSolver(peers.openspiel_game(WIDE)), peers.file_handicap(WIDE)
+        theirs = [needed * cpu_seconds(solver.evaluate_and_update_policy) / handicap for _ in range(3)]
     yield Race(f"`{WIDE}` to {GOAL}", ours, f"OpenSpiel, {needed} iterations", theirs, at_least=10)
     yield Race(f"`{WIDE}` to {GOAL}", ours, "our compiled CFR+", compiled)
 

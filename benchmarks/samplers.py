@@ -1,17 +1,18 @@
-"""Each solver learns in steps that grow by a quarter, and is scored exactly after each; only learning is
-timed. There are three seeds. OpenSpiel's external sampling is its C++ solver, which has no linear
-discounting. Deep CFR's time includes one fit of the policy network. OpenSpiel's torch Deep CFR has the
-settings of its own example, and one seed; it is scored each time that its time doubles, and stopped at a cap.
+"""Each solver learns in steps that grow by an eighth, and is scored exactly after each; only learning is
+timed. Times are CPU seconds, and there are three seeds. OpenSpiel's external sampling is its C++ solver,
+which has no linear discounting. Deep CFR's time includes one fit of the policy network. OpenSpiel's torch
+Deep CFR has the settings of its own example, and one seed; it is scored each time that its time doubles, and
+stopped at a cap.
 """
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Iterator
 
 import agents
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, peer, stopwatch
+from benchmarks.harness import Figure, Race, Row, cpu_seconds, peer, time_to
 from benchmarks.peers import pyspiel
 from evaluation import exploitability
 
@@ -19,14 +20,6 @@ TITLE = "Sampling solvers"
 LONG = True
 
 SEEDS, DEEP_CAP = range(3), 240.0
-
-
-def time_to(goal: float, learn: Callable[[int], object], score: Callable[[], float], first: int) -> float:
-    seconds, done = 0.0, 0
-    while not done or score() > goal:
-        more = max(first, done // 4)
-        seconds, done = seconds + stopwatch(lambda more=more: learn(more)), done + more
-    return seconds
 
 
 def our_external(spec: str, seed: int) -> float:
@@ -46,12 +39,13 @@ def their_external(spec: str, seed: int) -> float:
 
 
 def our_deep(seed: int) -> float:
-    agent = agents.DeepCFRAgent("leduc", seed=seed).learn(8)
-    while True:
-        fitting = stopwatch(agent.policy_network)
-        if exploitability("leduc", agent) <= 0.3:
-            return agent.seconds + fitting
-        agent.learn(agent.iterations // 4)
+    agent, fits = agents.DeepCFRAgent("leduc", seed=seed), []
+
+    def score() -> float:
+        fits.append(cpu_seconds(agent.policy_network))
+        return exploitability(agent.game, agent)
+
+    return time_to(0.3, agent.learn, score, 4) + fits[-1]
 
 
 def their_deep() -> tuple[list[float], str]:
@@ -68,9 +62,9 @@ def their_deep() -> tuple[list[float], str]:
     seconds, due, best = 0.0, DEEP_CAP / 16, float("inf")
     while due <= DEEP_CAP:
         while seconds < due:
-            seconds += stopwatch(solver.solve)
+            seconds += cpu_seconds(solver.solve)
         solver._reinitialize_policy_network()
-        fitting = stopwatch(fit_policy)
+        fitting = cpu_seconds(fit_policy)
         table = policy.tabular_policy_from_callable(game, solver.action_probabilities)
         best = min(best, pyspiel.exploitability(game, policy.python_policy_to_pyspiel_policy(table)))
         if best <= 0.3:
@@ -82,9 +76,8 @@ def their_deep() -> tuple[list[float], str]:
 def outcome_scaling() -> Iterator[Row]:
     spec, runs = "goofspiel(cards=13)", {}
     for nodes in (1e6, 1e7) * 3:
-        agent, started = agents.MCCFRAgent(spec, sampling="outcome"), time.perf_counter()
-        agent.learn(nodes=nodes)
-        seconds = (time.perf_counter() - started) * nodes / agent.nodes_touched
+        agent = agents.MCCFRAgent(spec, sampling="outcome")
+        seconds = cpu_seconds(functools.partial(agent.learn, nodes=nodes)) * nodes / agent.nodes_touched
         runs.setdefault(nodes, []).append(seconds)
     yield Race(f"outcome sampling, `{spec}`, 10^7 nodes", runs[1e7], "10^6 nodes", runs[1e6], at_most=13)
     note = f"{agent.num_infosets:,} sets"
@@ -94,11 +87,10 @@ def outcome_scaling() -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    (
-        agents.DeepCFRAgent("kuhn").learn(1),
-        agents.MCCFRAgent("liars_dice").learn(1),
-        agents.MCCFRAgent("leduc").learn(1),
-    )
+    # So that loading kernels and torch is in no one's time.
+    agents.DeepCFRAgent("kuhn").learn(1)
+    for spec in ("leduc", "liars_dice", "goofspiel"):
+        agents.MCCFRAgent(spec).learn(1)
     for spec in ("leduc", "liars_dice"):
         ours, theirs = (
             [our_external(spec, s) for s in SEEDS],

@@ -3,7 +3,7 @@ tree, the iterations and every measurement. A peer would take up to hours, so it
 building, timed once, plus its measured cost of an iteration times the iterations that the same rule needs in
 our solver. It is charged nothing for measuring, and gets its best variant: OpenSpiel's C++ has CFR+, and
 LiteEFG has CFR+, DCFR and predictive CFR+. OpenSpiel has no Leduc with 13 ranks, so both read our tree from a
-Gambit file, which is not timed.
+Gambit file. That is not timed, and OpenSpiel's iterations are scaled by what such a file costs it on Leduc.
 """
 
 from __future__ import annotations
@@ -50,10 +50,11 @@ def race(spec: str, name: str) -> Iterator[Row]:
         started = time.perf_counter()
         solver = pyspiel.CFRPlusSolver(game)
         building = time.perf_counter() - started
-        theirs = [
-            building + needed["cfr+"] * cost
-            for cost in seconds_each(solver.evaluate_and_update_policy, repeats=3)
-        ]
+        costs, handicap = (
+            seconds_each(solver.evaluate_and_update_policy, repeats=3),
+            peers.file_handicap(spec),
+        )
+        theirs = [building + needed["cfr+"] * cost / handicap for cost in costs]
         del solver
     if pyspiel and liteefg:
         started = time.perf_counter()

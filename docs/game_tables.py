@@ -38,9 +38,7 @@ def sizes() -> list[str]:
     for spec in [*BUILT_IN, *LARGER]:
         game = load_game(spec)
         facts, (low, high) = describe(game, game.max_nodes), game.payoff_range
-        nodes = (
-            f"{facts['nodes']:,}" if facts["nodes_exact"] else f"about 10^{len(str(int(facts['nodes']))) - 1}"
-        )
+        nodes = f"{facts['nodes']:,}" if facts["nodes_exact"] else f"about {facts['nodes']:.0e}"
         sets = f"{facts['infosets']:,}" if facts["infosets"] else ""
         lines.append(
             f"| `{spec}` | {game.num_actions} | {game.observation_size} "

@@ -1,0 +1,75 @@
+"""Pins what programs may rely on: exports, their members and arguments, and the command's flags.
+
+`samples/public.txt` has one line for each. A line may be added, by running this file, but never changed or
+removed: a new argument is a new line.
+"""
+
+import argparse
+import inspect
+from pathlib import Path
+
+import agents
+import evaluation
+import regret_envs
+from evaluation.cli import COMMANDS, make_parser
+
+PINNED = Path(__file__).parent / "samples" / "public.txt"
+PACKAGES = (regret_envs, agents, evaluation)
+
+
+def arguments(name, function):
+    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+        where = f"{place}: " if parameter.kind < parameter.VAR_POSITIONAL else ""
+        if parameter.name != "self":
+            yield f"{name}({where}{parameter.replace(annotation=parameter.empty)})"
+
+
+def members(name, kind):
+    owners = [
+        base for base in kind.__mro__ if base.__module__.split(".")[0] in {p.__name__ for p in PACKAGES}
+    ]
+    for member in sorted({m for base in owners for m in [*vars(base), *inspect.get_annotations(base)]}):
+        found = inspect.getattr_static(kind, member, None)
+        # An inherited method is pinned where it is defined, if that class is exported too.
+        inherited = member not in vars(kind) and any(
+            hasattr(base, member) and any(base.__name__ in p.__all__ for p in PACKAGES) for base in owners[1:]
+        )
+        if not (member.startswith("_") or inherited):
+            yield f"{name}.{member}"
+        if not inherited and (member == "__init__" or not member.startswith("_")):
+            found = getattr(found, "__func__", found)
+            yield from arguments(f"{name}.{member}", found) if inspect.isfunction(found) else ()
+
+
+def flags(parser):
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            yield from (line for sub in action.choices.values() for line in flags(sub))
+        elif action.dest != "help":
+            yield from (f"{parser.prog} {word}" for word in action.option_strings or [action.dest.upper()])
+
+
+def surface():
+    lines = {line for command in COMMANDS for line in flags(make_parser(command))}
+    for package in PACKAGES:
+        for export in package.__all__:
+            name, value = f"{package.__name__}.{export}", getattr(package, export)
+            lines.add(name)
+            if inspect.isclass(value):
+                lines.update(members(name, value))
+            elif callable(value):
+                lines.update(arguments(name, value))
+    return lines
+
+
+def test_nothing_public_has_gone():
+    assert not set(PINNED.read_text().splitlines()) - surface()
+
+
+def test_nothing_is_public_by_accident():
+    assert not surface() - set(PINNED.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    kept = PINNED.read_text().splitlines() if PINNED.exists() else []
+    PINNED.write_text("\n".join(sorted(surface() | set(kept))) + "\n")
