@@ -37,6 +37,11 @@ def load(tmp_path):
         "# saved by numpy\n0e0,-1.5e+00,1\n2.5E-1,+2,\u22121\n",
         "0,-1 1/2,1\n1/4,2,-1\n",
         ",0,1,2\n0,0,-1.5,1\n1,0.25,2,-1\n",
+        "0,-1½,1\n¼,2,-1\n",
+        "0,-\uff11\uff0e\uff15,1\n0.25,2,-1\n",
+        "$0.00,-$1.50,$1.00\n$0.25,$2.00,$-1.00\n",
+        "0,00 €;-1,50 €;1,00 €\n0,25\u00a0€;2,00 €;-1,00 €\n".encode("cp1252"),
+        "0%,-150%,100%\n25 %,200%,-100%\n",
     ],
 )
 def test_a_bare_table(load, content):
@@ -58,6 +63,12 @@ def test_a_bare_table(load, content):
         (",7,5,9\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "759"),
         (",l,m,r\n7,0,-1.5,1\n5,0.25,2,-1", "75", "lmr"),
         ("Season,2024\n\n;l;m;r\né;0;-1,5;1\nd;0,25;2;-1".encode("cp1252"), "éd", "lmr"),
+        (",,,Bob,\n,,l,m,r\nAlice,u,0,-1.5,1\n,d,0.25,2,-1", "ud", "lmr"),
+        ("us\\them,7,5,9\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "759"),
+        ("us\\them,l,m,r\n7,0,-1.5,1\n5,0.25,2,-1", "75", "lmr"),
+        (",Bob,Bob,Bob\n,l,m,r\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "lmr"),
+        (",l,m,r\nu,$0,-$1.50,$1\nd,0.25,2,-1", "ud", "lmr"),
+        (",$1,$2,$3\n$1,0,-1.5,1\n$1.50,0.25,2,-1", ["$1", "$1.50"], ["$1", "$2", "$3"]),
         ("Season,2024\n,l,m,r\nu,0,-1.5,1\nd,0.25,2,-1", "ud", "lmr"),
     ],
 )
@@ -78,6 +89,8 @@ def test_names(load, content, rows, columns):
         ",C,D\nC,3;3,0;5\nD,5;0,1;1",
         "3 3,0 5\n5 0,1 1",
         '"3,0;3";"0;5"\n"5;0";"1;1,0"',
+        "| | C | D |\n|---|---|---|\n| C | 3, 3 | 0, 5 |\n| D | 5, 0 | 1, 1 |",
+        '"$3,$3","$0,$5"\n"$5,$0","$1,$1"',
         "3|3\t0|5\n5|0\t1|2/2",
     ],
 )
@@ -99,7 +112,22 @@ def test_pairs(load, content):
         ("inf,2\nnan,4\n", 1, "not a finite number"),
         ("1,2\n3,1/0\n", 2, "zero"),
         ("1,2\n3,1e999999999\n", 2, "exponent"),
-        ("1,2\n3,(4)\n", 2, "not a finite number"),
+        ("1,2\n3,(4)\n", 2, "negative number or half a pair"),
+        ("1,2\n3,4$5\n", 2, "not a finite number"),
+        ("1,2\n3,10²\n", 2, "not a finite number"),
+        (",l,r\nu,1\nd,3,4\n", 2, "ragged"),
+        ("1\n2,3\n4,5\n", 1, "ragged"),
+        (",l,r\nu,1-Feb,2-Mar\nd,3,4\n", 2, "no payoffs, though line 1"),
+        ("move,l,r\nu,?,?\nd,3,4\n", 2, "no payoffs, though line 1"),
+        ("price,l,r\n$5,1,2\n$10,3,4\n", 1, "row_names=True"),
+        ("10%,20%\n1,2\n3,4\n", 1, "column_names=True"),
+        ("3/3,2/5\n5/2,1/1\n", 1, "fraction or a pair"),
+        ('"1,200","2,500"\n"3,100","4,500"', 1, "one number or a pair"),
+        ("1 200\t2 500\n3 100\t4 500", 1, "one number or a pair"),
+        ('"1,000","2,500"\n"3,000","4,500"', 1, "thousands"),
+        (",l,r,Row min\nu,1,2,1\nd,3,4,3\n", 1, "summary"),
+        (",l,r\nu,1,2\nd,3,4\n\n,l,r\nu,5,6\nd,7,8", 5, "second table"),
+        ("u,1,2\nd,3,4\n\nu,5,6\nd,7,8", 4, "second table"),
         ("1,x,3\n4,5,6\n", 1, "column 2"),
         ("1,2\nl,4\n", 2, "row_names"),
         ("bid,1,2\n1,0,1\n2,1,0\n", 1, "row_names=True"),
@@ -117,9 +145,29 @@ def test_an_error_gives_the_file_the_line_and_the_cause(load, content, line, cau
         load(content)
 
 
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("1 000\t2 500\n3 100\t4 500", {}),
+        ("1\u00a0000,00;2\u00a0500,00\n3\u00a0100,00;4\u00a0500,00", {}),
+        ('"$1,000.00","$2,500.00"\n"$3,100.00","$4,500.00"', {}),
+        ('"1,000.00",2500\n3100,4500', {}),
+        ('"1,000","2,500"\n"3,100","4,500"', {"decimal": "."}),
+    ],
+)
+def test_thousands_are_not_taken_for_pairs(load, content, options):
+    game = load(content, **options)
+    assert game.payoffs[0].tolist() == [[1000, 2500], [3100, 4500]] and game.zero_sum
+
+
+def test_a_table_may_be_all_fractions(load):
+    assert load("1/2,-3/4\n1/4,5/2").payoffs[0].tolist() == [[0.5, -0.75], [0.25, 2.5]]
+
+
 def test_options_settle_what_is_ambiguous(load):
     assert load("3,3;0,5\n5,0;1,1", decimal=".").payoffs.tolist() == DILEMMA
     assert load("3,3;0,5\n5,0;1,1", decimal=",").payoffs[0].tolist() == [[3.3, 0.5], [5, 1.1]]
+    assert load('"100,100","200,500"', decimal=".").payoffs.tolist() == [[[100, 200]], [[100, 500]]]
     assert load("0,5;2\n3;1 500").payoffs[0, 1, 1] == 1500
     assert load("1;2\n3;1.500", decimal=",").payoffs[0, 1, 1] == 1500
     assert load('1,2\n3,"1,500"', decimal=".").payoffs[0, 1, 1] == 1500
@@ -153,7 +201,7 @@ def test_a_random_table_in_a_random_style_reads_back(load, seed):
 
 def test_damaged_files_load_or_are_refused(load):
     rng, refused = np.random.default_rng(0), 0
-    pieces = [*',;\t\n"()[]/.-e |#', "", "1", "x", "nan", "\u00a0", "sep=", "²"]
+    pieces = [*',;\t\n"()[]/.-e |#$%½', "", "1", "x", "nan", "\u00a0", "sep=", "²"]
     for original in [',a,b\nu,"1,2","3,4"\nd,"(5, 6)","1/2,0"\n', "T\n1,5;2\n3;-4,25\n"] * 300:
         text = list(original)
         for _ in range(rng.integers(1, 6)):

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from regret_envs.formats.text import parse_number, shorten
 from regret_envs.games.tables import MAX_PAYOFF
 
+_VULGAR = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
+_FULL_WIDTH = "".join(map(chr, range(0xFF08, 0xFF1C)))
 _TYPED = str.maketrans(
     {"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2044": "/"}
+    | {sign: unicodedata.normalize("NFKC", sign).replace("\u2044", "/") for sign in _VULGAR + _FULL_WIDTH}
 )
+_BEFORE_VULGAR = re.compile(rf"(?<=\d)(?=[{_VULGAR}])")
+#: A currency sign on either side of a number, or the space before a percent sign.
+_UNIT = re.compile(r"(?<![0-9])[$€£¥₹] ?(?=[-+.0-9])|(?<=[0-9])(?: ?[$€£¥₹](?![-+.0-9])| (?=%))")
+_SLASHED = re.compile(r"[-+]?[0-9]+ ?/ ?[-+]?[0-9]+")
+#: No one writes a pair as "1 000" or "1 200 300", or with a space that does not break.
+_SURELY_GROUPED = re.compile(r"[, ]0[0-9]|[, ][0-9]{3}[, ][0-9]{3}|[0-9][\u00a0\u202f\u2009][0-9]")
 _NUMERIC = re.compile(r"[-+ .,;/|()\[\]]*[0-9](?:[-+0-9 .,;/|()\[\]%]|[eE][-+0-9])*")
 _NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity|∞|n/a|na|null|#[a-z0-9/]+[!?]?)", re.IGNORECASE)
 _MIXED = re.compile(r"([-+]?)([0-9]+) +([0-9]+/[0-9]+)")
@@ -37,8 +47,24 @@ def is_payoff(cell: str) -> bool:
     return bool(_NUMERIC.fullmatch(_plain(cell)) or _NOT_FINITE.fullmatch(cell))
 
 
+def has_unit(cell: str) -> bool:
+    """Whether a cell is an amount of money or a percentage."""
+    return bool(re.search("[$€£¥₹%]", cell)) and is_payoff(cell)
+
+
 def _plain(cell: str) -> str:
-    return cell if cell.isascii() else cell.translate(_TYPED)
+    if cell.isascii() and "$" not in cell and "%" not in cell:
+        return cell
+    return _UNIT.sub("", _BEFORE_VULGAR.sub(" ", cell).translate(_TYPED))
+
+
+def counts_up(cells: list[str]) -> bool:
+    """Whether cells are numbers that rise, as bids or prices do."""
+    try:
+        values = [_number(_plain(cell).replace(",", "."), ".") for cell in cells]
+    except ValueError:
+        return False
+    return len(values) > 1 and values == sorted(set(values))
 
 
 def read_cells(cells: Collection[str], delimiter: str, decimal: str | None) -> dict[str, tuple[float, ...]]:
@@ -46,13 +72,18 @@ def read_cells(cells: Collection[str], delimiter: str, decimal: str | None) -> d
     if decimal != "," and delimiter != ";" and (simple := _read_simple(cells)):
         return simple
     plain = {cell: _plain(cell) for cell in cells}
+    _refuse_slashed_pairs(plain)
     mark = decimal or _decimal_mark(plain, delimiter)
     parts = {cell: _split(text, mark) for cell, text in plain.items()}
-    if any(len(own) == 1 for own in parts.values()):
-        # Beside a lone number, "1 000" is no pair. Nor is "1,000", once the user has named the mark.
-        for cell, text in plain.items():
-            if len(parts[cell]) > 1 and _THOUSANDS[mark].fullmatch(text) and (decimal or "," not in text):
-                parts[cell] = [text]
+    grouped = [cell for cell in cells if len(parts[cell]) > 1 and _THOUSANDS[mark].fullmatch(plain[cell])]
+    if len(grouped) == len(cells) and not any(map(_SURELY_GROUPED.search, cells)):
+        if decimal is None:
+            raise _pair_or_thousands(grouped[0])
+    elif len(grouped) == len(cells) or any(len(own) == 1 for own in parts.values()):
+        # Beside a lone number, "1 000" is no pair. Nor is "1,000", once the mark is certain.
+        for cell in grouped:
+            if decimal or mark in plain[cell] or "," not in plain[cell]:
+                parts[cell] = [plain[cell]]
     numbers, first = {}, next(iter(parts))
     for cell, own in parts.items():
         try:
@@ -91,7 +122,9 @@ def _decimal_mark(cells: dict[str, str], delimiter: str) -> str:
         if delimiter == ";" and points and all(_GROUPED["."].fullmatch(cells[cell]) for cell in points):
             raise _ambiguous(points[0], "a decimal or a number in the thousands", "a decimal")
         return "."
-    if all(_GROUPED[","].fullmatch(cells[cell]) for cell in commas) and len(commas) < len(cells):
+    if all(_GROUPED[","].fullmatch(cells[cell]) for cell in commas):
+        if len(commas) == len(cells) and not any(map(_SURELY_GROUPED.search, cells)):
+            raise _pair_or_thousands(commas[0])
         if delimiter == ";" and not any("." in text for text in cells.values()):
             return ","
         raise _ambiguous(commas[0], "a decimal or a number in the thousands", "thousands")
@@ -126,6 +159,28 @@ def _ambiguous(cell: str, readings: str, with_point: str) -> CellError:
     )
 
 
+def _pair_or_thousands(cell: str) -> CellError:
+    return CellError(
+        cell,
+        f"{shorten(cell)} is ambiguous: it can be one number or a pair of payoffs. Pass decimal='.' for "
+        "pairs, or decimal=',' if a comma marks decimals. Write thousands with nothing between the digits.",
+    )
+
+
+def _refuse_slashed_pairs(cells: dict[str, str]) -> None:
+    """Some books write a pair as 3/0. It shows where every cell has a slash, and some would need none."""
+    if not all(map(_SLASHED.fullmatch, cells.values())):
+        return
+    for cell, text in cells.items():
+        above, below = (part.strip() for part in text.lstrip("+-").split("/"))
+        if above in ("0", below) or below in ("0", "1") or below[0] == "-":
+            raise CellError(
+                cell,
+                f"{shorten(cell)} is ambiguous: it can be a fraction or a pair of payoffs. Write pairs like "
+                "(3, 0), and whole numbers without a slash.",
+            )
+
+
 def _split(text: str, mark: str) -> list[str]:
     bracketed = text[:1] + text[-1:] in ("()", "[]")
     inner = text[1:-1].strip() if bracketed else text
@@ -138,6 +193,10 @@ def _split(text: str, mark: str) -> list[str]:
 
 
 def _number(text: str, mark: str) -> float:
+    if text.endswith("%") and text[-2:-1].isdigit():
+        return _number(text[:-1], mark) / 100
+    if text[:1] + text[-1:] == "()":
+        raise ValueError(f"{shorten(text)} can be a negative number or half a pair")
     if match := _MIXED.fullmatch(text):
         return (parse_number(match[2]) + parse_number(match[3])) * (-1 if match[1] == "-" else 1)
     if _THOUSANDS[mark].fullmatch(text):

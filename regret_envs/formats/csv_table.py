@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import csv
 import io
-import itertools
 import os
 import re
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from regret_envs.errors import check_bool, check_choice
 from regret_envs.files import PathLike
-from regret_envs.formats.cells import CellError, is_payoff, read_cells
+from regret_envs.formats.cells import CellError, counts_up, has_unit, is_payoff, read_cells
 from regret_envs.formats.text import FormatError, located, read_text, shorten
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.games.tables import check_table_size, matrix_game
@@ -26,7 +27,13 @@ _PROTECTED = re.compile(r'("[^"]*")|(?<![^\t;,|\n ])([(\[][^()\[\]\n"]*[)\]])(?=
 _COMMENT = re.compile(r"^[ \t]*(?:#(?: .*)?|```.*)$", re.MULTILINE)
 #: A name, a comma and a number: the commas then part cells, whatever else the line holds.
 _NAMED_ROW = re.compile(r"[^\W\d][^;,\t]*, *[-+]?[0-9]")
-_SUMMARY = re.compile(r"(?:grand )?totals?|sum|mean|average", re.IGNORECASE)
+#: A corner such as "us \ them".
+_BOTH_PLAYERS = re.compile(r"[^\\]+\\[^\\]+")
+_SUMMARY = re.compile(
+    r"(?:grand )?totals?|sum|mean|average|maximin|minimax"
+    r"|(?:row|col|column)\.? ?(?:totals?|sums?|means?|(?:min|max)(?:imum|ima)?)",
+    re.IGNORECASE,
+)
 
 
 class _Row(NamedTuple):
@@ -72,6 +79,8 @@ def _delimiters(text: str) -> list[str]:
     found = [mark for mark in _DELIMITERS if 2 * sum(mark in line for line in lines) >= max(1, len(lines))]
     if "," in found and all(map(_NAMED_ROW.match, lines)):
         found.insert(0, ",")
+    if "|" in found and all(line.startswith("|") for line in lines):
+        return ["|"]
     return found or [" " if any(" " in line for line in lines) else ","]
 
 
@@ -111,17 +120,11 @@ class _Sheet:
     ) -> tuple[Array, list[list[str]]]:
         """The payoffs [rows, columns, 1 or 2], and each player's names, which are empty if there are none."""
         header, body = self._find_table(column_names)
-        margin = min(next(i for i, cell in enumerate(row.cells) if cell) for row in body)
+        margin = _margin(body)
         if header is None and column_names is None and self._numbered_header(body, margin, row_names):
             header, body = body[0], body[1:]
-        width = len(body[0].cells)
-        for row in body:
-            if len(row.cells) != width:
-                raise self._error(
-                    row,
-                    f"the table is ragged. This row ends in column {len(row.cells)}, but line {body[0].line} "
-                    f"in column {width}. Fill in what is missing, or remove what is not part of the table.",
-                )
+        self._refuse_extras(header, body, margin)
+        width = self._width(header, body)
         if row_names is None:
             row_names = self._has_row_names(header, body, margin)
         first = margin + row_names
@@ -130,11 +133,6 @@ class _Sheet:
         columns = (
             [""] * (width - first) if header is None else self._column_names(header, margin, first, width)
         )
-        for row, name in ((body[-1], body[-1].cells[margin]), (header or body[0], columns[-1])):
-            if _SUMMARY.fullmatch(name):
-                raise self._error(
-                    row, f"{name!r} looks like a summary. Remove it, or rename it if it is a move."
-                )
         cells = [cell for row in body for cell in row.cells[first:]]
         try:
             if "" in (distinct := dict.fromkeys(cells)):
@@ -145,6 +143,37 @@ class _Sheet:
             raise self._error(body[row_index], f"in column {first + column + 1}, {error}") from None
         payoffs = np.array([numbers[cell] for cell in cells]).reshape(len(body), width - first, -1)
         return payoffs, [[row.cells[margin] if row_names else "" for row in body], columns]
+
+    def _refuse_extras(self, header: _Row | None, body: list[_Row], margin: int) -> None:
+        """What shares a sheet with a table, and would pass for more moves."""
+        sides = [_filled(row)[0] for row in body]
+        for row, name in [(body[-1], sides[-1]), *([(header, header.cells[-1])] if header else [])]:
+            if _SUMMARY.fullmatch(name):
+                raise self._error(
+                    row, f"{name!r} looks like a summary. Remove it, or rename it if it is a move."
+                )
+        for i, row in enumerate(body[1:], 1):
+            same_columns = header is not None and row.cells[margin + 1 :] == header.cells[margin + 1 :]
+            same_rows = 2 * i == len(body) and sides[:i] == sides[i:] and row.line > body[i - 1].line + 1
+            if (same_columns and not _has_payoffs(row)) or (same_rows and not is_payoff(sides[0])):
+                raise self._error(
+                    row, "a second table starts here. Give one table, with a pair like (3, 0) in each cell."
+                )
+
+    def _width(self, header: _Row | None, body: list[_Row]) -> int:
+        """The column in which every row ends. If they differ, the rarer length is blamed."""
+        lengths = Counter(len(row.cells) for row in body)
+        named = len(header.cells) if header else 0
+        width = max(lengths, key=lambda length: (lengths[length], length == named))
+        usual = next(row for row in body if len(row.cells) == width)
+        for row in body:
+            if len(row.cells) != width:
+                raise self._error(
+                    row,
+                    f"the table is ragged. This row ends in column {len(row.cells)}, but line {usual.line} "
+                    f"in column {width}. Fill in what is missing, or remove what is not part of the table.",
+                )
+        return width
 
     def _find_table(self, column_names: bool | None) -> tuple[_Row | None, list[_Row]]:
         """The row of names, if it is plainly one, and the rows after it. What comes before is a title."""
@@ -165,6 +194,12 @@ class _Sheet:
             lone_title = len(above.cells) == 1 and len(rows[start].cells) > 1
             sentence = len(_filled(above)) < len(_filled(rows[start])) - 1
             if not lone_title and not (sentence and above.cells[0]):
+                if start > 1 and _heads(rows[start - 2], above, rows[start]):
+                    raise self._error(
+                        above,
+                        f"this row has no payoffs, though line {rows[start - 2].line} seems to name the "
+                        "columns. Correct it, or if that line is a title, start it with '# '.",
+                    )
                 return above, rows[start:]
         if column_names and start + 1 == len(rows):
             raise self._error(rows[start], "there are names here, but no payoffs below them.")
@@ -173,6 +208,14 @@ class _Sheet:
     def _numbered_header(self, body: list[_Row], margin: int, row_names: bool | None) -> bool:
         """Whether a first row that looks like payoffs holds the names of moves, such as bids."""
         corner, *names = body[0].cells[margin:]
+        if len(body) > 1 and _BOTH_PLAYERS.fullmatch(corner):
+            return True
+        if corner and _stands_out(names, (cell for row in body[1:] for cell in row.cells[margin + 1 :])):
+            raise self._error(
+                body[0],
+                "this row can hold payoffs or the names of the columns. "
+                "Pass column_names=True or column_names=False.",
+            )
         if len(body) < 2 or is_payoff(corner):
             return False
         sides = [row.cells[margin] for row in body[1:] if len(row.cells) > margin]
@@ -180,7 +223,7 @@ class _Sheet:
             return True
         if not all(map(is_payoff, sides)) or row_names:
             return False
-        if not corner and _counts_up(names) and _counts_up(sides):
+        if not corner and counts_up(names) and counts_up(sides):
             return True
         raise self._error(
             body[0],
@@ -192,7 +235,8 @@ class _Sheet:
         sides = [row.cells[margin] for row in body]
         if header is not None:
             corner = header.cells[margin] if margin < len(header.cells) else ""
-            if not corner or len(_filled(header)) == len(body[0].cells) - margin - 1:
+            one_short = len(_filled(header)) == len(body[0].cells) - margin - 1
+            if not corner or one_short or _BOTH_PLAYERS.fullmatch(corner):
                 return True
         named = [bool(side) and not is_payoff(side) for side in sides]
         if all(named) or (header is not None and 2 * sum(named) > len(named)):
@@ -204,10 +248,11 @@ class _Sheet:
                 f"this row starts with {shorten(sides[odd])}, which is no payoff, but others start with one. "
                 "Correct it, or if the first column holds names, pass row_names=True.",
             )
-        if header is not None and _numbers_rows(sides):
+        rest = (cell for row in body for cell in row.cells[margin + 1 :])
+        if (header is not None and _numbers_rows(sides)) or _stands_out(sides, rest):
             raise self._error(
-                header,
-                f"the column {shorten(corner)} can hold payoffs or the names of the rows. "
+                header or body[0],
+                f"column {margin + 1} can hold payoffs or the names of the rows. "
                 "Pass row_names=True or row_names=False.",
             )
         return False
@@ -236,9 +281,27 @@ def _has_payoffs(row: _Row) -> bool:
     return any(map(is_payoff, row.cells))
 
 
-def _counts_up(names: list[str]) -> bool:
-    whole = len(names) > 1 and all(name.isascii() and name.isdigit() and len(name) < 20 for name in names)
-    return whole and all(int(a) < int(b) for a, b in itertools.pairwise(names))
+def _heads(upper: _Row, row: _Row, below: _Row) -> bool:
+    """Whether a row that passes for names may be the first of the moves, with `upper` as the true names."""
+    filled = len(_filled(row))
+    if filled < 3 or filled != len(_filled(below)) or upper.line + 1 != row.line:
+        return False
+    return len(upper.cells) == len(row.cells) and all(upper.cells[1 - filled :])
+
+
+def _margin(body: list[_Row]) -> int:
+    """The columns before the table: blank ones, and one that only names the row player."""
+    margin = min(next(i for i, cell in enumerate(row.cells) if cell) for row in body)
+    if len(body) < 2 or any(len(row.cells) < margin + 3 for row in body):
+        return margin
+    labels = [row.cells[margin] for row in body if row.cells[margin]]
+    names = [row.cells[margin + 1] for row in body]
+    return margin + (len(labels) == 1 and all(names) and not any(map(is_payoff, labels + names)))
+
+
+def _stands_out(edge: list[str], rest: Iterator[str]) -> bool:
+    """Whether a first row or column has prices or percentages, and the other cells have plain numbers."""
+    return bool(edge) and all(map(has_unit, edge)) and set(map(has_unit, rest)) == {False}
 
 
 def _numbers_rows(sides: list[str]) -> bool:
