@@ -5,6 +5,7 @@ Order and legality are checked here, since PettingZoo's wrappers for them cost m
 
 from __future__ import annotations
 
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class GameEnv(AECEnv):
         low, high = game.observation_range
         self.state_space = spaces.Box(low, high, (game.num_players * game.observation_size,), np.float32)
         self._seats = {agent: np.array([seat], np.int32) for seat, agent in enumerate(self.possible_agents)}
+        self._action = np.zeros(1, np.int32)
         self._rng = np.random.default_rng()
         self._batch: Array | None = None
 
@@ -62,7 +64,7 @@ class GameEnv(AECEnv):
     @property
     def game_state(self) -> State:
         """The hand as it stands, for search or for `reset(options={"state": ...})`."""
-        return State(self.game, self._started().copy(), self._returns.copy())
+        return State(self.game, self._started().copy(), np.array(self._returns))
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[self._known(agent)]
@@ -72,7 +74,7 @@ class GameEnv(AECEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a new hand, or with `options={"state": state}` go on from a `State`."""
-        game, start = self.game, (options or {}).get("state")
+        game, start = self._own_game, (options or {}).get("state")
         if start is not None and not (isinstance(start, State) and start.game == game):
             raise InputError(f"options['state'] must be a State of {game}, not {start!r}.")
         if start is not None and start.player == TERMINAL:
@@ -80,17 +82,18 @@ class GameEnv(AECEnv):
         if seed is not None:
             self._rng = np.random.default_rng(check_int("seed", seed, 0))
         self._batch = game.initial_batch(1) if start is None else start._batch.copy()
-        self._returns = np.zeros(game.num_players) if start is None else start.returns()
+        self._returns = [0.0] * game.num_players if start is None else start.returns().tolist()
         self.agents = self.possible_agents[:]
         self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = self.rewards.copy()
         self.terminations = dict.fromkeys(self.agents, False)
-        self.truncations = dict.fromkeys(self.agents, False)
+        self.truncations = self.terminations.copy()
         self._skip_agent_selection = None
         # What chance pays before the first move is held back, since rewards must start at zero.
-        self._held: Array | None = self._settle(self._batch, np.zeros(game.num_players))
+        self._owed: list[float] | None = None
+        self._settle(self._batch)
         if self._player == TERMINAL:
-            self._pay(np.zeros(game.num_players))
+            self._pay()
         if self.render_mode == "human":
             self.render()
 
@@ -103,15 +106,16 @@ class GameEnv(AECEnv):
                 raise OrderError(f"The game is over: {self.agent_selection} must step(None). Then reset().")
             self._was_dead_step(None)
             return
-        index = check_action(self.game, batch, action, self._mask)
-        rewards = self.game.apply(batch, np.array([index], np.int32))[0]
+        self._action[0] = check_action(self._own_game, batch, action, self._mask)
+        self._move(batch, self._action)
         self._cumulative_rewards[self.agent_selection] = 0.0
-        self._pay(self._settle(batch, rewards))
+        self._settle(batch)
+        self._pay()
         if self.render_mode == "human":
             self.render()
 
     def observe(self, agent: str) -> Any:
-        tensor = self.game.observe(self._started(), self._seats[self._known(agent)])[0]
+        tensor = self._own_game.observe(self._started(), self._seats[self._known(agent)])[0]
         if self._flat:
             return shared.flatten(tensor, self._mask_of(agent))
         return {"observation": tensor, "action_mask": self._mask_of(agent)}
@@ -140,25 +144,31 @@ class GameEnv(AECEnv):
     def close(self) -> None:
         """Nothing is held open."""
 
-    def _settle(self, batch: Array, rewards: Array) -> Array:
-        """Make the chance moves that are due, and hand the turn on. Returns `rewards` plus theirs."""
-        game = self.game
-        while (player := int(game.player(batch)[0])) == CHANCE:
-            rewards = rewards + game.apply(batch, sample(game.chance_probs(batch), self._rng.random(1)))[0]
-        self._player = player
-        self._mask = game.legal_mask(batch)[0]
-        self._returns += rewards
-        self.agent_selection = self.possible_agents[max(player, 0)]
-        self.infos = {a: {"action_mask": self._mask_of(a)} if self._flat else {} for a in self.agents}
-        if player == TERMINAL:
-            self.terminations = dict.fromkeys(self.agents, True)
-        return rewards
+    def _move(self, batch: Array, action: Array) -> None:
+        """Most moves pay nothing, and on so few numbers lists are faster than arrays."""
+        if any(paid := self._own_game.apply(batch, action).tolist()[0]):
+            self._returns = list(map(add, self._returns, paid))
+            self._owed = paid if self._owed is None else list(map(add, self._owed, paid))
 
-    def _pay(self, rewards: Array) -> None:
-        if self._held is not None:
-            rewards, self._held = rewards + self._held, None
-        self.rewards = dict(zip(self.agents, rewards.tolist(), strict=True))
-        self._accumulate_rewards()
+    def _settle(self, batch: Array) -> None:
+        """Make the chance moves that are due, and hand the turn on."""
+        game = self._own_game
+        while (player := game.player(batch).item()) == CHANCE:
+            self._move(batch, sample(game.chance_probs(batch), self._rng.random(1)))
+        self._player = player
+        if player == TERMINAL:
+            self.agent_selection, self._mask = self.possible_agents[0], np.zeros(game.num_actions, np.int8)
+            self.terminations = dict.fromkeys(self.agents, True)
+        else:
+            self.agent_selection, self._mask = self.possible_agents[player], game.legal_mask(batch)[0]
+        self.infos = {a: {"action_mask": self._mask_of(a)} if self._flat else {} for a in self.agents}
+
+    def _pay(self) -> None:
+        if self._owed is None:
+            self.rewards = dict.fromkeys(self.agents, 0.0)
+        else:
+            self.rewards, self._owed = dict(zip(self.agents, self._owed, strict=True)), None
+            self._accumulate_rewards()
 
     def _mask_of(self, agent: str) -> Array:
         mask: Array = self._mask
