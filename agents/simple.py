@@ -42,8 +42,9 @@ class FixedAgent(Agent):
         except (TypeError, ValueError) as error:
             raise InputTypeError(f"A mix is a list of probabilities, not {probs!r}.") from error
         if mix.ndim != 1 or not ((mix >= 0).all() and abs(mix.sum() - 1) <= SUM_TOLERANCE):
+            total = f", whose sum is {mix.sum():g}" if mix.ndim == 1 and (mix >= 0).all() else ""
             raise InputError(
-                f"A mix is a list of probabilities, none negative, that sum to 1. This is {probs!r}."
+                f"A mix is a list of probabilities, none negative, that sum to 1. This is {probs!r}{total}."
             )
         self.probs: Array = mix / mix.sum()
         self.game = None if game is None else load_game(game)
@@ -54,6 +55,8 @@ class FixedAgent(Agent):
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         size = len(self.probs)
+        if size == masks.shape[1] and np.count_nonzero(masks) == masks.size:
+            return self.probs[None].repeat(len(masks), axis=0)
         # In a rectangular table, a seat's mix may stop at its own last move.
         if size != masks.shape[1] and not (
             size < masks.shape[1] and (masks == (np.arange(masks.shape[1]) < size)).all()

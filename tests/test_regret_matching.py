@@ -158,6 +158,27 @@ def test_a_bandit_learns_from_its_reward_and_not_from_the_table():
     assert agent.freeze().mixes[0][1] > 0.85 and rewards[2000:, 0].mean() > 0.3
 
 
+@pytest.mark.parametrize("feedback", ["full", "bandit"])
+def test_a_round_of_another_game_leaves_the_agent_as_it_was(feedback):
+    # Both games have tensors and masks of the same sizes.
+    agent = RegretMatchingAgent(matrix_game(np.ones((2, 5))), feedback=feedback)
+    seen = matrix_game(np.ones((5, 2))).initial_state().child(3).child(1).observation(0)
+    with pytest.raises(RegretError, match="another game"):
+        agent.observe(seen, 1.0, True)
+    assert agent.matchers[0].updates == 0
+
+
+@pytest.mark.parametrize("kind", [RegretMatchingAgent, agents.FictitiousPlayAgent, agents.BeatLastAgent])
+def test_flat_observations_and_batches_give_the_same_play(kind):
+    game = matrix_game([[0, 1, 2], [3, 2, 1]])
+    agent, start = kind(game), game.initial_state()
+    for seat in (0, 1):
+        agent.observe(np.concatenate(list(start.child(0).child(1).observation(seat).values())), 0, True)
+    seen = [np.concatenate(list(state.observation().values())) for state in (start, start.child(0))]
+    assert agent.action_probs(np.array(seen)).tolist() == [[0, 1, 0], [1, 0, 0]]
+    assert [agent.action_probs(one).tolist() for one in seen] == [[0, 1, 0], [1, 0, 0]]
+
+
 def test_bandit_self_play_approaches_equilibrium():
     game = matrix_game([[3, -1], [-2, 1]])
     frozen = RegretMatchingAgent(game, feedback="bandit").learn(200_000).freeze()

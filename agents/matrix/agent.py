@@ -9,7 +9,7 @@ import numpy as np
 from agents.learner import Learner
 from agents.matrix import kernel
 from agents.matrix.matcher import RegretMatcher
-from agents.matrix.rounds import MixAgent, matrix_of, padded, payoffs_against, read_round
+from agents.matrix.rounds import MixAgent, by_seat, matrix_of, padded, payoffs_against, read_round
 from agents.storage import Contents
 from regret_envs.errors import InputError, check_bool, check_choice, check_int, check_real
 from regret_envs.games.matrix import MatrixGame
@@ -70,15 +70,12 @@ class RegretMatchingAgent(Learner):
         return self._joint.reshape(self.game.payoffs.shape[1:]) / float(self._joint.sum())
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        if self.feedback == "full":
-            mixes = [matcher.strategy for matcher in self.matchers]
-        else:
-            mixes = [kernel.exploring(m._state, m.num_actions, m.updates + 1) for m in self.matchers]
-        return padded(self.game, mixes).take(self.game.seats_in(tensors), axis=0)
+        return by_seat(self.game, tensors, self._playing)
 
     def observe(self, observation: Any, reward: float, done: bool) -> None:
         seat, moves = read_round(self.game, observation)
-        reward = check_real("reward", reward, -MAX_PAYOFF, MAX_PAYOFF)
+        if not (type(reward) is float and abs(reward) <= MAX_PAYOFF):
+            reward = check_real("reward", reward, -MAX_PAYOFF, MAX_PAYOFF)
         if moves is None:
             return
         matcher = self.matchers[seat]
@@ -101,6 +98,12 @@ class RegretMatchingAgent(Learner):
     def freeze(self) -> MixAgent:
         """Each seat's average strategy, as a fixed policy."""
         return MixAgent(self.game, [matcher.average_strategy for matcher in self.matchers])
+
+    def _playing(self, seat: int) -> Array:
+        matcher = self.matchers[seat]
+        if self.feedback == "full":
+            return matcher.strategy
+        return kernel.exploring(matcher._state, matcher.num_actions, matcher.updates + 1)
 
     def _table(self) -> kernel.Table:
         game = self.game

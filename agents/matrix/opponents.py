@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from agents.base import Agent
-from agents.matrix.rounds import MixAgent, best_moves, matrix_of, padded, payoffs_against, read_round
+from agents.matrix.rounds import MixAgent, best_moves, by_seat, matrix_of, padded, payoffs_against, read_round
 from agents.storage import Contents
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
 from regret_envs.games.matrix import MatrixGame
@@ -119,7 +119,7 @@ class FictitiousPlayAgent(Agent):
         self._earned, self._played = np.zeros((2, self.game.num_players, self.game.num_actions))
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        return padded(self.game, self._replies()).take(self.game.seats_in(tensors), axis=0)
+        return by_seat(self.game, tensors, self._reply)
 
     def observe(self, observation: Any, reward: float, done: bool) -> None:
         seat, moves = read_round(self.game, observation)
@@ -130,13 +130,11 @@ class FictitiousPlayAgent(Agent):
 
     def freeze(self) -> MixAgent:
         """How often each seat has played each move, as a fixed policy."""
-        seats = zip(self._played, self._replies(), strict=True)
-        return MixAgent(self.game, [row / row.sum() if row.any() else opening for row, opening in seats])
+        mixes = [row / row.sum() if row.any() else self._reply(seat) for seat, row in enumerate(self._played)]
+        return MixAgent(self.game, mixes)
 
-    def _replies(self) -> list[Array]:
-        return [
-            best_moves(row[: len(own)]) for row, own in zip(self._earned, self.game.move_names, strict=True)
-        ]
+    def _reply(self, seat: int) -> Array:
+        return best_moves(self._earned[seat, : len(self.game.move_names[seat])])
 
     def _pack(self) -> Contents:
         return Contents({}, {}, {"earned": self._earned, "played": self._played})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -28,14 +28,18 @@ def matrix_of(game: GameLike, agent: object) -> MatrixGame:
 
 def read_round(game: MatrixGame, observation: Any) -> tuple[int, tuple[int, ...] | None]:
     """Whose observation it is, and every seat's move in the round that has just ended, if one has."""
-    tensors, _, single = observations.split(observation, game)
-    if not single:
-        raise InputError(
-            "An agent that adapts follows one game, so observe takes one observation, not a batch."
-        )
+    tensor = observation.get("observation") if isinstance(observation, dict) else None
+    # This runs in every round, so what an environment gives is taken as it is.
+    if not (isinstance(tensor, np.ndarray) and tensor.shape == (game.observation_size,)):
+        tensors, _, single = observations.split(observation, game)
+        if not single:
+            raise InputError(
+                "An agent that adapts follows one game, so observe takes one observation, not a batch."
+            )
+        tensor = tensors[0]
     # A seat that has moved and waits for the others was told of the last round before its move.
-    waiting = tensors[0, -game.num_actions :].any()
-    return int(game.seats_in(tensors)[0]), None if waiting else game.last_round(tensors[0])
+    waiting = np.count_nonzero(tensor[-game.num_actions :])
+    return int(tensor[: game.num_players].argmax()), None if waiting else game.last_round(tensor)
 
 
 def payoffs_against(game: MatrixGame, seat: int, moves: Sequence[int]) -> Array:
@@ -47,15 +51,25 @@ def payoffs_against(game: MatrixGame, seat: int, moves: Sequence[int]) -> Array:
 def padded(game: MatrixGame, mixes: Sequence[Array]) -> Array:
     """One row for each mix, as wide as the game's masks."""
     rows = np.zeros((len(mixes), game.num_actions))
-    for row, mix in zip(rows, mixes, strict=True):
-        row[: len(mix)] = mix
+    for row, mix in enumerate(mixes):
+        rows[row, : len(mix)] = mix
     return rows
+
+
+def by_seat(game: MatrixGame, tensors: Array, mix_of: Callable[[int], Array]) -> Array:
+    """For each tensor, the mix of its seat."""
+    seats = game.seats_in(tensors)
+    if len(seats) == 1:
+        return padded(game, [mix_of(seats.item())])
+    return padded(game, [mix_of(seat) for seat in range(game.num_players)]).take(seats, axis=0)
 
 
 def best_moves(values: Array) -> Array:
     """An even mix of the moves that are best, but for rounding."""
-    best = values >= values.max() - 1e-12 * np.abs(values).max()
-    return np.array(best / best.sum())
+    low, high = values.item(values.argmin()), values.item(values.argmax())
+    best = values >= high - 1e-12 * max(high, -low)
+    mix: Array = best * (1 / np.count_nonzero(best))
+    return mix
 
 
 class MixAgent(Agent):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from regret_envs.errors import TooLargeError, check_int
+from regret_envs.errors import InputError, TooLargeError, check_int
 from regret_envs.game import TERMINAL
 from regret_envs.games.base import MAX_OBSERVATION_SIZE, KernelGame, Kernels
 from regret_envs.jit import Array, kernel
@@ -115,9 +116,13 @@ class MatrixGame(KernelGame):
         digest.update(self.payoffs.astype("<f8", copy=False).data)
         self.fingerprint = f"matrix-v{self.version}:{digest.hexdigest()[:32]}"
 
-    @property
+    @cached_property
     def rules(self) -> Rules:  # type: ignore[override]
         return self.rounds, self._starts, self.payoffs.reshape(self.num_players, -1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without `rules`, whose view of the payoffs would travel as a second copy."""
+        return {name: value for name, value in super().__getstate__().items() if name != "rules"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -130,8 +135,14 @@ class MatrixGame(KernelGame):
 
     def last_round(self, tensor: Array) -> tuple[int, ...] | None:
         """Each seat's move in the latest round that a tensor shows; None before the first is over."""
-        places = tensor[self.num_players : self.num_players + self._starts[-1]].nonzero()[0]
-        return tuple((places - self._starts[:-1]).tolist()) if len(places) == self.num_players else None
+        starts, moves = self._starts.tolist(), []
+        places = tensor[self.num_players : self.num_players + starts[-1]].nonzero()[0].tolist()
+        for place, start, end in zip(places, starts, starts[1:], strict=False):
+            if start <= place < end:
+                moves.append(place - start)
+        if places and not len(places) == len(moves) == self.num_players:
+            raise InputError(f"This observation does not show a round of {self}. Is it from another game?")
+        return tuple(moves) or None
 
     def action_name(self, state: Any, action: int) -> str:
         return self.move_names[int(state[0])][action]
