@@ -155,6 +155,8 @@ def test_what_needs_a_tree_refuses(job, tmp_path, monkeypatch):
 
 
 def test_other_refusals():
+    with pytest.raises(RegretError, match="its own parallel form"):
+        regret_envs.parallel_env(Knockout)
     continuous = type("Continuous", (Knockout,), {"action_space": lambda self, agent: spaces.Box(0, 1)})
     with pytest.raises(RegretError, match="must be Discrete"):
         load_game(continuous())

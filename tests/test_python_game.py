@@ -148,6 +148,7 @@ BROKEN = {
     "holds all that the text": variant(tensor=lambda self, s, seat: features(self, s, seat)[1:]),
     "one set of legal actions": variant(legal_actions=lambda self, s: [0, 1] if s[0] < s[1] else [0]),
     "legal actions must be": variant(legal_actions=lambda self, s: [0, 2]),
+    "not as a mask": variant(legal_actions=lambda self, s: [1, 1]),
     "remembers": variant(information_state=lambda self, s, seat: str(s[seat : seat + 1])),
     "not a seat": variant(to_move=lambda self, s: 2 if len(s) == 3 else Poker.to_move(self, s)),
     "must be text": variant(information_state=lambda self, s, seat: s),

@@ -215,6 +215,8 @@ class PythonGame(Game):
             (type(a) is int or as_index(a) is not None) and 0 <= a < count for a in actions
         ):
             raise self._fault(state, f"the legal actions must be some of 0 to {count - 1}, not {actions}")
+        if len(actions) == count and max(actions) < 2 and len(set(actions)) < count:
+            raise self._fault(state, f"the legal actions must be listed once each, not as a mask: {actions}")
         return actions
 
     def _outcomes(self, state: Any) -> dict[int, float]:

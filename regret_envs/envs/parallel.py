@@ -26,6 +26,11 @@ def parallel_env(
     The arguments, agents and observations are those of `env`.
     """
     game = load_game(game, **options)
+    if not game.branchable:
+        raise UnsupportedGameError(
+            f"{game} is someone else's environment, which is played in turns here. Use env(), or its own "
+            "parallel form."
+        )
     if not game.simultaneous:
         raise UnsupportedGameError(
             f"In {game} the players take turns, so it has no parallel form. Use env()."
