@@ -38,6 +38,7 @@ READERS = {
 
 #: What a user may tell us about someone else's environment.
 _DECLARATIONS = ("payoff_range", "payoff_sum")
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
 _EXAMPLE = "leduc(ranks=13)"
 _REFERENCE = re.compile(r"(pettingzoo:[\w/-]+|[A-Za-z_][\w.]*:[A-Za-z_][\w.]*)\s*(\(.*\))?", re.DOTALL)
 _SPEC = re.compile(r"\s*(?:regret_envs/)?([A-Za-z_]\w*)(?:-v0)?\s*(\(.*\))?\s*", re.DOTALL)
@@ -85,6 +86,8 @@ def _load_spec(spec: str, options: dict[str, Any]) -> Game:
         return openspiel.load_openspiel(spec.removeprefix(openspiel.PREFIX), options)
     if match := _FILE.fullmatch(spec):
         return _load_file(match[1], *_arguments(f"file{match[2] or ''}", options, "table.csv(rounds=10)"))
+    if spec.lower().endswith(_WORKBOOKS):
+        raise InputError(f"{spec} is a workbook. Save the sheet with the table as .csv.")
     if os.path.isfile(spec) and not _SPEC.fullmatch(spec):
         raise InputError(f"{spec} is no kind of game file. Save it as one of: {', '.join(READERS)}.")
     if match := _REFERENCE.fullmatch(spec):

@@ -183,3 +183,22 @@ def test_a_bad_table_is_refused(arguments, message):
 def test_a_bad_option_is_refused(spec):
     with pytest.raises(RegretError, match=r"must be|limit"):
         load_game(spec)
+
+
+def test_frames_hold_pairs_or_one_table_for_each_player():
+    def frame(cells):
+        return pd.DataFrame(cells, index=["u", "d"], columns=["l", "r"])
+
+    first, second = [[1, 3], [5, 7]], [[2, 4], [6, 8]]
+    wanted = matrix_game((first, second), [["u", "d"], ["l", "r"]])
+    assert matrix_game(frame([[(1, 2), (3, 4)], [(5, 6), (7, 8)]])) == wanted
+    assert matrix_game((frame(first), frame(second))) == wanted
+    with pytest.raises(RegretError, match="same order"):
+        matrix_game((frame(first), frame(second)[["r", "l"]]))
+
+
+def test_masked_cells_and_workbooks_are_refused():
+    with pytest.raises(RegretError, match="masked"):
+        matrix_game(np.ma.masked_equal([[1, 2]], 2))
+    with pytest.raises(RegretError, match=r"Save the sheet .* as \.csv"):
+        load_game("my game.xlsx")

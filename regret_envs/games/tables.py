@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import reprlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -33,10 +34,11 @@ def matrix_game(
     tell, say `layout="players"` or `layout="cells"`. `names` is a list of the moves' names for each player,
     or one list for all; a DataFrame brings its own. An observation shows the last `memory` of the `rounds`.
     """
+    labels = _frame_labels(payoffs)
+    if _is_frame(payoffs) and np.asarray(payoffs).dtype == object:
+        payoffs, layout = np.asarray(payoffs).tolist(), "cells"
     table = _by_player(_numbers(payoffs), payoffs, layout)
-    if names is None and hasattr(payoffs, "columns") and hasattr(payoffs, "index"):
-        names = [list(payoffs.index), list(payoffs.columns)]
-    return MatrixGame(table, _names(names, table.shape[1:]), rounds, memory)
+    return MatrixGame(table, _names(labels if names is None else names, table.shape[1:]), rounds, memory)
 
 
 def check_table_size(players: int, cells: int, what: str = "This table") -> None:
@@ -46,7 +48,26 @@ def check_table_size(players: int, cells: int, what: str = "This table") -> None
         raise TooLargeError(f"{what} has more than {MAX_PAYOFFS:,} payoffs, which is the limit.")
 
 
+def _is_frame(item: Any) -> bool:
+    return hasattr(item, "columns") and hasattr(item, "index")
+
+
+def _frame_labels(payoffs: Any) -> list[list[Any]] | None:
+    """The rows' and columns' names of a DataFrame, or of one for each player."""
+    frames = filter(_is_frame, payoffs if isinstance(payoffs, list | tuple) else [payoffs])
+    labels = [[list(frame.index), list(frame.columns)] for frame in frames]
+    for other in labels[1:]:
+        if other != labels[0]:
+            raise InputError(
+                f"One table has the rows and columns {reprlib.repr(labels[0])}, and another "
+                f"{reprlib.repr(other)}. Give all the same, in the same order, with the first player in rows."
+            )
+    return labels[0] if labels else None
+
+
 def _numbers(payoffs: Any) -> Array:
+    if np.ma.isMaskedArray(payoffs) and payoffs.mask.any():
+        raise InputError("The table has masked cells. Give a payoff for each.")
     try:
         table = np.asarray(payoffs)
     except ValueError:
