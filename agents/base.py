@@ -49,7 +49,7 @@ class Agent:
         """
         tensors, masks, single = observations.split(observation, self.game)
         moving = masks.any(axis=1)
-        if moving.all() and len(masks):
+        if 0 < np.count_nonzero(moving) == len(masks):
             probs = self.batch_probs(tensors, masks)
         else:
             probs = np.zeros(masks.shape)
@@ -120,13 +120,12 @@ class Agent:
 
     def _distribution(self, observation: Any, action_masks: Any) -> tuple[Array, bool]:
         tensors, masks, single = observations.split(observation, self.game, action_masks)
-        if not masks.any(axis=1).all():
+        if np.count_nonzero(masks.any(axis=1)) < len(masks):
             raise InputError(
                 "No action is legal in this observation: the game is over, or another seat is to move."
             )
-        return checked_probs(
-            self, self.action_probs({"observation": tensors, "action_mask": masks}), masks
-        ), single
+        answer = self.action_probs({"observation": tensors, "action_mask": masks})
+        return checked_probs(self, answer, masks), single
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}{f' for {self.game}' if self.game else ''}>"

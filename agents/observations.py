@@ -15,8 +15,9 @@ from regret_envs.jit import Array
 def split(observation: Any, game: Game | None, action_masks: Any = None) -> tuple[Array, Array, bool]:
     """Contiguous float32 tensors and int8 masks, each with a batch axis, and whether it was added."""
     masks: Any
+    keyed = isinstance(observation, dict | Mapping)  # dict first, since its check is far quicker
     try:
-        if isinstance(observation, Mapping):
+        if keyed:
             tensors = np.asarray(observation["observation"], np.float32)
             masks = np.asarray(observation["action_mask"] if action_masks is None else action_masks)
         else:
@@ -29,7 +30,7 @@ def split(observation: Any, game: Game | None, action_masks: Any = None) -> tupl
         ) from error
     if tensors.ndim not in (1, 2):
         raise InputError(f"An observation has one axis, and a batch two. This has shape {tensors.shape}.")
-    if masks is None or not isinstance(observation, Mapping):
+    if masks is None or not keyed:
         actions = game.num_actions if game else _count_actions(tensors.shape[-1], masks)
         if game and tensors.shape[-1] != game.observation_size + actions:
             raise InputError(
@@ -38,7 +39,7 @@ def split(observation: Any, game: Game | None, action_masks: Any = None) -> tupl
             )
         tensors, masks = tensors[..., :-actions], tensors[..., -actions:] if masks is None else masks
     single = tensors.ndim == 1
-    tensors, masks = np.atleast_2d(tensors, masks)
+    tensors, masks = tensors[None] if single else tensors, masks.reshape(1, -1) if masks.ndim < 2 else masks
     sizes = (tensors.shape[1], masks.shape[1])
     if masks.shape[:-1] != tensors.shape[:-1]:
         raise InputError(f"There are {len(tensors)} observations, but masks of shape {masks.shape}.")

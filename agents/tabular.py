@@ -60,7 +60,7 @@ class TabularAgent(Agent):
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         slots = self._index.find(observation_keys(tensors, masks))
         known = slots >= 0
-        if known.all():
+        if np.count_nonzero(known) == len(known):
             return self._table.take(slots, axis=0)
         probs = uniform(masks)
         probs[known] = self._table[slots[known]]
