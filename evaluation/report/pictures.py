@@ -53,8 +53,11 @@ def _label(name: str) -> str:
 
 
 def _styles(game: Standings) -> dict[str, dict[str, Any]]:
-    """The seeds of a recipe look alike."""
-    groups = dict.fromkeys(row["group"] for row in game.rows)
+    """One for each recipe or lone entrant, in order of mean place."""
+    places: dict[str, list[int]] = {}
+    for place, row in enumerate(game.rows):
+        places.setdefault(row["group"], []).append(place)
+    groups = sorted(places, key=lambda group: sum(places[group]) / len(places[group]))
     return {
         group: {"color": _COLOURS[place % len(_COLOURS)], "marker": _MARKERS[place % len(_MARKERS)]}
         for place, group in enumerate(groups)
@@ -133,7 +136,8 @@ def _heat_map(axes: Axes, game: Standings) -> None:
     axes.set_yticks(range(len(labels)), labels, **style)
     for row, column in np.argwhere(np.isfinite(payoff)) if len(groups) <= _WITH_NUMBERS else ():
         value, ink = payoff[row, column], "white" if abs(places[row, column] - 0.5) > 0.3 else "black"
-        text = f"{round(value, 2) + 0.0:.2f}" if abs(value) < 100 else f"{value:.3g}"
+        digits = 3 if abs(value) < 1 and len(groups) <= 7 else 2
+        text = f"{round(value, digits) + 0.0:.{digits}f}" if abs(value) < 100 else f"{value:.3g}"
         axes.text(column, row, text, ha="center", va="center", fontsize=8, color=ink)
     axes.set_title("What the row gets against the column")
     axes.spines[:].set_visible(False)
