@@ -14,7 +14,7 @@ from evaluation.histories import Histories
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.jit import Array
 from regret_envs.keys import mix_array
-from regret_envs.policy import Policy, ask, is_adaptive
+from regret_envs.policy import Policy, ask, checked_probs, is_adaptive
 from regret_envs.rollout import sample
 
 
@@ -48,9 +48,7 @@ class Seated:
         started = time.perf_counter()
         with blaming(self.player):
             if self._copies:
-                self._tell(states, rows, returns, done=False)
-                asked = (ask(self.game, self._copies[row], states[i : i + 1]) for i, row in enumerate(rows))
-                probs = np.concatenate(list(asked))
+                probs = self._ask_copies(states, rows, returns)
             else:
                 probs = ask(self.game, self.agent, states)
         self.seconds += time.perf_counter() - started
@@ -65,14 +63,26 @@ class Seated:
             self._told[rows] = 0
             self.seconds += time.perf_counter() - started
 
-    def _tell(self, states: Array, rows: Array, returns: Array, *, done: bool) -> None:
+    def _ask_copies(self, states: Array, rows: Array, returns: Array) -> Array:
+        tensors, masks = self._tell(states, rows, returns, done=False)
+        probs = np.empty(masks.shape)
+        for place, row in enumerate(rows.tolist()):
+            one, agent = slice(place, place + 1), self._copies[row]
+            answer = agent.action_probs({"observation": tensors[one], "action_mask": masks[one].copy()})
+            probs[one] = checked_probs(agent, answer, masks[one], self.game, states[one])
+        return probs
+
+    def _tell(self, states: Array, rows: Array, returns: Array, *, done: bool) -> tuple[Array, Array]:
+        """Returns the observations. The agents get copies, which they may keep or change."""
         tensors = self.game.observe(states, np.full(len(rows), self.seat, np.int32))
         rewards = (returns[rows, self.seat] - self._told[rows]).tolist()
         self._told[rows] = returns[rows, self.seat]
+        masks = self.game.legal_mask(states)
         for row, tensor, mask, reward in zip(
-            rows, tensors, self.game.legal_mask(states), rewards, strict=True
+            rows.tolist(), tensors.copy(), masks.copy(), rewards, strict=True
         ):
             self._copies[row].observe({"observation": tensor, "action_mask": mask}, reward, done)
+        return tensors, masks
 
 
 def play_deals(
@@ -91,25 +101,25 @@ def play_deals(
     deals, live, states = deals.copy(), np.arange(len(deals)), game.initial_batch(len(deals))
     while True:
         seats = game.player(states)
-        if len(over := np.flatnonzero(seats == TERMINAL)):
+        if len(over := (seats == TERMINAL).nonzero()[0]):
             ended = states.take(over, axis=0)
             for seated in table:
                 seated.finish(ended, live[over], returns)
-            going = np.flatnonzero(seats != TERMINAL)
+            going = (seats != TERMINAL).nonzero()[0]
             if not len(going):
                 return returns, nodes
             live, seats, states = live[going], seats[going], states.take(going, axis=0)
         actions = np.empty(len(live), np.int32)
-        if len(rows := np.flatnonzero(seats == CHANCE)):
+        if len(rows := (seats == CHANCE).nonzero()[0]):
             deals[live[rows]] = bits = mix_array(deals[live[rows]])
             draws = (bits >> np.uint64(11)) * 2.0**-53
             actions[rows] = sample(game.chance_probs(states.take(rows, axis=0)), draws)
         for seated in table:
-            if len(rows := np.flatnonzero(seats == seated.seat)):
+            if len(rows := (seats == seated.seat).nonzero()[0]):
                 probs = seated.probs(states.take(rows, axis=0), live[rows], returns)
                 actions[rows] = sample(probs, rngs[seated.player].random(len(rows)))
         rewards = game.apply(states, actions)
-        if len(paid := np.flatnonzero(rewards.ravel() != 0)):
+        if len(paid := (rewards.ravel() != 0).nonzero()[0]):
             row, seat = np.divmod(paid, game.num_players)
             returns[live[row], seat] += rewards[row, seat]
         if histories is not None:
