@@ -10,16 +10,16 @@ import numpy as np
 
 from agents.learner import Learner
 from agents.neural.agent import NetworkAgent
-from agents.neural.network import squared_error
-from agents.neural.recipe import (
+from agents.neural.blueprint import (
     HIDDEN,
     LEARNING_RATE,
-    NetworkRecipe,
+    Blueprint,
     payoff_scale,
     positive_part,
     warn_if_featureless,
     warn_of_divergence,
 )
+from agents.neural.network import squared_error
 from agents.neural.reservoir import Reservoir
 from agents.sampling.limits import check_traversal
 from agents.sampling.steps import Scheme
@@ -61,7 +61,7 @@ class DeepCFRAgent(Learner):
     ) -> None:
         super().__init__(game)
         game = self.game
-        self.seed = check_int("seed", seed, 0, 2**63 - 1)
+        self._seed = check_int("seed", seed, 0, 2**63 - 1)
         roots = int(np.clip(_PASS_NODES // check_traversal(game, "Deep CFR", networks=True), 1, 4096))
         self._roots = roots if batch_size is None else check_int("batch_size", batch_size, 1, 1_000_000)
         self._steps, self._policy_steps = (
@@ -70,36 +70,39 @@ class DeepCFRAgent(Learner):
         )
         self._from_scratch = check_bool("from_scratch", from_scratch)
         buffer_size = check_int("buffer_size", buffer_size, 1)
-        self._recipe = NetworkRecipe.checked(game, hidden, learning_rate, device, self.seed)
-        self._settings = self._recipe.settings | {"batch_size": self._roots, "buffer_size": buffer_size}
+        self._blueprint = Blueprint.checked(game, hidden, learning_rate, device, self._seed)
+        self._settings = self._blueprint.settings | {"batch_size": self._roots, "buffer_size": buffer_size}
         self._settings |= {"steps": self._steps, "policy_steps": self._policy_steps}
-        self._settings |= {"from_scratch": self._from_scratch, "seed": self.seed}
+        self._settings |= {"from_scratch": self._from_scratch, "seed": self._seed}
         warn_if_featureless(game)
         seats = game.num_players
-        self._networks = [self._recipe.make(seat) for seat in range(seats)]
+        self._networks = [self._blueprint.make(seat) for seat in range(seats)]
         *self._advantages, self._strategies = (
-            Reservoir(game, buffer_size, self.seed, i) for i in range(seats + 1)
+            Reservoir(game, buffer_size, self._seed, i) for i in range(seats + 1)
         )
         self._policy: NetworkAgent | None = None
 
-    def policy_network(self) -> NetworkAgent:
+    def network_policy(self) -> NetworkAgent:
         """What the agent plays, as an agent of its own, which saves to a small file."""
         if self._policy is None:
             self._policy = NetworkAgent.fitted(
-                self.game, self._recipe, self._strategies.columns, self._policy_steps
+                self.game, self._blueprint, self._strategies.columns, self._policy_steps
             )
         return self._policy
 
     def freeze(self) -> NetworkAgent:
-        return self.policy_network()
+        return self.network_policy()
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        return self.policy_network().batch_probs(tensors, masks)
+        return self.network_policy().batch_probs(tensors, masks)
+
+    def _measuring_cost(self) -> int:
+        return self._policy_steps // (self._steps * self.game.num_players)
 
     def _iterate(self, count: int) -> None:
         self._policy, losses = None, []
         for seat in range(self.game.num_players):
-            streams = traversal_streams(self.seed, self.iterations, seat, self.game.num_players)
+            streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
             self._remember(
                 Traversal(self.game, seat, self._roots, self._plan, Scheme(), streams, keep_observations=True)
             )
@@ -137,16 +140,16 @@ class DeepCFRAgent(Learner):
         self.nodes_touched += found.nodes
 
     def _fit(self, seat: int) -> float:
-        network = self._recipe.make(seat, self.iterations) if self._from_scratch else self._networks[seat]
-        rng = generator(self.seed, Purpose.FITTING, seat, self.iterations)
+        network = self._blueprint.make(seat, self.iterations) if self._from_scratch else self._networks[seat]
+        rng = generator(self._seed, Purpose.FITTING, seat, self.iterations)
         samples = self._advantages[seat].columns
-        loss = network.fit(samples, squared_error, self._steps, self._recipe.learning_rate, rng)
+        loss = network.fit(samples, squared_error, self._steps, self._blueprint.learning_rate, rng)
         if not math.isnan(loss):
             self._networks[seat] = network
         return loss
 
     def _pack(self) -> Contents:
-        tensors = self._strategies.pack("strategies") | self.policy_network().network.pack("policy")
+        tensors = self._strategies.pack("strategies") | self.network_policy().network.pack("policy")
         for seat, (network, memory) in enumerate(zip(self._networks, self._advantages, strict=True)):
             tensors |= network.pack(f"network{seat}") | memory.pack(f"advantages{seat}")
         return Contents(self._settings, self._counters(), tensors)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-import signal
-import sys
-import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from agents.base import Agent
+from agents.progress import Budget, deferred_interrupt, progress_bar
 from agents.storage import Contents
 from regret_envs.errors import InputError, InputTypeError, check_int, check_real
 from regret_envs.files import PathLike, check_writable
@@ -31,28 +28,23 @@ class CurvePoint(NamedTuple):
     exploitability: float
 
 
-class _Budget(NamedTuple):
-    """The counters' values at which learning stops; infinite where there is no limit."""
-
-    iterations: float
-    nodes: float
-    clock: float
-
-
 class Learner(Agent, ABC):
     """An agent that improves by iterations of self-play. Between calls of `learn` it is a fixed policy."""
 
     game: Game
+    iterations: int
+    #: States generated or visited so far. Each counts every time that a traversal enters it.
+    nodes_touched: int
+    #: Time spent in iterations, without callbacks and measurements.
+    seconds: float
+    #: The exploitability after some of the iterations of `learn(record=True)`.
+    curve: list[CurvePoint]
+
+    _checkpointed_at: int | None = None
 
     def __init__(self, game: GameLike) -> None:
         self.game = load_game(game)
-        self.iterations = 0
-        #: States generated or visited so far. Each counts every time that a traversal enters it.
-        self.nodes_touched = 0
-        #: Time spent in iterations, without callbacks and measurements.
-        self.seconds = 0.0
-        #: The exploitability after some of the iterations of `learn(record=True)`.
-        self.curve: list[CurvePoint] = []
+        self.iterations, self.nodes_touched, self.seconds, self.curve = 0, 0, 0.0, []
 
     @abstractmethod
     def _iterate(self, count: int) -> None:
@@ -75,6 +67,14 @@ class Learner(Agent, ABC):
     def _exploitability(self) -> float:
         tree, seats = self._exact_tree(), self.game.num_players
         return tree.nash_conv(tree.profile([self] * seats)) / seats
+
+    def _rough_exploitability(self) -> float | None:
+        """A near figure that costs far less, if there is one."""
+        return None
+
+    def _measuring_cost(self) -> int:
+        """In iterations, where it is many of them."""
+        return 0
 
     def learn(
         self,
@@ -106,7 +106,7 @@ class Learner(Agent, ABC):
         every = check_int("every", every, 1)
         target = None if target is None else check_real("target", target, 0, above=True)
         checkpoint_seconds = check_real("checkpoint_seconds", checkpoint_seconds, 0)
-        budget = _Budget(
+        budget = Budget(
             math.inf if iterations is None else self.iterations + check_int("iterations", iterations, 0),
             math.inf if nodes is None else self.nodes_touched + check_real("nodes", nodes, 0),
             math.inf if seconds is None else time.perf_counter() + check_real("seconds", seconds, 0),
@@ -115,10 +115,10 @@ class Learner(Agent, ABC):
             check_writable(checkpoint)
         if measuring := record or target is not None:
             self._check_measurable()
-        done = target is not None and self._measure(record) <= target
+        done = target is not None and self._measure(record, sure_below=target) <= target
         next_measure, saved_at, pace = self._next_measure(target), time.perf_counter(), 1
 
-        with _deferred_interrupt() as interrupted, _progress_bar(self, budget, progress) as show:
+        with deferred_interrupt() as interrupted, progress_bar(self, budget, progress) as show:
             while not (done or interrupted() or self._spent(budget)):
                 count = min(pace, budget.iterations - self.iterations)
                 if budget.nodes < math.inf:
@@ -140,22 +140,22 @@ class Learner(Agent, ABC):
                 allowed = min(_SLICE_SECONDS, budget.clock - started - elapsed)
                 pace = max(1, int(min(16 * pace, (self.iterations - before) * allowed / max(elapsed, 1e-7))))
                 if measuring and self.iterations >= next_measure:
-                    done = self._measure(record) <= (target or -1)
+                    done = self._measure(record, sure_below=target or -1) <= (target or -1)
                     next_measure = self._next_measure(target)
                 if callback is not None and self.iterations % every == 0:
                     verdict = callback(self)
                     done = done or (verdict is not None and not verdict)
                 if checkpoint is not None and time.perf_counter() - saved_at >= checkpoint_seconds:
-                    self.save(checkpoint)
+                    self._checkpoint(checkpoint)
                     saved_at = time.perf_counter()
                 show()
-            if record:
-                self._measure(record)
+            if record and not interrupted():
+                self._measure(record, sure_below=math.inf)
             if checkpoint is not None:
-                self.save(checkpoint)
+                self._checkpoint(checkpoint)
         return self
 
-    def _spent(self, budget: _Budget) -> bool:
+    def _spent(self, budget: Budget) -> bool:
         return (
             self.iterations >= budget.iterations
             or self.nodes_touched >= budget.nodes
@@ -164,15 +164,24 @@ class Learner(Agent, ABC):
 
     def _next_measure(self, target: float | None) -> int:
         """Evenly spaced on a log scale, so that measuring never costs much of the run."""
+        if cost := self._measuring_cost():
+            return self.iterations + max(cost, self.iterations // 2)
         return self.iterations + 1 + self.iterations // (4 if target is None else 12)
 
-    def _measure(self, record: bool) -> float:
-        if self.curve and self.curve[-1].iterations == self.iterations:
-            return self.curve[-1].exploitability
-        value = self._exploitability()
+    def _measure(self, record: bool, *, sure_below: float) -> float:
+        """The exploitability. Above `sure_below`, a rough figure will do."""
+        value = self._rough_exploitability()
+        if value is None or value <= sure_below:
+            value = self._exploitability()
         if record and self.iterations:
+            if self.curve and self.curve[-1].iterations == self.iterations:
+                self.curve.pop()
             self.curve.append(CurvePoint(self.iterations, self.nodes_touched, self.seconds, value))
         return value
+
+    def _checkpoint(self, path: PathLike) -> None:
+        self.save(path)
+        self._checkpointed_at = self.iterations
 
     def _counters(self) -> dict[str, Any]:
         """The part of a file's state that all learners have."""
@@ -192,54 +201,3 @@ class Learner(Agent, ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} for {self.game}, after {self.iterations:,} iterations>"
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[Callable[[], bool]]:
-    """Hold back the first Ctrl-C until the block ends, so that no iteration is left half done."""
-    presses: list[int] = []
-
-    def note(number: int, frame: object) -> None:
-        if presses:
-            raise KeyboardInterrupt
-        presses.append(number)
-
-    ours = threading.current_thread() is threading.main_thread()
-    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if ours:
-        signal.signal(signal.SIGINT, note)
-    try:
-        yield lambda: bool(presses)
-    finally:
-        if ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-    if presses:
-        raise KeyboardInterrupt
-
-
-@contextmanager
-def _progress_bar(learner: Learner, budget: _Budget, wanted: bool) -> Iterator[Callable[[], None]]:
-    if not wanted:
-        yield lambda: None
-        return
-    from tqdm import tqdm
-
-    def counters() -> _Budget:
-        return _Budget(learner.iterations, learner.nodes_touched, time.perf_counter())
-
-    start = counters()
-    bounded = min(budget) < math.inf
-    layout = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]" if bounded else "{desc} [{elapsed}]"
-    with tqdm(total=1.0, file=sys.stderr, bar_format=layout, leave=False, miniters=0) as bar:
-
-        def show() -> None:
-            text = f"{learner.iterations:,} iterations, {learner.nodes_touched:.3g} nodes"
-            if learner.curve:
-                text += f", exploitability {learner.curve[-1].exploitability:.3g}"
-            bar.set_description_str(text, refresh=False)
-            shares = [
-                (now - a) / max(b - a, 1e-9) for a, now, b in zip(start, counters(), budget, strict=True)
-            ]
-            bar.update(min(1.0, max(shares)) - bar.n)
-
-        yield show

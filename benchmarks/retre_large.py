@@ -38,7 +38,7 @@ def compare(spec: str, samplings: tuple[str, ...]) -> Iterator[Row]:
     bounds, wins, lows = (collections.defaultdict(list) for _ in range(3))
     for seed in SEEDS:
         ours = RETREAgent(game, seed=seed)
-        seconds = learn(ours, SECONDS) + cpu_seconds(ours.policy_network)
+        seconds = learn(ours, SECONDS) + cpu_seconds(ours.network_policy)
         bounds["RETRE"].append(approximate_exploitability(game, ours, BUDGET, seed=seed).value)
         for sampling in samplings:
             name = f"{sampling} sampling"

@@ -35,7 +35,7 @@ def accuracy(spec: str, traversal: str, bars: dict[float, float]) -> Iterator[Ro
         scores = [exploitability(game, agent.learn(nodes=nodes - agent.nodes_touched)) for agent in runs]
         yield Figure(f"`{spec}`, {traversal}, {nodes:,.0f} nodes", scores, at_most=bar)
     if spec == "leduc":
-        scores = [exploitability(game, agent.policy_network()) for agent in runs]
+        scores = [exploitability(game, agent.network_policy()) for agent in runs]
         yield Figure("`leduc`, the policy network alone", scores, at_most=0.005)
 
 

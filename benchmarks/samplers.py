@@ -42,7 +42,7 @@ def our_deep(seed: int) -> float:
     agent, fits = agents.DeepCFRAgent("leduc", seed=seed), []
 
     def score() -> float:
-        fits.append(cpu_seconds(agent.policy_network))
+        fits.append(cpu_seconds(agent.network_policy))
         return exploitability(agent.game, agent)
 
     return time_to(0.3, agent.learn, score, 4) + fits[-1]

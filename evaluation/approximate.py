@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.neural.recipe import warn_if_featureless
+from agents.neural.blueprint import warn_if_featureless
 from agents.sampling.responder import Responder
 from agents.sampling.streams import Purpose, generator
 from evaluation.exact import Players
@@ -49,7 +49,10 @@ class ExploitabilityBound:
         return self.value
 
     def __str__(self) -> str:
-        return f"at least {self.value:.4g} ± {_Z95 * self.stderr:.2g} (95%, by a {self.responder} responder)"
+        gain = f"{self.value:.4g} ± {_Z95 * self.stderr:.2g}"
+        if self.interval[0] <= 0:
+            return f"not shown to be above 0: a {self.responder} responder gained {gain} (95%)"
+        return f"at least {gain} (95%, by a {self.responder} responder)"
 
 
 def approximate_exploitability(

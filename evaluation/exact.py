@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from agents.simple import RandomAgent
 from agents.tabular import BestResponse
-from regret_envs.errors import InputError, check_int
-from regret_envs.game import Game
+from regret_envs.errors import check_int
 from regret_envs.jit import Array
 from regret_envs.keys import KeyIndex
-from regret_envs.policy import Policy, check_seated, require_fixed, seat_players
+from regret_envs.policy import Policy, seat_players
 from regret_envs.spec import GameLike, load_game
 from regret_envs.tree import get_tree
 
@@ -51,23 +51,15 @@ def best_response(
     """
     game = load_game(game)
     seat = check_int("seat", seat, 0, game.num_players - 1)
-    others = opponents_of(game, players, seat)
+    given: list[Any] = list(players) if isinstance(players, list | tuple) else [players] * game.num_players
+    others = [RandomAgent() if other == seat else agent for other, agent in enumerate(given)]
+    others = seat_players(game, others, fixed_for="A best response")
     tree = get_tree(game, max_nodes, recall_for="A best response")
-    value, actions = tree.best_response(tree.profile(others), seat)
+    value, actions = tree.best_response(
+        tree.profile([None if s == seat else a for s, a in enumerate(others)]), seat
+    )
     table = np.zeros((len(actions), game.num_actions))
     table[np.arange(len(actions)), actions] = 1
     response = BestResponse(game, KeyIndex(tree.keys[tree.infosets_of(seat)]), table, seat)
     response.value = value
     return response
-
-
-def opponents_of(game: Game, players: Players, seat: int) -> list[Policy | None]:
-    """The checked agent of every other seat, and None for this one."""
-    given = list(players) if isinstance(players, Sequence) else [players] * game.num_players
-    if len(given) != game.num_players:
-        raise InputError(f"{game} has {game.num_players} seats, but {len(given)} agents were given.")
-    for other, agent in enumerate(given):
-        if other != seat:
-            check_seated(game, agent, other)
-            require_fixed(agent, "A best response")
-    return [None if other == seat else agent for other, agent in enumerate(given)]

@@ -14,4 +14,4 @@ agent = agents.RETREAgent(game, policy_steps=min(2000, nodes // 1000)).learn(nod
 for name, player in {"uniform play": agents.RandomAgent(), "RETRE": agent}.items():
     print(f"{name}: exploitability {evaluation.approximate_exploitability(game, player, nodes // 2)}")
 
-agent.policy_network().save("poker-network.safetensors")
+agent.network_policy().save("poker-network.safetensors")

@@ -128,3 +128,19 @@ def test_ctrl_c_saves_what_was_learned(tmp_path):
 def test_solving_imports_no_torch():
     script = "import sys, evaluation.cli as c; c.main(['train', 'kuhn']); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_save_that_was_cut_short_is_not_reported_as_done(monkeypatch, capsys, tmp_path):
+    def pressed_again(agent, path):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(agents.CFRAgent, "save", pressed_again)
+    assert main(["train", "kuhn", "--out", "a"]) == 130
+    assert capsys.readouterr() == ("", "regret: interrupted before saving; a is as it was\n")
+
+
+@pytest.mark.parametrize("game", ["table.csv", "./table.csv(rounds=2)"])
+def test_the_game_file_is_not_overwritten(game, tmp_path):
+    (tmp_path / "table.csv").write_text("1,-1\n-1,1\n")
+    assert main(["train", game, "--out", "table.csv"]) == 2
+    assert (tmp_path / "table.csv").read_text() == "1,-1\n-1,1\n"

@@ -10,6 +10,7 @@ import pytest
 
 import agents
 from agents import CFRAgent, MCCFRAgent, RETREAgent
+from agents.neural.agent import NetworkAgent
 from evaluation import exploitability
 from regret_envs import RegretError
 
@@ -115,3 +116,31 @@ def test_bad_budgets(budget):
     with pytest.raises(RegretError, match=next(iter(budget), "how long")):
         agent.learn(**budget)
     assert agent.iterations == 0
+
+
+def test_measuring_seldom_fits_a_policy_network(monkeypatch):
+    fits, fit = [], NetworkAgent.fitted
+    monkeypatch.setattr(NetworkAgent, "fitted", lambda *given: fits.append(1) or fit(*given[:3], 5))
+    agent = RETREAgent("poker").learn(target=0.3, record=True)
+    assert exploitability("poker", agent) == agent.curve[-1].exploitability <= 0.3
+    assert len(fits) <= 2 < 20 < len(agent.curve)
+    assert [p.iterations for p in agents.DeepCFRAgent("kuhn", batch_size=8).learn(12, record=True).curve] == [
+        10,
+        12,
+    ]
+
+
+def test_a_target_is_measured_afresh():
+    agent = RETREAgent("leduc", policy_steps=5).learn(100, record=True)
+    assert agent.curve[-1].exploitability < 0.05
+    agent.policy = "network"
+    assert agent.learn(3, target=0.05).iterations == 103
+
+
+def test_limits_that_are_set_later_are_checked():
+    agent = MCCFRAgent("kuhn(cards=9)")
+    with pytest.raises(RegretError, match="max_bytes"):
+        agent.max_bytes = np.inf
+    agent.game.max_nodes = "1e9"
+    with pytest.raises(RegretError, match="max_nodes"):
+        exploitability(agent.game, agent)

@@ -11,10 +11,27 @@ from pathlib import Path
 import agents
 import evaluation
 import regret_envs
+from agents.learner import CurvePoint
+from agents.tabular import BestResponse
+from evaluation.approximate import ExploitabilityBound
 from evaluation.cli import COMMANDS, make_parser
 
 PINNED = Path(__file__).parent / "samples" / "public.txt"
 PACKAGES = (regret_envs, agents, evaluation)
+
+#: Users get these from functions, so how they are constructed is private.
+RETURNED = {
+    "BestResponse": BestResponse,
+    "CurvePoint": CurvePoint,
+    "ExploitabilityBound": ExploitabilityBound,
+}
+MADE_BY_US = {
+    "agents.TabularAgent",
+    "regret_envs.State",
+    "evaluation.MatchResult",
+    "evaluation.TournamentResult",
+    *RETURNED,
+}
 
 
 def arguments(name, function):
@@ -36,7 +53,9 @@ def members(name, kind):
         )
         if not (member.startswith("_") or inherited):
             yield f"{name}.{member}"
-        if not inherited and (member == "__init__" or not member.startswith("_")):
+        if not inherited and (
+            (member == "__init__" and name not in MADE_BY_US) or not member.startswith("_")
+        ):
             found = getattr(found, "__func__", found)
             yield from arguments(f"{name}.{member}", found) if inspect.isfunction(found) else ()
 
@@ -51,6 +70,7 @@ def flags(parser):
 
 def surface():
     lines = {line for command in COMMANDS for line in flags(make_parser(command))}
+    lines.update(line for name, kind in RETURNED.items() for line in members(name, kind))
     for package in PACKAGES:
         for export in package.__all__:
             name, value = f"{package.__name__}.{export}", getattr(package, export)

@@ -26,7 +26,7 @@ def test_it_solves_wide_poker(spec, traversal, bar):
 def test_it_solves_leduc_and_so_does_its_network_alone(tmp_path):
     agent = RETREAgent("leduc", policy="table").learn(nodes=3e6)
     assert exploitability("leduc", agent) < 0.001
-    agent.policy_network().save(tmp_path / "network")
+    agent.network_policy().save(tmp_path / "network")
     agent.policy = "network"
     assert (
         exploitability("leduc", agents.load_agent(tmp_path / "network"))
@@ -180,5 +180,5 @@ def test_a_diverging_network_is_reported_and_the_table_is_kept():
     with pytest.warns(RuntimeWarning, match="exploration network's loss stopped being finite"):
         agent.learn(100)
     with pytest.warns(RuntimeWarning, match="policy network's loss"):
-        agent.policy_network()
+        agent.network_policy()
     assert exploitability(WIDE, agent) < 0.1

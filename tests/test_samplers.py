@@ -131,7 +131,7 @@ def test_a_full_table_stops_learning_and_loses_nothing(tmp_path):
 def test_deep_cfr_learns_kuhn(tmp_path):
     agent = agents.DeepCFRAgent("kuhn").learn(30)
     assert exploitability("kuhn", agent) < 0.02
-    agent.policy_network().save(tmp_path / "network")
+    agent.network_policy().save(tmp_path / "network")
     assert exploitability("kuhn", agents.load_agent(tmp_path / "network")) == exploitability("kuhn", agent)
 
 
@@ -187,3 +187,20 @@ def test_on_a_huge_game_the_network_responder_finds_more_than_the_table():
     ]
     assert found[1].responder == "network"
     assert found[0].interval[1] < found[1].interval[0] <= 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("baselines", [False, True])
+def test_outcome_sampling_stays_finite_in_a_long_game(baselines):
+    agent = MCCFRAgent("rps(rounds=700)", sampling="outcome", baselines=baselines, batch_size=2).learn(3)
+    assert all(np.isfinite(column).all() for column in agent._table.pack().values())
+
+
+def test_an_iteration_of_outcome_sampling_is_small_in_a_wide_game():
+    assert MCCFRAgent("random_tree(actions=1000,depth=20)", sampling="outcome").learn(1).table_bytes < 40e6
+
+
+def test_a_bound_says_when_it_shows_nothing_and_names_a_bad_set():
+    assert "not shown" in str(approximate_exploitability("kuhn", CFRAgent("kuhn").learn(10_000), 1e4))
+    with pytest.raises(RegretError, match=r"information set .* illegal"):
+        approximate_exploitability("leduc", FunctionAgent(lambda observation: [1, 0, 0]), 1e4)

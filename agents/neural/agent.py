@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from agents.base import Agent
-from agents.neural.recipe import NetworkRecipe, warn_of_divergence
+from agents.neural.blueprint import Blueprint, warn_of_divergence
 from agents.sampling.streams import Purpose, generator
 from agents.storage import Contents
 from regret_envs.game import Game
@@ -23,22 +23,25 @@ _NUMBER = 1 << 32
 
 
 class NetworkAgent(Agent):
-    """The softmax of a network's outputs over the legal actions. A learner's `policy_network()` is one."""
+    """The softmax of a network's outputs over the legal actions. A learner's `network_policy()` is one."""
 
     _kind = "network"
     game: Game
 
-    def __init__(self, game: Game, recipe: NetworkRecipe) -> None:
-        self.game, self._recipe = game, recipe
-        self.network = recipe.make(_NUMBER)
+    def __init__(self, game: Game, blueprint: Blueprint) -> None:
+        self.game, self._blueprint = game, blueprint
+        self.network = blueprint.make(_NUMBER)
 
     @classmethod
-    def fitted(cls, game: Game, recipe: NetworkRecipe, samples: Mapping[str, Array], steps: int) -> Self:
+    def fitted(cls, game: Game, blueprint: Blueprint, samples: Mapping[str, Array], steps: int) -> Self:
         """One that imitates the `targets`, by masked cross-entropy. Without samples it plays uniformly."""
         from agents.neural.network import cross_entropy
 
-        agent = cls(game, recipe)
-        rate, rng = _RATE_FACTOR * recipe.learning_rate, generator(recipe.seed, Purpose.FITTING, _NUMBER)
+        agent = cls(game, blueprint)
+        rate, rng = (
+            _RATE_FACTOR * blueprint.learning_rate,
+            generator(blueprint.seed, Purpose.FITTING, _NUMBER),
+        )
         if len(samples["weights"]) and math.isnan(
             agent.network.fit(samples, cross_entropy, steps, rate, rng)
         ):
@@ -52,13 +55,11 @@ class NetworkAgent(Agent):
         return probs
 
     def _pack(self) -> Contents:
-        return Contents(self._recipe.settings, {}, self.network.pack("policy"))
+        return Contents(self._blueprint.settings, {}, self.network.pack("policy"))
 
     @classmethod
     def _unpack(cls, game: Any, contents: Contents) -> Self:
         settings = contents.settings
-        agent = cls(
-            game, NetworkRecipe.checked(game, settings["hidden"], settings["learning_rate"], "cpu", 0)
-        )
+        agent = cls(game, Blueprint.checked(game, settings["hidden"], settings["learning_rate"], "cpu", 0))
         agent.network.unpack("policy", contents)
         return agent

@@ -5,13 +5,14 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from agents.neural.agent import NetworkAgent
-from agents.neural.recipe import HIDDEN, LEARNING_RATE, NetworkRecipe, warn_if_featureless
+from agents.neural.blueprint import HIDDEN, LEARNING_RATE, Blueprint, warn_if_featureless
 from agents.retre import traces
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
@@ -29,6 +30,9 @@ from regret_envs.spec import GameLike
 
 #: Where the networks cover young sets, a table of this size forgets those updated at most so often.
 _TIDY_BYTES, _FORGOTTEN_VISITS = 256 << 20, 2
+
+#: About how many iterations take as long as fitting the policy network.
+_FIT_ITERATIONS = 100
 
 #: What a file has in place of a user's bound, since files hold no code.
 _OWN_BOUND = "function"
@@ -77,15 +81,15 @@ class RETREAgent(TableLearner):
         }
         if any(on.values()):
             warn_if_featureless(game)
-        recipe = NetworkRecipe.checked(game, hidden, learning_rate, device, self.seed)
+        blueprint = Blueprint.checked(game, hidden, learning_rate, device, self._seed)
         steps = check_int("policy_steps", policy_steps, 1)
-        self._explorer = ExplorationNetwork(game, recipe) if on["exploration_network"] else None
-        self._imitator = PolicyNetwork(game, recipe, steps) if on["policy_network"] else None
+        self._explorer = ExplorationNetwork(game, blueprint) if on["exploration_network"] else None
+        self._imitator = PolicyNetwork(game, blueprint, steps) if on["policy_network"] else None
         self.policy = policy
         self._options = check_options(
             game, k, selection, traversal, bound, variant, round_length, batch_size, min_visits
         )
-        self._settings = recipe.settings | on | {"policy_steps": steps, "seed": self.seed}
+        self._settings = blueprint.settings | on | {"policy_steps": steps, "seed": self._seed}
         self._dictionary = Dictionary(by_rounds=self._options.top_k, predictive=self._options.rule.predictive)
         self._table = self._dictionary.table
         self._least_count, self._tidy_at = 1.0, _TIDY_BYTES
@@ -115,13 +119,13 @@ class RETREAgent(TableLearner):
     def bound(self, bound: str | Bound) -> None:
         self._options = self._options._replace(bound=check_bound(bound))
 
-    def policy_network(self) -> NetworkAgent:
+    def network_policy(self) -> NetworkAgent:
         """The policy network as an agent of its own, which saves to a small file."""
         return self._require_imitator().agent(self._table)
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         if self.policy == "network":
-            return self.policy_network().batch_probs(tensors, masks)
+            return self.network_policy().batch_probs(tensors, masks)
         rows = self._table.look_up(tensors, masks)
         if self.policy == "table" or self._imitator is None:
             return self._table_probs(rows, masks)
@@ -129,13 +133,28 @@ class RETREAgent(TableLearner):
         rows[known[self._table["visits"][rows[known]] < self._options.min_visits]] = -1
         probs, rest = self._table_probs(rows, masks), np.flatnonzero(rows < 0)
         if len(rest):
-            probs[rest] = self.policy_network().batch_probs(tensors[rest], masks[rest])
+            probs[rest] = self.network_policy().batch_probs(tensors[rest], masks[rest])
         return probs
 
     def _require_imitator(self) -> PolicyNetwork:
         if self._imitator is None:
             raise InputError("This agent's policy network is off. Make one with policy_network=True.")
         return self._imitator
+
+    def _leans_on_network(self) -> bool:
+        young = self.policy == "both" and self._options.min_visits > 0
+        return self._imitator is not None and (young or self.policy == "network")
+
+    def _measuring_cost(self) -> int:
+        return _FIT_ITERATIONS if self._leans_on_network() else 0
+
+    def _rough_exploitability(self) -> float | None:
+        """The table's, which spares fitting the policy network for the few sets that it lacks."""
+        if self._imitator is None or self.policy == "table" or self._leans_on_network():
+            return None
+        table = copy.copy(self)
+        table.policy = "table"
+        return table._exploitability()
 
     def _iterate(self, count: int) -> None:
         options, explorer, t = self._options, self._explorer, self.iterations + 1
@@ -149,9 +168,9 @@ class RETREAgent(TableLearner):
             self._imitator.outdate()
         keep = explorer is not None or self._imitator is not None
         for seat in range(self.game.num_players):
-            rng = generator(self.seed, Purpose.SELECTION, t, seat)
+            rng = generator(self._seed, Purpose.SELECTION, t, seat)
             planner = Planner(options, self._dictionary, explorer, t, self._least_count, rng)
-            streams = traversal_streams(self.seed, t, seat, self.game.num_players)
+            streams = traversal_streams(self._seed, t, seat, self.game.num_players)
             roots, scheme = options.batch_size, options.scheme
             self._update(
                 Traversal(self.game, seat, roots, planner, scheme, streams, keep_observations=keep), t

@@ -77,7 +77,7 @@ def check_options(
     require_branching(game, "RETRE")
     size = estimate_size(game)
     if traversal == "auto":
-        traversal = "full" if size.nodes <= FULL_NODES else "sampled"
+        traversal = "full" if size.nodes <= min(FULL_NODES, game.max_nodes) else "sampled"
     if traversal == "full" and size.nodes > game.max_nodes:
         raise TooLargeError(
             f"{game} has {size} nodes, and a full traversal stops at {game.max_nodes:,}. "

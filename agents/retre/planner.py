@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.neural.recipe import positive_part
+from agents.neural.blueprint import positive_part
 from agents.retre import selection
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork

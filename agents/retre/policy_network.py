@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from agents.neural.agent import NetworkAgent
-from agents.neural.recipe import NetworkRecipe
+from agents.neural.blueprint import Blueprint
 from agents.neural.reservoir import Reservoir
 from agents.sampling.table import SetTable
 from agents.storage import Contents
@@ -21,10 +21,10 @@ class PolicyNetwork:
     `sets` is a sample of the sets that have an average strategy, with their tensors.
     """
 
-    def __init__(self, game: Game, recipe: NetworkRecipe, steps: int) -> None:
-        self._game, self._recipe, self._steps = game, recipe, steps
+    def __init__(self, game: Game, blueprint: Blueprint, steps: int) -> None:
+        self._game, self._blueprint, self._steps = game, blueprint, steps
         self._agent: NetworkAgent | None = None
-        self.sets = Reservoir(game, _KEPT_SETS, recipe.seed, 1, keyed=True)
+        self.sets = Reservoir(game, _KEPT_SETS, blueprint.seed, 1, keyed=True)
 
     def outdate(self) -> None:
         self._agent = None
@@ -36,7 +36,7 @@ class PolicyNetwork:
             targets[known["masks"] != 0] = table.strategy(rows)
             # A set that play has since left holds an early strategy, and counts for little.
             samples = known | {"targets": targets, "weights": table["averaged_at"][rows].astype(np.float32)}
-            self._agent = NetworkAgent.fitted(self._game, self._recipe, samples, self._steps)
+            self._agent = NetworkAgent.fitted(self._game, self._blueprint, samples, self._steps)
         return self._agent
 
     def pack(self, table: SetTable) -> dict[str, Array]:

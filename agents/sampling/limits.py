@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from regret_envs.errors import TooLargeError
@@ -35,7 +37,7 @@ def check_traversal(game: Game, job: str, *, networks: bool = False) -> float:
     size, limit = traversal_size(game), traversal_limit(game, networks=networks)
     if size.nodes > limit:
         raise TooLargeError(
-            f"{job} tries all of one seat's moves, which in {game} makes {size} nodes a traversal, and the "
+            f"{job} may try all of one seat's moves, which in {game} makes {size} nodes a traversal, and the "
             f"limit is {limit:,}. Use RETREAgent or MCCFRAgent(sampling='outcome'), which fit any size."
         )
     return size.nodes
@@ -43,7 +45,7 @@ def check_traversal(game: Game, job: str, *, networks: bool = False) -> float:
 
 def bounded_growth(game: Game, size: Size, nodes: int | None = None) -> float:
     """The `Scheme.growth` that keeps a pass small. Each level adds that many paths, which run to the end."""
-    depth = size.depth if size.complete else max(size.depth, _episode_length(game))
+    depth = size.depth if size.complete else max(size.depth, episode_length(game))
     return (
         2
         * min(nodes or _BOUNDED_PASS, 4 * _BOUNDED_PASS, _KEPT_NUMBERS / game.observation_size)
@@ -51,9 +53,10 @@ def bounded_growth(game: Game, size: Size, nodes: int | None = None) -> float:
     )
 
 
-def _episode_length(game: Game) -> int:
+def episode_length(game: Game, most: float = math.inf) -> int:
+    """The moves in one episode of uniform play, counted up to `most`."""
     rng, states, moves = np.random.default_rng(0), game.initial_batch(1), 0
-    while game.player(states)[0] != TERMINAL:
+    while game.player(states)[0] != TERMINAL and moves < most:
         game.apply(states, children(game, states, rng, seat=TERMINAL)[1])
         moves += 1
     return moves

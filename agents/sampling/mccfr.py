@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents.sampling.limits import check_traversal
+from agents.sampling.limits import check_traversal, episode_length
 from agents.sampling.steps import Scheme
 from agents.sampling.streams import traversal_streams
 from agents.sampling.table import SetTable, proportional
@@ -15,6 +15,7 @@ from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner
 from agents.sampling.traversal import NewSets, Traversal
 from agents.storage import Contents
 from regret_envs.errors import InputError, check_bool, check_choice, check_int, check_real
+from regret_envs.game import Game
 from regret_envs.jit import Array
 from regret_envs.spec import GameLike
 
@@ -29,6 +30,11 @@ _BASELINE_RATE = 0.1
 
 #: A batch of about this many nodes repays Python's cost for each level.
 _PASS_NODES = 10_000
+
+
+def _outcome_batch(game: Game) -> int:
+    """As many episodes as keep a pass to about a million moves, which may all be new to the table."""
+    return int(np.clip(1_000_000 // (episode_length(game, most=10_000) * game.num_actions + 1), 1, 1024))
 
 
 class MCCFRAgent(TableLearner):
@@ -53,7 +59,7 @@ class MCCFRAgent(TableLearner):
         seed: int = 0,
     ) -> None:
         super().__init__(game, seed, max_bytes)
-        self.sampling = check_choice("sampling", sampling, _SAMPLINGS)
+        self._sampling = check_choice("sampling", sampling, _SAMPLINGS)
         self._linear, baselines = check_bool("linear", linear), check_bool("baselines", baselines)
         if epsilon is not None and sampling == "external":
             raise InputError("External sampling tries every action, so it has no epsilon. Remove it.")
@@ -62,15 +68,17 @@ class MCCFRAgent(TableLearner):
         )
         self._epsilon = epsilon or 0.0
         if sampling == "outcome":
-            roots = 1024 if self.game.branchable else 16
+            roots = _outcome_batch(self.game) if self.game.branchable else 16
         else:
             roots = int(
-                np.clip(_PASS_NODES // check_traversal(self.game, f"{sampling.title()} sampling"), 1, 512)
+                np.clip(
+                    _PASS_NODES // check_traversal(self.game, f"MCCFR with sampling={sampling!r}"), 1, 512
+                )
             )
         self._roots = roots if batch_size is None else check_int("batch_size", batch_size, 1, 1_000_000)
         self._scheme = Scheme(single=sampling == "outcome", baselines=baselines)
         self._settings = {"sampling": sampling, "linear": self._linear, "baselines": baselines}
-        self._settings |= {"epsilon": epsilon, "batch_size": self._roots, "seed": self.seed}
+        self._settings |= {"epsilon": epsilon, "batch_size": self._roots, "seed": self._seed}
         guesses = [f"baseline{seat}" for seat in range(self.game.num_players)] if baselines else []
         self._table = SetTable({}, dict.fromkeys(["regret", "average", *guesses], np.float64))
 
@@ -84,7 +92,7 @@ class MCCFRAgent(TableLearner):
         self.iterations += 1
 
     def _traverse(self, seat: int) -> Traversal:
-        streams = traversal_streams(self.seed, self.iterations, seat, self.game.num_players)
+        streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
         return Traversal(self.game, seat, self._roots, self._plan, self._scheme, streams)
 
     def _plan(self, new: NewSets) -> None:
@@ -92,9 +100,9 @@ class MCCFRAgent(TableLearner):
         new.sets["row"] = rows = table.enter(new.keys, counts)
         cells = table.cells(rows)
         moves["strategy"] = strategy = proportional(table["regret"][cells], counts)
-        if self.sampling == "external":
+        if self._sampling == "external":
             moves["explore"] = 1
-        elif self.sampling == "outcome":
+        elif self._sampling == "outcome":
             moves["explore"] = (1 - self._epsilon) * strategy + (self._epsilon / counts).repeat(counts)
         else:
             visits = table["average"][cells] / (self.iterations / 2 + 1 if self._linear else 1)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.learner import Learner
-from agents.neural.recipe import HIDDEN, LEARNING_RATE, NetworkRecipe, payoff_scale, warn_of_divergence
+from agents.neural.blueprint import HIDDEN, LEARNING_RATE, Blueprint, payoff_scale, warn_of_divergence
 from agents.sampling.limits import bounded_growth
 from agents.sampling.steps import Scheme
 from agents.sampling.streams import Purpose, generator, traversal_streams
@@ -54,12 +54,12 @@ class Responder(Learner):
         else:
             self._scheme, self._roots = Scheme(single=True), 16
         self._table = SetTable({"visits": np.int64}, {"regret": np.float64})
-        recipe = NetworkRecipe.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
-        self._network, self._fitted = recipe.make(seat) if network else None, False
+        blueprint = Blueprint.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
+        self._network, self._fitted = blueprint.make(seat) if network else None, False
         self._samples: dict[str, Array] = {}
         self._fresh = 0
 
-    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+    def batch_probs(self, tensors: Array, masks: Array, states: Array | None = None) -> Array:
         table, rows = self._table, self._table.look_up(tensors, masks)
         known = rows >= 0
         known[known] = table["visits"][rows[known]] >= (_MIN_VISITS if self._fitted else 1)
@@ -70,7 +70,8 @@ class Responder(Learner):
         probs = np.zeros(masks.shape)
         probs[np.arange(len(probs)), np.where(legal, scores, -np.inf).argmax(axis=1)] = 1
         if not (self._fitted or known.all()):
-            probs[~known] = self._ask(self._players[self.seat], tensors[~known], masks[~known])
+            where = None if states is None else states[~known]
+            probs[~known] = self._ask(self._players[self.seat], tensors[~known], masks[~known], where)
         return probs
 
     def _ask(self, agent: Policy, tensors: Array, masks: Array, states: Array | None = None) -> Array:
@@ -82,7 +83,7 @@ class Responder(Learner):
         for seat in np.unique(new.seats):
             rows = np.flatnonzero(new.seats == seat)
             if seat == self.seat:
-                probs[rows] = self.batch_probs(new.tensors[rows], new.masks[rows])
+                probs[rows] = self.batch_probs(new.tensors[rows], new.masks[rows], new.states[rows])
             else:
                 probs[rows] = self._ask(
                     self._players[seat], new.tensors[rows], new.masks[rows], new.states[rows]

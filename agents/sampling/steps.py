@@ -41,6 +41,10 @@ MOVE = np.dtype(
 #: `scale` is one over the chance of being expanded; for a chance move, times its probability.
 EDGE = np.dtype([("parent", np.int32), ("move", np.int32), ("scale", np.float64)])
 
+#: Along a path of hundreds of moves, importance weights would overflow. An estimate that large is all noise,
+#: so capping it loses nothing.
+_MAX_WEIGHT, _MAX_VALUE = 1e100, 1e150
+
 
 class Scheme(NamedTuple):
     """By default external sampling: the traverser branches, and chance and the others draw one move."""
@@ -137,7 +141,7 @@ def descend(
                 exploring = own and counted[i]
                 move, chance = _pick_move(moves, first, last, exploring, draw(streams, player))
                 edges[size]["move"], edges[size]["scale"] = move, 1 / chance
-                child_weights[size] = weights[i] / chance if exploring else weights[i]
+                child_weights[size] = min(weights[i] / chance, _MAX_WEIGHT) if exploring else weights[i]
                 size += 1
             for edge in range(start, size):
                 actions[edge] = moves[edges[edge]["move"]]["action"]
@@ -185,6 +189,7 @@ def ascend(
                     moves[move]["mass"] += weights[i] * scale
                     moves[move]["gain"] += weights[i] * correction
             edge += 1
+        value = min(max(value, -_MAX_VALUE), _MAX_VALUE)
         if counted[i]:
             sets[places[i]]["visits"] += 1
             sets[places[i]]["weight"] += weights[i]

@@ -19,9 +19,17 @@ class TableLearner(Learner):
 
     def __init__(self, game: GameLike, seed: int, max_bytes: int) -> None:
         super().__init__(game)
-        self.seed = check_int("seed", seed, 0, 2**63 - 1)
-        #: Learning stops once the table is this large. It may be raised at any time.
-        self.max_bytes = check_int("max_bytes", max_bytes, 1)
+        self._seed = check_int("seed", seed, 0, 2**63 - 1)
+        self.max_bytes = max_bytes
+
+    @property
+    def max_bytes(self) -> int:
+        """Learning stops once the table is this large. It may be raised at any time."""
+        return self._max_bytes
+
+    @max_bytes.setter
+    def max_bytes(self, limit: int) -> None:
+        self._max_bytes = check_int("max_bytes", limit, 1)
 
     @property
     def num_infosets(self) -> int:

@@ -15,7 +15,7 @@ from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
-from agents.learner import _deferred_interrupt
+from agents.progress import deferred_interrupt
 from agents.sb3 import packing, settings
 from agents.sb3.agent import SB3Agent
 from agents.sb3.coach import Coach, PracticeEnv
@@ -115,7 +115,7 @@ def go_on(
     agent._opponent, agent._seed, agent._illegal = opponent, seed, illegal
     model, stream = agent.model, settings.library_seed(seed, agent.timesteps + 1)
     with (
-        _deferred_interrupt() as interrupted,
+        deferred_interrupt() as interrupted,
         settings.private_globals(stream),
         tqdm(total=timesteps, unit="step", file=sys.stderr, leave=False, disable=not progress) as bar,
     ):

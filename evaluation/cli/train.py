@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from agents.storage import load_agent
 from evaluation.cli import common
 from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
-from regret_envs.errors import InputError, RegretError, check_choice, check_int
+from regret_envs.errors import InputError, RegretError, check_choice
 from regret_envs.files import check_writable
 from regret_envs.game import Game, caveats
 from regret_envs.spec import load_game
@@ -55,6 +56,11 @@ def run(args: argparse.Namespace) -> int:
     args.out = args.out or args.resume
     if args.out is not None:
         check_writable(args.out)
+        sources = (args.game, args.game.rpartition("(")[0]) if args.game else ()
+        if any(
+            Path(source).resolve() == Path(args.out).resolve() for source in sources if os.path.isfile(source)
+        ):
+            raise InputError("--out names the game's own file. Choose another, such as agent.safetensors.")
     if args.plot is not None:
         check_plot_path(args.plot)
         if args.out is not None and Path(args.plot).resolve() == Path(args.out).resolve():
@@ -74,6 +80,11 @@ def run(args: argparse.Namespace) -> int:
         agent, interrupted = train_baseline.train(args, game, agent), False
     else:
         agent, interrupted = _solve(args, game, agent)
+        if interrupted and args.out is not None and agent._checkpointed_at != agent.iterations:
+            done = agent._checkpointed_at
+            kept = "is as it was" if done is None else f"holds the checkpoint at {done:,} iterations"
+            print(f"regret: interrupted before saving; {args.out} {kept}", file=sys.stderr)
+            return 130
     if args.plot is not None:
         plot_curves({args.agent or type(agent).__name__: agent.curve}, args.plot, title=str(game))
     _summarise(args, game, agent)
@@ -94,10 +105,10 @@ def _start(args: argparse.Namespace) -> tuple[Game, Any]:
     if not (isinstance(agent, Learner) or hasattr(agent, "timesteps")):
         raise InputError(f"{args.resume} holds a {type(agent).__name__}, which cannot learn any more.")
     if "max_bytes" in args.options and hasattr(agent, "max_bytes"):
-        agent.max_bytes = check_int("max_bytes", args.options.pop("max_bytes"), 1)
-    if args.agent is not None or (args.options and isinstance(agent, Learner)):
+        agent.max_bytes = args.options.pop("max_bytes")
+    if args.agent is not None or ((args.options or args.seed) and isinstance(agent, Learner)):
         raise InputError(
-            "A resumed agent keeps its kind and its options but max_bytes. Remove --agent and --set."
+            "A resumed agent keeps its kind, seed and options but max_bytes. Remove --agent, --set and --seed."
         )
     return agent.game, agent
 

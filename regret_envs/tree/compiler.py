@@ -15,7 +15,7 @@ from regret_envs.keys import KeyIndex, first_of_new, mix, mix_array, observation
 from regret_envs.rollout import batch_rows, no_legal_action
 from regret_envs.tree.layout import lay_out
 from regret_envs.tree.leaves import BlockLeaves, SparseLeaves
-from regret_envs.tree.size import Size, check_tree_size, too_large
+from regret_envs.tree.size import MOST_NODES, Size, check_tree_size, too_large
 from regret_envs.tree.tree import Tree
 
 #: With fewer private hands than this, a sparse matrix is as fast as dense blocks.
@@ -30,7 +30,7 @@ def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None
     `recall_for` names a job that refuses a game of imperfect recall.
     """
     require_branching(game, recall_for or "An exact result")
-    limit = game.max_nodes if max_nodes is None else check_int("max_nodes", max_nodes, 1, 2**31 - 1)
+    limit = check_int("max_nodes", game.max_nodes if max_nodes is None else max_nodes, 1, MOST_NODES)
     tree = game._tree
     # A game of Python objects has only some playouts for a fingerprint, and states that are its own.
     shared = tree is None and game.initial_batch(1).dtype != object

@@ -12,6 +12,9 @@ from regret_envs.game import CHANCE, Game
 from regret_envs.jit import Array
 from regret_envs.rollout import batch_rows, sample
 
+#: The highest that the node limit can be set.
+MOST_NODES = 2**31 - 1
+
 #: An estimate within this factor of a limit is not trusted to decide on which side the tree is.
 _MARGIN = 1.5
 
@@ -107,8 +110,11 @@ def check_tree_size(game: Game, max_nodes: int) -> None:
 
 
 def too_large(game: Game, size: Size, max_nodes: int) -> TooLargeError:
+    advice = (
+        "Raise max_nodes (--max-nodes) if memory allows, or sample" if size.nodes < MOST_NODES else "Sample"
+    )
     return TooLargeError(
-        f"{game} has {size} nodes, and exact tools stop at {max_nodes:,}. Raise max_nodes (--max-nodes) if "
-        "memory allows, or sample: train MCCFRAgent, RETREAgent or DeepCFRAgent, and measure with "
-        "approximate_exploitability or a match with episodes."
+        f"{game} has {size} nodes, and CFR and exact scores stop at {max_nodes:,}. {advice}: RETREAgent "
+        "(--agent retre) and MCCFRAgent (--agent mccfr) with sampling='outcome' learn at any size, given no "
+        "target or curve (--target, --plot), and approximate_exploitability (regret exploit) measures them."
     )

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 HIDDEN, LEARNING_RATE = (128, 128), 0.003
 
 
-class NetworkRecipe(NamedTuple):
+class Blueprint(NamedTuple):
     sizes: tuple[int, ...]
     learning_rate: float
     device: str
@@ -28,7 +28,7 @@ class NetworkRecipe(NamedTuple):
     @classmethod
     def checked(
         cls, game: Game, hidden: Sequence[int], learning_rate: float, device: str, seed: int
-    ) -> NetworkRecipe:
+    ) -> Blueprint:
         if not isinstance(hidden, list | tuple) or len(hidden) > 16:
             raise InputTypeError(
                 f"hidden must give the widths of up to 16 layers, as in (128, 128), not {hidden!r}."
