@@ -19,7 +19,7 @@ from regret_envs.policy import check_seated
 from regret_envs.spec import parse_call
 
 
-class Recipe(NamedTuple):
+class Maker(NamedTuple):
     #: "module:name" of a callable that takes the game and keywords. It is imported on first use.
     factory: str
     #: The keywords that the name stands for.
@@ -44,25 +44,25 @@ class Recipe(NamedTuple):
 
 
 #: Agents with `learn`.
-LEARNERS: dict[str, Recipe] = {
-    **{variant: Recipe("agents.cfr.agent:CFRAgent", {"variant": variant}) for variant in RULES},
-    "regret_matching": Recipe("agents.matrix.agent:RegretMatchingAgent"),
-    "mccfr": Recipe("agents.sampling.mccfr:MCCFRAgent"),
-    "retre": Recipe("agents.retre.agent:RETREAgent"),
-    "deep_cfr": Recipe("agents.deep_cfr:DeepCFRAgent"),
+LEARNERS: dict[str, Maker] = {
+    **{variant: Maker("agents.cfr.agent:CFRAgent", {"variant": variant}) for variant in RULES},
+    "regret_matching": Maker("agents.matrix.agent:RegretMatchingAgent"),
+    "mccfr": Maker("agents.sampling.mccfr:MCCFRAgent"),
+    "retre": Maker("agents.retre.agent:RETREAgent"),
+    "deep_cfr": Maker("agents.deep_cfr:DeepCFRAgent"),
 }
 
 #: The algorithms of `train_baseline`.
 BASELINES = ("maskable_ppo", "ppo", "a2c", "dqn")
 
 #: Agents that need no training.
-READY: dict[str, Recipe] = {
-    "random": Recipe("agents.simple:RandomAgent"),
-    "fixed": Recipe("agents.simple:FixedAgent"),
+READY: dict[str, Maker] = {
+    "random": Maker("agents.simple:RandomAgent"),
+    "fixed": Maker("agents.simple:FixedAgent"),
     "regret_matching": LEARNERS["regret_matching"],
-    "cycle": Recipe("agents.matrix.opponents:CycleAgent"),
-    "beat_last": Recipe("agents.matrix.opponents:BeatLastAgent"),
-    "fictitious_play": Recipe("agents.matrix.opponents:FictitiousPlayAgent"),
+    "cycle": Maker("agents.matrix.opponents:CycleAgent"),
+    "beat_last": Maker("agents.matrix.opponents:BeatLastAgent"),
+    "fictitious_play": Maker("agents.matrix.opponents:FictitiousPlayAgent"),
 }
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
@@ -70,9 +70,9 @@ _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 
 def make_learner(name: str, game: Game, seed: int = 0, options: Mapping[str, Any] | None = None) -> Any:
     """An untrained learner. One that draws nothing at random ignores the seed."""
-    recipe = LEARNERS[check_choice("agent", name, LEARNERS)]
-    seeded = {"seed": seed} if "seed" in recipe.parameters() else {}
-    return recipe.make(name, game, {**seeded, **(options or {})})
+    maker = LEARNERS[check_choice("agent", name, LEARNERS)]
+    seeded = {"seed": seed} if "seed" in maker.parameters() else {}
+    return maker.make(name, game, {**seeded, **(options or {})})
 
 
 def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from agents.base import Agent
 from agents.storage import Contents
-from regret_envs.errors import check_int
+from regret_envs.errors import InputError, check_int
 from regret_envs.files import PathLike, spreadsheet_text, write_atomically
 from regret_envs.game import Game
 from regret_envs.jit import Array
@@ -45,10 +45,7 @@ def table_of(tree: Tree, strategy: Array, seat: int | None = None) -> TabularAge
 
 
 class TabularAgent(Agent):
-    """A row of probabilities for each information set. A set that it lacks gets uniform play.
-
-    `tabulate` makes one. Print it to read it.
-    """
+    """A row of probabilities for each information set. `tabulate` makes one; print it to read it."""
 
     _kind = "table"
     game: Game
@@ -62,6 +59,13 @@ class TabularAgent(Agent):
         known = slots >= 0
         if np.count_nonzero(known) == len(known):
             return self._table.take(slots, axis=0)
+        # A forced move needs no row, and `gym_env` offers one where a game ends before the learner's turn.
+        if (masks[~known].sum(axis=1) > 1).any():
+            own = f"{self.game}" if self.seat is None else f"seat {self.seat} of {self.game}"
+            raise InputError(
+                f"This agent knows every information set of {own}, and this observation is none of them. "
+                "Is it from another game or seat, or changed by a wrapper?"
+            )
         probs = uniform(masks)
         probs[known] = self._table[slots[known]]
         return probs

@@ -112,3 +112,12 @@ def test_an_agent_stays_in_its_game_and_its_seat():
         expected_returns("kuhn", [RandomAgent(), best_response("kuhn", RandomAgent(), 0)])
     with pytest.raises(RegretError, match="2 seats"):
         expected_returns("kuhn", [RandomAgent()] * 3)
+
+
+def test_a_table_refuses_an_observation_of_another_game_or_seat():
+    state = regret_envs.load_game("leduc(bets=(1,8))").initial_state().child(0).child(1).child(2)
+    with pytest.raises(RegretError, match="another game or seat"):
+        CFRAgent("leduc").act(state.observation())
+    first_move = regret_envs.load_game("kuhn").initial_state().child(0).child(1)
+    with pytest.raises(RegretError, match="seat 1 of kuhn"):
+        best_response("kuhn", RandomAgent(), 1).act(first_move.observation())

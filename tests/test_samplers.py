@@ -201,6 +201,8 @@ def test_an_iteration_of_outcome_sampling_is_small_in_a_wide_game():
 
 
 def test_a_bound_says_when_it_shows_nothing_and_names_a_bad_set():
-    assert "not shown" in str(approximate_exploitability("kuhn", CFRAgent("kuhn").learn(10_000), 1e4))
+    solved = CFRAgent("kuhn").learn(10_000)
+    texts = [str(approximate_exploitability("kuhn", solved, 1e4, seed=seed)) for seed in range(100)]
+    assert sum("not shown" in text for text in texts) >= 94  # 97.5 are expected at an equilibrium
     with pytest.raises(RegretError, match=r"information set .* illegal"):
         approximate_exploitability("leduc", FunctionAgent(lambda observation: [1, 0, 0]), 1e4)

@@ -108,7 +108,7 @@ def _start(args: argparse.Namespace) -> tuple[Game, Any]:
         agent.max_bytes = args.options.pop("max_bytes")
     if args.agent is not None or ((args.options or args.seed) and isinstance(agent, Learner)):
         raise InputError(
-            "A resumed agent keeps its kind, seed and options but max_bytes. Remove --agent, --set and --seed."
+            "A resumed agent keeps its kind, seed and options. Remove --agent, --set and --seed."
         )
     return agent.game, agent
 

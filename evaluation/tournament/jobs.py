@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from agents.simple import RandomAgent
 from agents.tabular import TabularAgent, table_of
 from evaluation.episodes import blaming, culprit
@@ -23,7 +21,7 @@ from evaluation.tournament.parcel import Parcel
 from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
 from regret_envs.keys import KeyIndex
-from regret_envs.policy import ask
+from regret_envs.policy import ask, uniform
 from regret_envs.tree import Tree, get_tree
 
 _REASON_LENGTH = 1000
@@ -123,7 +121,8 @@ def measure(
     if (tree := tree_if_it_fits(game, max_nodes)) is None:
         return Done(_bound(game, agent, bound_nodes, seed))
     # The first question in a process loads kernels, which is not the agent's time.
-    ask(game, TabularAgent(game, KeyIndex(), np.zeros((0, game.num_actions))), tree.states[:1])
+    first = tree.states[:1]
+    ask(game, TabularAgent(game, KeyIndex(tree.keys[:1]), uniform(game.legal_mask(first))), first)
     started = time.perf_counter()
     strategy = tree.strategy_of(agent, range(game.num_players))
     record: dict[str, Any] = {
