@@ -4,6 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from sparring import Prefers, Tiring, Toll, diarist
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import SubprocVecEnv
@@ -179,3 +180,10 @@ def test_bad_calls():
     assert env.step(1)[2]
     with pytest.raises(RegretError, match="is over"):
         env.step(0)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_make_vec_env_takes_the_id_of_a_game_with_or_without_pictures(name):
+    envs = make_vec_env(f"regret_envs/{name}-v0", 2, seed=0, env_kwargs={"seat": 1})
+    assert envs.reset().shape == (2, *gym_env(name).observation_space.shape)
+    assert [info["seat"] for info in envs.reset_infos] == [1, 1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from regret_envs.envs import spaces
 from regret_envs.envs.rivals import Opponent, check_illegal, check_seat, idle_mask, make_pool
-from regret_envs.errors import OrderError, as_index, check_int
+from regret_envs.errors import InputTypeError, OrderError, as_index, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.jit import Array
 from regret_envs.policy import ask, is_adaptive
@@ -45,6 +45,9 @@ class GymEnv(gymnasium.Env[Array, Any]):
         self._own_game = game
         self._fixed_seat = check_seat(game, seat)
         self._illegal = check_illegal(game, illegal)
+        if render_mode == "rgb_array" and render_mode not in game.render_modes:
+            # Stable-Baselines3 asks every environment for pictures, and does without only after a TypeError.
+            raise InputTypeError(f"{game} has no pictures. Give the render_mode 'ansi' or 'human'.")
         self.render_mode = spaces.check_render_mode(game, render_mode)
         self.metadata = {"render_modes": list(game.render_modes), "render_fps": 1}
         self.observation_space = spaces.observation_space(game, flat=True)
