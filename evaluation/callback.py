@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
 
@@ -12,9 +13,10 @@ from agents.learner import CurvePoint
 from agents.sb3.agent import SB3Agent
 from agents.sb3.coach import PracticeEnv
 from agents.sb3.packing import obstacle
+from agents.storage import load_agent
 from agents.tabular import tabulate
 from evaluation.exact import exploitability
-from regret_envs.errors import check_int
+from regret_envs.errors import RegretError, check_int
 from regret_envs.files import PathLike, check_writable
 from regret_envs.spec import GameLike, load_game
 from regret_envs.tree import get_tree
@@ -24,7 +26,8 @@ class ExploitabilityCallback(BaseCallback):
     """Logs `eval/exploitability` at the start, after about `every` timesteps each time, and at the end.
 
     The least exploitable policy so far is kept as `best_agent`, and is saved to `best_path` if that is
-    given: as it is where an agent file can hold it, and otherwise as its table.
+    given: as it is where an agent file can hold it, and otherwise as its table. When a model goes on
+    from earlier training, the agent that is already at `best_path` is the one to beat.
     """
 
     def __init__(
@@ -44,6 +47,10 @@ class ExploitabilityCallback(BaseCallback):
         self._seconds = self._clock = 0.0
 
     def _on_training_start(self) -> None:
+        if self.model.num_timesteps and self.best_agent is None and self._best_path is not None:
+            with contextlib.suppress(RegretError):
+                earlier = load_agent(self._best_path, self._game)
+                self.best_exploitability, self.best_agent = exploitability(self._game, earlier), earlier
         self._clock = time.perf_counter()
         self._measure()
 

@@ -212,3 +212,22 @@ def test_models_that_do_not_fit():
         SB3Agent("model.zip", KUHN)
     with pytest.raises(RegretError, match="not a zip"):
         SB3Agent.from_zip(__file__, KUHN)
+
+
+def test_training_that_goes_on_keeps_a_better_checkpoint_and_a_new_run_does_not(tmp_path):
+    path = tmp_path / "best.safetensors"
+    (solved := agents.CFRAgent(KUHN).learn(100)).save(path)
+    watch = evaluation.ExploitabilityCallback(KUHN, best_path=path)
+    train_baseline(KUHN, "a2c", 100).learn(100, callback=watch)
+    assert watch.best_exploitability == pytest.approx(evaluation.exploitability(KUHN, solved))
+    assert isinstance(agents.load_agent(path), agents.CFRAgent)
+    train_baseline(KUHN, "a2c", 100, callback=evaluation.ExploitabilityCallback(KUHN, best_path=path))
+    assert isinstance(agents.load_agent(path), SB3Agent)
+
+
+def test_the_librarys_log_stays_out_of_the_commands_json(capsys):
+    words = "train kuhn --agent ppo --timesteps 10 --set verbose=1 --set illegal=loss --json"
+    assert main(words.split()) == 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["exploitability"] > 0
+    assert "total_timesteps" in printed.err

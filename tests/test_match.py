@@ -158,3 +158,12 @@ def test_the_command(solved, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["interval"] == expected.interval.tolist()
     assert main(["match", "kuhn", str(path), "random"]) == 2
     assert "made for leduc" in capsys.readouterr().err
+
+
+def test_what_an_agent_prints_stays_out_of_the_commands_json(tmp_path, monkeypatch, capsys):
+    (tmp_path / "chatty.py").write_text(
+        "import agents\nbot = agents.FunctionAgent(lambda _: print(1) or [0, 1])"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert main(["match", "kuhn", "chatty:bot", "random", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["mean"] == pytest.approx([0.375, -0.375])

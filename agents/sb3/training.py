@@ -21,7 +21,7 @@ from agents.sb3.agent import SB3Agent
 from agents.sb3.coach import Coach, PracticeEnv
 from agents.simple import RandomAgent
 from regret_envs.envs.lockstep import Lockstep
-from regret_envs.envs.rivals import Opponent
+from regret_envs.envs.rivals import Opponent, check_illegal, make_pool
 from regret_envs.envs.spaces import observation_space
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
 from regret_envs.files import PathLike, check_writable
@@ -53,9 +53,8 @@ def train_baseline(
     minute and at the end, on Ctrl-C too. Other keywords are the algorithm's own, or `n_envs`, `net_arch`,
     `activation_fn` or `reward_scale`. `learning_rate`, `ent_coef` and `clip_range` may be (start, end).
     """
-    agent = untrained(game, algo, opponent=opponent, seat=seat, seed=seed, **options)
-    run = {"callback": callback, "progress": progress, "record": record, "checkpoint": checkpoint}
-    return agent.learn(timesteps, illegal=illegal, **run)
+    agent = untrained(game, algo, opponent=opponent, seat=seat, seed=seed, illegal=illegal, **options)
+    return agent.learn(timesteps, callback=callback, progress=progress, record=record, checkpoint=checkpoint)
 
 
 def untrained(
@@ -65,6 +64,7 @@ def untrained(
     opponent: Any = "self",
     seat: int | None = None,
     seed: int = 0,
+    illegal: str = "lowest",
     **options: Any,
 ) -> SB3Agent:
     game, seed = load_game(game), check_int("seed", seed, 0)
@@ -79,8 +79,9 @@ def untrained(
     inputs = observation_space(game, flat=True)
     model = settings.make_model(algo, inputs, game.num_actions, options, settings.library_seed(seed, 0))
     agent = SB3Agent(model, game, seat=seat)
-    agent._seed, agent._options = seed, options
+    agent._seed, agent._options, agent._illegal = seed, options, check_illegal(game, illegal)
     agent._opponent = RandomAgent() if opponent is None else opponent
+    make_pool(game, _first_rival(agent, agent._opponent), agent.seat, fixed_for="Training a baseline")
     return agent
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import sys
 
 from agents.recipes import find_agent
 from evaluation.cli import common
@@ -33,9 +35,13 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     game = load_game(args.game)
     names = args.agents * (game.num_players if len(args.agents) == 1 else 1)
-    found = {name: find_agent(name, game) for name in dict.fromkeys(names)}
     given = {name: getattr(args, name) for name in ("episodes", "method", "repetitions", "max_nodes")}
     options = {name: value for name, value in given.items() if value is not None}
-    result = play_match(game, [found[n] for n in names], rotate=not args.no_rotate, seed=args.seed, **options)
+    # What an agent prints must not end up in the result.
+    with contextlib.redirect_stdout(sys.stderr):
+        found = {name: find_agent(name, game) for name in dict.fromkeys(names)}
+        result = play_match(
+            game, [found[n] for n in names], rotate=not args.no_rotate, seed=args.seed, **options
+        )
     document = {"game": str(game), "players": names, **result.to_dict(), "interval": plain(result.interval)}
     common.emit(args, document, result.describe(names))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import sys
 from typing import Any
 
@@ -21,6 +22,12 @@ _FLAGS |= {"record": "--plot", "algo": "--agent", "game": "the game's name"}
 
 def train(args: argparse.Namespace, game: Game, agent: SB3Agent | None) -> SB3Agent:
     """Train a new agent or a resumed one, and save it, on Ctrl-C too."""
+    # The library's log, and what an opponent prints, must not end up in the result.
+    with contextlib.redirect_stdout(sys.stderr):
+        return _train(args, game, agent)
+
+
+def _train(args: argparse.Namespace, game: Game, agent: SB3Agent | None) -> SB3Agent:
     options: dict[str, Any] = dict(args.options)
     for name in options.keys() & {*_FLAGS, "callback", "progress"}:
         raise InputError(
@@ -29,7 +36,6 @@ def train(args: argparse.Namespace, game: Game, agent: SB3Agent | None) -> SB3Ag
     opponent = (
         args.opponent if args.opponent in (None, *SELF_PLAY, "random") else find_agent(args.opponent, game)
     )
-    illegal = options.pop("illegal", None)
     if agent is None:
         agent, options = (
             untrained(game, args.agent, opponent=opponent or "self", seed=args.seed, **options),
@@ -39,7 +45,6 @@ def train(args: argparse.Namespace, game: Game, agent: SB3Agent | None) -> SB3Ag
         return agent.learn(
             DEFAULT_TIMESTEPS if args.timesteps is None else args.timesteps,
             opponent=opponent,
-            illegal=illegal,
             progress=common.on_terminal(),
             record=args.plot is not None,
             checkpoint=args.out,
