@@ -22,7 +22,18 @@ RESULTS = ROOT / "benchmarks" / "results"
 IMAGES = ROOT / "docs" / "images"
 
 #: These open the page, and the others follow by name.
-_FIRST = ("solving", "cfr", "hardware", "environments", "startup", "samplers", "retre_time", "retre_study")
+_FIRST = (
+    "solving",
+    "cfr",
+    "hardware",
+    "environments",
+    "startup",
+    "samplers",
+    "samplers_neural",
+    "retre_time",
+    "retre_large",
+    "retre_study",
+)
 _PACKAGES = ("numba", "numpy", "torch", "open_spiel", "LiteEFG", "pgx", "pettingzoo", "rlcard", "scipy")
 
 _INTRODUCTION = """\

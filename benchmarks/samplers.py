@@ -1,8 +1,6 @@
-"""Each solver learns in steps that grow by an eighth, and is scored exactly after each; only learning is
-timed. Times are CPU seconds, and there are three seeds. OpenSpiel's external sampling is its C++ solver,
-which has no linear discounting. Deep CFR's time includes one fit of the policy network. OpenSpiel's torch
-Deep CFR has the settings of its own example, and one seed; it is scored each time that its time doubles, and
-stopped at a cap.
+"""In a race, each solver learns in steps that grow by an eighth, and is scored exactly after each; only
+learning is timed. Times are CPU seconds, and there are three seeds. OpenSpiel's external sampling is its C++
+solver, which has no linear discounting.
 """
 
 from __future__ import annotations
@@ -12,14 +10,14 @@ from collections.abc import Iterator
 
 import agents
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, cpu_seconds, peer, time_to
+from benchmarks.harness import Figure, Race, Row, cpu_seconds, time_to
 from benchmarks.peers import pyspiel
 from evaluation import exploitability
 
 TITLE = "Sampling solvers"
 LONG = True
 
-SEEDS, DEEP_CAP = range(3), 240.0
+SEEDS = range(3)
 
 
 def our_external(spec: str, seed: int) -> float:
@@ -38,41 +36,6 @@ def their_external(spec: str, seed: int) -> float:
     return time_to(0.05, learn, lambda: pyspiel.nash_conv(game, solver.average_policy(), True) / 2, 5000)
 
 
-def our_deep(seed: int) -> float:
-    agent, fits = agents.DeepCFRAgent("leduc", seed=seed), []
-
-    def score() -> float:
-        fits.append(cpu_seconds(agent.network_policy))
-        return exploitability(agent.game, agent)
-
-    return time_to(0.3, agent.learn, score, 4) + fits[-1]
-
-
-def their_deep() -> tuple[list[float], str]:
-    if not (deep_cfr := peer("open_spiel.python.pytorch.deep_cfr")):
-        return [], ""
-    from open_spiel.python import policy
-
-    game = pyspiel.load_game("leduc_poker")
-    settings = {"policy_network_layers": (64,), "advantage_network_layers": (64,), "learning_rate": 1e-3}
-    settings |= {"batch_size_advantage": 256, "batch_size_strategy": 256, "memory_capacity": 100_000}
-    settings |= {"advantage_network_train_steps": 375, "policy_network_train_steps": 2500}
-    solver = deep_cfr.DeepCFRSolver(game, num_iterations=1, num_traversals=375, **settings)
-    fit_policy, solver._learn_strategy_network = solver._learn_strategy_network, lambda: 0.0
-    seconds, due, best = 0.0, DEEP_CAP / 16, float("inf")
-    while due <= DEEP_CAP:
-        while seconds < due:
-            seconds += cpu_seconds(solver.solve)
-        solver._reinitialize_policy_network()
-        fitting = cpu_seconds(fit_policy)
-        table = policy.tabular_policy_from_callable(game, solver.action_probabilities)
-        best = min(best, pyspiel.exploitability(game, policy.python_policy_to_pyspiel_policy(table)))
-        if best <= 0.3:
-            return [seconds + fitting], ""
-        due *= 2
-    return [seconds + fitting], f"Theirs was stopped at the cap, at {best:.2f}"
-
-
 def outcome_scaling() -> Iterator[Row]:
     spec, runs = "goofspiel(cards=13)", {}
     for nodes in (1e6, 1e7) * 3:
@@ -87,8 +50,7 @@ def outcome_scaling() -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    # So that loading kernels and torch is in no one's time.
-    agents.DeepCFRAgent("kuhn").learn(1)
+    # So that loading kernels is in no one's time.
     for spec in ("leduc", "liars_dice", "goofspiel"):
         agents.MCCFRAgent(spec).learn(1)
     for spec in ("leduc", "liars_dice"):
@@ -97,10 +59,6 @@ def run() -> Iterator[Row]:
             [their_external(spec, s) for s in SEEDS if pyspiel],
         )
         yield Race(f"external sampling to 0.05, `{spec}`", ours, "OpenSpiel", theirs, at_least=2)
-    theirs, note = their_deep()
-    yield Race(
-        "Deep CFR to 0.3, `leduc`", [our_deep(s) for s in SEEDS], "OpenSpiel", theirs, at_least=5, note=note
-    )
     yield from outcome_scaling()
     for name, spec, nodes, bar in [
         ("MCCFR", "leduc", 2e7, 0.05),
