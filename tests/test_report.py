@@ -11,6 +11,7 @@ import pytest
 
 import agents
 from evaluation import Recipe, Tournament, TournamentResult
+from evaluation.report.pictures import panel
 from regret_envs import RegretError
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "$x_$", "../x", '" onload="x', "_quiet", "名前\x1b[2J"]
@@ -109,3 +110,9 @@ def test_results_that_cannot_be_read(text, message, tmp_path):
     (tmp_path / "results.json").write_text(text)
     with pytest.raises(RegretError, match=message):
         TournamentResult.load(tmp_path)
+
+
+def test_a_legend_lists_only_what_is_drawn():
+    entrants = {"first": "random", "second": "random", "faulty": agents.FunctionAgent(lambda _: [2, 2])}
+    picture = panel(Tournament("kuhn", entrants).run()._games[0], "scatter")
+    assert [name for name in entrants if name.encode() in picture] == ["first", "second"]

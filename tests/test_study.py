@@ -8,6 +8,7 @@ from sparring import without_timings
 import agents
 from evaluation import Tournament
 from evaluation.cli import main
+from evaluation.tournament.study import read_study
 from regret_envs import RegretError
 
 STUDY = """\
@@ -133,3 +134,11 @@ def test_the_shipped_study_is_valid():
         "maskable_ppo",
         "dqn",
     }
+
+
+def test_a_games_module_is_beside_the_study_and_a_tilde_is_home(study, monkeypatch):
+    monkeypatch.setenv("HOME", str(study.parent))
+    (study.parent / "beside.py").write_text("from sparring import Toll")
+    study.write_text('game = "beside:Toll"\nout = "~/results"\nentrants = ["random", "fixed([0, 1])"]')
+    read = read_study(study)
+    assert (read.games[0].name, read.out) == ("toll", study.parent / "results")

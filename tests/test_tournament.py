@@ -5,18 +5,21 @@ import shutil
 import subprocess
 import sys
 import threading
+import types
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from sparring import Prefers, Tiring, without_timings
 
 import agents
 import evaluation
 import regret_envs
 from evaluation import Recipe, Tournament, TournamentResult, play_match
+from evaluation.tournament import jobs
 from evaluation.tournament.folder import Folder
-from evaluation.tournament.identity import digest
+from evaluation.tournament.identity import digest, is_users
 from regret_envs import RegretError
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -335,3 +338,84 @@ def test_an_agent_that_has_no_digest_plays_and_is_never_reused(tmp_path):
             result = Tournament(KUHN, {"knotted": knotted, "random": RANDOM}).run(out=tmp_path)
     assert "Cannot tell whether 'knotted' has changed" in str(caught[0].message)
     assert (result.work_done, result.failures) == (2, [])
+
+
+def test_work_is_reused_for_an_agent_that_holds_a_solver_trained_again(tmp_path):
+    def run(iterations):
+        solved = agents.CFRAgent(KUHN).learn(iterations)
+        holder = agents.FunctionAgent(lambda observation: solved.action_probs(observation))
+        entrants = {"holder": holder, "a2c": Recipe("a2c", timesteps=100, opponent=solved)}
+        return Tournament(KUHN, entrants).run(out=tmp_path)
+
+    assert (run(5).work_done, run(5).work_done) == (4, 0)
+    with pytest.warns(UserWarning, match="changed"):
+        assert run(6).work_reused == 0
+
+
+def test_a_digest_tells_a_global_from_an_attribute_of_its_name():
+    def digests(body):
+        script = {"__name__": "__main__"}
+        exec(f"def policy(bot):\n    return {body}", script)
+        return {script.update(result=value) or digest(script["policy"]) for value in (1, 2)}
+
+    assert len(digests("bot.result")) == 1
+    assert len(digests("[result for _ in bot.result]")) == 2
+
+
+def test_a_library_from_another_environment_is_not_the_users_code(tmp_path):
+    module = types.ModuleType("library")
+    module.__file__ = str(tmp_path / "lib" / "site-packages" / "library.py")
+    assert not is_users(module)
+    module.__file__ = str(tmp_path / "library.py")
+    assert is_users(module)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"opponent": "slef"}, "no agent file at slef"),
+        ({"opponent": agents.CFRAgent("leduc")}, "is for leduc"),
+        ({"opponent": Tiring(1)}, "needs a fixed policy"),
+        ({"illegal": "lose"}, "Did you mean 'loss'"),
+        ({"policy_kwargs": {"features_extractor_class": int}}, "refuses these options"),
+        ({"activation_fn": torch.nn.Softplus}, "Train the agent yourself"),
+    ],
+)
+def test_a_recipe_that_cannot_finish_is_refused_before_any_work(keywords, message):
+    with pytest.raises(RegretError, match=f"entrant 'a2c'.*{message}"):
+        Tournament(KUHN, {"random": RANDOM, "a2c": Recipe("a2c", timesteps=100, **keywords)})
+
+
+def test_a_recipes_opponent_is_found_for_each_game():
+    recipe = Recipe("a2c", timesteps=100, opponent="agents:CFRAgent", illegal="loss", record=False)
+    result = Tournament(["kuhn", "rps"], {"random": RANDOM, "a2c": recipe}).run()
+    assert not result.failures
+    assert list(result.standings()["rank"].notna()) == [True] * 4
+
+
+def test_a_factory_sits_out_a_game_only_if_its_agent_is_for_another(tmp_path, monkeypatch):
+    (tmp_path / "makers.py").write_text(
+        "import agents\n"
+        "def tied(): return agents.CFRAgent('kuhn')\n"
+        "def broken(game): return {'kuhn': agents.RandomAgent()}[str(game)]\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    entrants = {"a": RANDOM, "b": RANDOM}
+    result = Tournament(["kuhn", "rps"], entrants | {"c": "makers:tied"}).run()
+    assert list(result.standings().query("name == 'c'")["game"]) == ["kuhn"]
+    with pytest.raises(RegretError, match="Making makers:broken for rps raised KeyError"):
+        Tournament(["kuhn", "rps"], entrants | {"c": "makers:broken"})
+
+
+def test_a_solvers_first_call_in_a_process_is_not_its_training_time(monkeypatch):
+    learn, calls = agents.MCCFRAgent.learn, []
+
+    def slow_at_first(self, *arguments, **keywords):
+        calls.append(self)
+        learn(self, *arguments, **keywords).seconds += 100 * (len(calls) == 1)
+
+    monkeypatch.setattr(jobs, "_rehearsed", set())
+    monkeypatch.setattr(agents.MCCFRAgent, "learn", slow_at_first)
+    result = Tournament(KUHN, {"mccfr": Recipe("mccfr", iterations=2, seeds=2)}).run()
+    assert result.standings()["training_seconds"].max() < 100
+    assert len(calls) == 3

@@ -185,3 +185,15 @@ def test_after_kill_9_the_same_command_resumes_to_the_same_results(tmp_path):
     assert "5 pieces of work done, and 5 reused" in run(*resumable).stdout
     unbroken = without_timings(json.loads(run("--json").stdout))
     assert outcome(TournamentResult.load(tmp_path / "broken")) == unbroken
+
+
+def test_importing_an_agents_library_is_not_its_time(tmp_path, monkeypatch):
+    (library := tmp_path / "site-packages").mkdir()
+    (library / "heavy.py").write_text(
+        "import multiprocessing, time, agents\n"
+        "time.sleep(3 * bool(multiprocessing.parent_process()))\n"
+        "class Bot(agents.RandomAgent): pass\n"
+    )
+    monkeypatch.syspath_prepend(library)
+    result = Tournament("kuhn", {"heavy": "heavy:Bot", "random": "random"}).run(timeout=2)
+    assert (result.failures, result.work_done) == ([], 3)

@@ -41,7 +41,7 @@ def heat(game: Standings, payoff: Array) -> Array:
 
 
 def has_scatter(game: Standings) -> bool:
-    return any(row["payoff"] is not None and row["exploitability"] is not None for row in game.rows)
+    return bool(_points(game))
 
 
 def has_curves(game: Standings) -> bool:
@@ -74,10 +74,13 @@ def _finish(axes: Axes, values: list[float], which: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _legend(axes: Axes, game: Standings, *, curves_only: bool = False) -> None:
-    drawn = {
-        e["group"] for e in game.entrants.values() if not curves_only or e.get("training", {}).get("curve")
-    }
+def _points(game: Standings) -> list[dict[str, Any]]:
+    return [row for row in game.rows if row["payoff"] is not None and row["exploitability"] is not None]
+
+
+def _legend(axes: Axes, game: Standings, *, points: bool = True, curves: bool = True) -> None:
+    drawn = {e["group"] for e in game.entrants.values() if curves and e.get("training", {}).get("curve")}
+    drawn |= {row["group"] for row in _points(game) if points}
     styles = {group: style for group, style in _styles(game).items() if group in drawn}
     if len(styles) <= _IN_LEGEND:
         handles = [Line2D([], [], linestyle="", **style) for style in styles.values()]
@@ -90,8 +93,7 @@ def _legend(axes: Axes, game: Standings, *, curves_only: bool = False) -> None:
 
 
 def _scatter(axes: Axes, game: Standings) -> None:
-    styles = _styles(game)
-    rows = [row for row in game.rows if row["payoff"] is not None and row["exploitability"] is not None]
+    styles, rows = _styles(game), _points(game)
     for row in rows:
         margins: dict[str, Any] = {
             "xerr": row["exploitability_margin"] or None,
@@ -157,7 +159,7 @@ def panel(game: Standings, what: str) -> bytes:
     figure = Figure(figsize=(6.6, 4.2), layout="constrained")
     axes = figure.subplots()
     _scatter(axes, game) if what == "scatter" else _curves(axes, game, what)
-    _legend(axes, game, curves_only=what != "scatter")
+    _legend(axes, game, points=what == "scatter", curves=what != "scatter")
     return _encode(figure, "svg")
 
 

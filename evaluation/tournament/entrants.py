@@ -71,10 +71,10 @@ def fields_of(games: Sequence[Game], entries: Sequence[Entry]) -> list[list[Entr
                 field += [
                     Entrant(name, entry.name, source, seed) for name, seed in _seeds_by_name(entry).items()
                 ]
-        # Only an agent that is tied to one of the games may sit the others out.
-        if len(refusals) == len(games) or (refusals and not _is_tied(entry)):
+        faults = [error for error in refusals if not _may_sit_out(entry, error)]
+        if faults or len(refusals) == len(games):
             with naming(entry.place):
-                raise refusals[0]
+                raise (faults or refusals)[0]
     for game, field in zip(games, fields, strict=True):
         field.sort(key=lambda entrant: entrant.name)
         _check_field(game, len(field))
@@ -97,24 +97,32 @@ def _seeds_by_name(entry: Entry) -> dict[str, int]:
     return {entry.name: 0}
 
 
-def _is_tied(entry: Entry) -> bool:
-    if isinstance(entry.source, str | os.PathLike):
-        return (entry.folder / entry.source).is_file() or ":" in os.fspath(entry.source)
-    return not isinstance(entry.source, Recipe)
+def _may_sit_out(entry: Entry, error: RegretError) -> bool:
+    """An agent that is tied to one of the games sits the others out. A factory that broke does not."""
+    if not isinstance(entry.source, str | os.PathLike):
+        return not isinstance(entry.source, Recipe)
+    refused_its_agent = type(error) is InputError and error.__cause__ is None
+    return (entry.folder / entry.source).is_file() or (":" in os.fspath(entry.source) and refused_its_agent)
+
+
+@contextmanager
+def _making(what: str) -> Iterator[None]:
+    try:
+        yield
+    except RegretError:
+        raise
+    except Exception as error:
+        raise InputError(f"Making {what} raised {type(error).__name__}: {error}") from error
 
 
 def _resolve(entry: Entry, game: Game) -> Any:
     source = entry.source
     if isinstance(source, Recipe):
-        source.untrained(game, 0)
-        return source
+        with _making(f"{source.agent} for {game}"):
+            return source._checked(game, entry.folder)
     if isinstance(source, str | os.PathLike):
-        try:
+        with _making(f"{source} for {game}"):
             source = find_agent(os.fspath(source), game, entry.folder)
-        except RegretError:
-            raise
-        except Exception as error:
-            raise InputError(f"Making {source} raised {type(error).__name__}: {error}") from error
     check_seated(game, source)
     if getattr(source, "seat", None) is not None:
         raise InputError(f"This agent only knows seat {source.seat}, and a tournament rotates the seats.")

@@ -5,6 +5,7 @@ A pickle will not do: it holds an imported class by name alone, and its bytes va
 
 from __future__ import annotations
 
+import dis
 import functools
 import hashlib
 import json
@@ -30,6 +31,8 @@ _BOOKKEEPING = {
     *("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__", "__slotnames__"),
     *("__firstlineno__", "__static_attributes__", "__dataclass_fields__", "_abc_impl"),
 }
+
+_GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 
 
 def key_of(*parts: Any) -> str:
@@ -76,7 +79,11 @@ def is_ours(agent: Any) -> bool:
 @functools.cache
 def _is_installed(path: str) -> bool:
     roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return any(Path(path).resolve().is_relative_to(os.path.realpath(root)) for root in roots)
+    found = Path(path).resolve()
+    # Another environment's packages may be on the path too, as a cluster's shared ones often are.
+    if {"site-packages", "dist-packages"} & set(found.parts):
+        return True
+    return any(found.is_relative_to(os.path.realpath(root)) for root in roots)
 
 
 def _saved_form(agent: Any) -> Any:
@@ -119,6 +126,8 @@ def _parts(item: Any) -> Iterator[Any]:
         yield tensor.detach().cpu().to_dense().double().numpy()
     elif isinstance(wrapped := getattr(item, "__dict__", {}).get("__wrapped__"), types.FunctionType):
         yield wrapped
+    elif (saved := _saved_form(item)) is not item:
+        yield saved
     else:
         yield from _state(item)
 
@@ -137,21 +146,28 @@ def _definition(item: Any) -> Iterator[Any]:
         yield item.__bases__
         yield from sorted((name, value) for name, value in vars(item).items() if name not in _BOOKKEEPING)
     else:
-        names = sorted(_names_in(item.__code__))
+        names = _names_in(item.__code__)
         yield from (item.__code__, item.__defaults__, item.__kwdefaults__)
         spaces, visited = [item.__globals__], set()
         while spaces:
             space = spaces.pop()
-            for value in (space[name] for name in names if name in space):
+            # `self.result` says nothing of a global `result`, but `module.result` may be read.
+            used = (name for name in sorted(names) if names[name] or space is not item.__globals__)
+            for value in (space[name] for name in used if name in space):
                 yield value
                 if isinstance(value, types.ModuleType) and is_users(value) and value not in visited:
                     visited.add(value)
                     spaces.append(vars(value))
 
 
-def _names_in(code: types.CodeType) -> set[str]:
-    inner = (_names_in(const) for const in code.co_consts if isinstance(const, types.CodeType))
-    return set(code.co_names).union(*inner)
+def _names_in(code: types.CodeType) -> dict[str, bool]:
+    """Each name, and whether it is ever read as a global."""
+    read = {op.argval for op in dis.get_instructions(code) if op.opname in _GLOBAL_READS}
+    names = {name: name in read for name in code.co_names}
+    for const in code.co_consts:
+        if isinstance(const, types.CodeType):
+            names |= {name: used or names.get(name, False) for name, used in _names_in(const).items()}
+    return names
 
 
 def _state(item: Any) -> Iterator[Any]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agents.recipes import BASELINES
 from agents.simple import RandomAgent
 from agents.tabular import TabularAgent, table_of
 from evaluation.episodes import blaming, culprit
@@ -28,6 +29,8 @@ _REASON_LENGTH = 1000
 
 #: A worker's latest compiled games. Holding a tree keeps the next job from compiling it again.
 _trees: dict[str, Tree] = {}
+#: The solvers, and their games, that have run in this process.
+_rehearsed: set[tuple[str, str]] = set()
 
 
 class Done(NamedTuple):
@@ -106,8 +109,12 @@ def warm_up(game: Game, *, max_nodes: int | None) -> Done:
 
 def train(game: Game, recipe: Any, *, seed: int, max_nodes: int | None) -> Done:
     tree = tree_if_it_fits(game, max_nodes) if recipe.record else None
-    agent = recipe.untrained(game, seed)
     with _one_thread():
+        if recipe.agent not in BASELINES and (kind := (recipe.agent, game.fingerprint)) not in _rehearsed:
+            # A process's first iteration loads or compiles kernels, which is not one entrant's time.
+            recipe._untrained(game, seed).learn(1)
+            _rehearsed.add(kind)
+        agent = recipe._untrained(game, seed)
         agent.learn(**recipe.budget, record=tree is not None and tree.forgetful_set is None)
     return Done(
         {"seconds": agent.seconds, "curve": [plain(list(point)) for point in agent.curve]}, _file_of(agent)

@@ -25,11 +25,13 @@ class Parcel:
 
     def __init__(self, content: Any) -> None:
         self._content = content
+        #: The installed modules that opening it imports, once it is sealed.
+        self.libraries: set[str] = set()
 
     def open(self) -> Any:
         try:
             return copy.deepcopy(self._content)
-        except (TypeError, RuntimeError, pickle.PickleError):
+        except Exception:
             if is_adaptive(self._content):
                 raise
             # A fixed policy may hold a connection or a lock, and promises not to change.
@@ -39,7 +41,7 @@ class Parcel:
     def sealed(self) -> bytes | str:
         """The pickle, or why there is none."""
         try:
-            return _by_value(self._content)
+            return _by_value(self._content, self.libraries)
         except Exception:
             try:
                 return bytes(cloudpickle.dumps(self._content))
@@ -60,7 +62,7 @@ class _Sealed:
         return pickle.loads(self._sealed)
 
 
-def _by_value(content: Any) -> bytes:
+def _by_value(content: Any, libraries: set[str]) -> bytes:
     """A pickle that carries the user's own modules, which a cluster's machines do not have."""
     carried = []
 
@@ -69,7 +71,9 @@ def _by_value(content: Any) -> bytes:
             if isinstance(item, type | types.FunctionType | types.ModuleType):
                 name = item.__name__ if isinstance(item, types.ModuleType) else item.__module__
                 module = sys.modules.get(name)
-                if module and is_users(module) and name not in cloudpickle.list_registry_pickle_by_value():
+                if module and not is_users(module):
+                    libraries.add(name)
+                elif module and name not in cloudpickle.list_registry_pickle_by_value():
                     cloudpickle.register_pickle_by_value(module)
                     carried.append(module)
             return super().reducer_override(item)

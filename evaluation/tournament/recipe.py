@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from agents.recipes import BASELINES, LEARNERS, make_learner
+from agents.recipes import BASELINES, LEARNERS, find_agent, make_learner
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int, check_real
 from regret_envs.game import Game
 
@@ -39,7 +42,23 @@ class Recipe:
             raise InputError(f"A recipe does not take {min(barred)}. Train the agent yourself, and enter it.")
         self.options = keywords
 
-    def untrained(self, game: Game, seed: int) -> Any:
+    def _checked(self, game: Game, folder: Path) -> Recipe:
+        """With its opponent found for this game. What would fail in training, or in saving, fails here."""
+        recipe, opponent = copy.copy(self), self.options.get("opponent")
+        if isinstance(opponent, str | os.PathLike) and opponent not in ("self", "pool", "random"):
+            recipe.options = self.options | {"opponent": find_agent(os.fspath(opponent), game, folder)}
+        learner = recipe._untrained(game, 0)
+        if self.agent in BASELINES:
+            try:
+                learner._pack()
+            except InputTypeError as error:
+                raise InputError(
+                    "A recipe's agent is kept in an agent file, which cannot hold a policy, a features "
+                    "extractor or an activation of your own. Train the agent yourself, and enter it."
+                ) from error
+        return recipe
+
+    def _untrained(self, game: Game, seed: int) -> Any:
         if self.agent not in BASELINES:
             return make_learner(self.agent, game, seed, self.options)
         from agents.sb3.training import untrained

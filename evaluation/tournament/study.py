@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agents.recipes import find_agent
 from evaluation.tournament.entrants import Entry, naming
 from evaluation.tournament.recipe import SOLVER_BUDGETS, Recipe
 from evaluation.tournament.stages import Settings
@@ -82,6 +83,8 @@ def read_study(path: PathLike) -> Study:
         at = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(at[1]) - 1][:80] if at else None
         shown = f" The line is {line!a}." if line else ""
+        if line and "\\" in line:
+            shown += " Write a path with /, or in single quotes."
         raise InputError(f"{path} is not valid TOML: {error}.{shown}") from error
     places = _Places(path, text)
     top = _known(document, _TOP_KEYS, places, 0)
@@ -101,7 +104,7 @@ def read_study(path: PathLike) -> Study:
     tables = top.get("entrants")
     if not (isinstance(tables, list) and tables and games):
         raise InputError(f"{path}: A study needs a game, and an [[entrants]] table for each entrant.")
-    entries = [_entry(table, number, places, path.parent, games) for number, table in enumerate(tables, 1)]
+    entries = [_entry(table, number, places, path.parent) for number, table in enumerate(tables, 1)]
     return Study(games, entries, settings, out)
 
 
@@ -124,15 +127,17 @@ def _known(table: dict[str, Any], keys: Collection[str], places: _Places, entran
 def _text(key: str, value: Any) -> str:
     if not isinstance(value, str) or not value.strip() or "\0" in value:
         raise InputTypeError(f"{key} must be text in quotes, not {value!r}.")
-    return value.strip()
+    return os.path.expanduser(value.strip())
 
 
 def _game(spec: str, folder: Path) -> Game:
-    """A game's file is looked for beside the study."""
+    """A game's file or module is looked for beside the study."""
+    if re.match(r"(?!openspiel:|pettingzoo:)[\w.]+:", spec) and str(folder.resolve()) not in sys.path:
+        sys.path.append(str(folder.resolve()))
     return load_game(str(folder / spec) if re.fullmatch(r"[^(]*\.\w+(\(.*\))?", spec) else spec)
 
 
-def _entry(table: Any, number: int, places: _Places, folder: Path, games: list[Game]) -> Entry:
+def _entry(table: Any, number: int, places: _Places, folder: Path) -> Entry:
     given = _known(table if isinstance(table, dict) else {"agent": table}, _ENTRANT_KEYS, places, number)
     kind = "train" if "train" in given else "agent"
     place = places.of(number, kind)
@@ -148,6 +153,6 @@ def _entry(table: Any, number: int, places: _Places, folder: Path, games: list[G
         options = given.pop("options", {})
         if not isinstance(options, dict) or options.keys() & {"agent", *given}:
             raise InputError("options must be a table such as { k = 5 }, and repeat no key of the entrant.")
-        if _text("opponent", given.get("opponent", "self")) not in ("self", "pool", "random"):
-            given["opponent"] = find_agent(given["opponent"], games[0], folder)
+        if "opponent" in given:
+            given["opponent"] = _text("opponent", given["opponent"])
         return Entry(name, Recipe(text.lower(), **given, **options), place, folder)

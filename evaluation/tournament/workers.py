@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib
 import multiprocessing
 import os
 import queue
@@ -71,6 +72,17 @@ def _too_slow(timeout: float) -> Failed:
     return Failed(f"It passed the time limit of {timeout:g} s.")
 
 
+def _libraries_of(job: Job) -> list[str]:
+    return sorted({name for parcel in job.players if parcel.sealed for name in parcel.libraries})
+
+
+def _import(libraries: Sequence[str]) -> None:
+    """Done before a job's clock starts: torch alone takes seconds. The job reports any that is missing."""
+    for name in libraries:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+
+
 class _Process(SpawnProcess):
     """Starts without running the user's script again, so a script needs no `__main__` guard.
 
@@ -130,6 +142,8 @@ class LocalWorkers:
             self._stop(pool)
 
     def _schedule(self, pool: pebble.ProcessPool, job: Job, timeout: float | None) -> Future[Done | Failed]:
+        if timeout is not None:
+            pool.schedule(_import, (_libraries_of(job),))
         self._latest[pool] = pool.schedule(perform, (job,), timeout=timeout)
         return self._latest[pool]
 
@@ -168,12 +182,14 @@ class _Timed:
 
     def __init__(self, job: Job, timeout: float | None, warm_ups: Sequence[Job]) -> None:
         self._job, self._timeout, self._warm_ups = job, timeout, warm_ups
+        self._libraries = _libraries_of(job)
 
     def __call__(self) -> Done | Failed:
         if self._timeout is None:
             return perform(self._job)
         for job in self._warm_ups:
             perform(job)
+        _import(self._libraries)
         outcomes: list[Done | Failed] = []
         thread = threading.Thread(target=lambda: outcomes.append(perform(self._job)), daemon=True)
         thread.start()
