@@ -111,7 +111,8 @@ def _call_factory(reference: str, game: Game, folder: Path) -> Any:
     try:
         factory = pkgutil.resolve_name(reference)
     except (ImportError, AttributeError) as error:
-        raise InputError(f"Cannot import {reference}: {error}.") from error
+        hint = f" Write {reference.replace('.py:', ':')}." if ".py:" in reference else ""
+        raise InputError(f"Cannot import {reference}: {error}.{hint}") from error
     if not callable(factory):
         return factory
     try:

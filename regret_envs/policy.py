@@ -39,7 +39,8 @@ def check_seated(game: Game, agent: Any, seat: int | None = None) -> None:
     if isinstance(agent, type) or not callable(getattr(agent, "action_probs", None)):
         raise InputTypeError(
             f"Expected an agent, which has action_probs(observation), not {agent!r}. "
-            "Wrap a function in agents.FunctionAgent, and open a file with agents.load_agent."
+            "Wrap a function in agents.FunctionAgent and a Stable-Baselines3 model in agents.SB3Agent, "
+            "and open a file with agents.load_agent."
         )
     own_game, own_seat = getattr(agent, "game", None), getattr(agent, "seat", None)
     if isinstance(own_game, Game) and own_game != game:
