@@ -28,7 +28,8 @@ def race(spec: str, name: str, batch: int, scoring_target: float) -> Iterator[Ro
         policy = solver.tabular_average_policy()
         scoring = seconds_each(lambda: pyspiel.exploitability(game, policy), repeats=3)
         if liteefg:
-            lite = seconds_each(peers.liteefg_iteration(peers.liteefg_tree(game), "CFRplus"))
+            with peers.liteefg_file(game) as file:
+                lite = seconds_each(peers.liteefg_iteration(file, "CFRplus"))
     ours = seconds_each(lambda: agent.learn(batch), per=batch)
     yield Race(f"CFR+ iteration, {name}", ours, "OpenSpiel", theirs, at_least=250)
     yield Race(f"CFR+ iteration, {name}", ours, "LiteEFG", lite, at_least=50)

@@ -7,7 +7,7 @@ import importlib
 import io
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -46,16 +46,20 @@ def _through_gambit(spec: str) -> Any:
         return pyspiel.load_efg_game(path.read_text())
 
 
-def liteefg_tree(game: Any) -> Any:
-    # LiteEFG writes the tree to a file in the home folder, and prints as it goes.
-    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, HOME=home), _quiet():
-        return liteefg.OpenSpielEnv(game, traverse_type="Enumerate")
+@contextlib.contextmanager
+def liteefg_file(game: Any) -> Iterator[str]:
+    """An OpenSpiel game in LiteEFG's own format, which it writes in the home folder."""
+    with tempfile.TemporaryDirectory() as home:
+        with mock.patch.dict(os.environ, HOME=home), _quiet():
+            liteefg.OpenSpielEnv(game, traverse_type="Enumerate")
+        yield str(next(Path(home).glob("*/*.openspiel")))
 
 
-def liteefg_iteration(tree: Any, name: str) -> Callable[[], None]:
-    """One iteration of one of its baselines, with the averaging that it needs."""
+def liteefg_iteration(file: str, name: str) -> Callable[[], None]:
+    """Load the tree, and give one iteration of a baseline, with the averaging that it needs."""
     with _quiet():
         graph = importlib.import_module(f"LiteEFG.baselines.{name}").graph()
+        tree = liteefg.FileEnv(file, traverse_type="Enumerate")
     tree.set_graph(graph)
 
     def iterate() -> None:

@@ -2,8 +2,9 @@
 tree, the iterations and every measurement. A peer would take up to hours, so its time is implied: its tree
 building, timed once, plus its measured cost of an iteration times the iterations that the same rule needs in
 our solver. It is charged nothing for measuring, and gets its best variant: OpenSpiel's C++ has CFR+, and
-LiteEFG has CFR+, DCFR and predictive CFR+. OpenSpiel has no Leduc with 13 ranks, so both read our tree from a
-Gambit file. That is not timed, and OpenSpiel's iterations are scaled by what such a file costs it on Leduc.
+LiteEFG has CFR+, DCFR and predictive CFR+. LiteEFG's building is only the loading of its own game file.
+OpenSpiel has no Leduc with 13 ranks, so both read our tree from a Gambit file. That is not timed, and
+OpenSpiel's iterations are scaled by what such a file costs it on Leduc.
 """
 
 from __future__ import annotations
@@ -57,12 +58,16 @@ def race(spec: str, name: str) -> Iterator[Row]:
         theirs = [building + needed["cfr+"] * cost / handicap for cost in costs]
         del solver
     if pyspiel and liteefg:
-        started = time.perf_counter()
-        tree = peers.liteefg_tree(game)
-        building, totals = time.perf_counter() - started, {}
-        for baseline, variant in LITEEFG.items():
-            costs = seconds_each(peers.liteefg_iteration(tree, baseline), repeats=3)
-            totals[variant] = [building + needed[variant] * cost for cost in costs]
+        totals = {}
+        with peers.liteefg_file(game) as file:
+            for baseline, variant in LITEEFG.items():
+                started = time.perf_counter()
+                iterate = peers.liteefg_iteration(file, baseline)
+                building = time.perf_counter() - started
+                totals[variant] = [
+                    building + needed[variant] * cost for cost in seconds_each(iterate, repeats=3)
+                ]
+                del iterate
         rule = min(totals, key=lambda variant: statistics.median(totals[variant]))
         lite = totals[rule]
     work, note = f"solve {name}", f"{best}, {needed[best]:,} iterations"

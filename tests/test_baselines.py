@@ -162,7 +162,7 @@ def test_the_callback_logs_to_tensorboard_and_keeps_the_best(activation, tmp_pat
         "policy_kwargs": {"activation_fn": activation},
     }
     MaskablePPO("MlpPolicy", sb3_vec_env(KUHN, 16), seed=0, **options).learn(4096, callback)
-    events = EventAccumulator(str(tmp_path / "MaskablePPO_1")).Reload().Scalars("eval/exploitability")
+    events = EventAccumulator(str(next(tmp_path.glob("*PPO_1")))).Reload().Scalars("eval/exploitability")
     values = [point.exploitability for point in callback.curve]
     assert [event.step for event in events] == [0, 1024, 2048, 3072, 4096]
     assert [event.value for event in events] == pytest.approx(values)

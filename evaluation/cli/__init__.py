@@ -62,6 +62,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
+            warnings.simplefilter(
+                "ignore", DeprecationWarning
+            )  # those of libraries are not the user's to fix
             status = int(args.run(args) or 0)
         sys.stdout.flush()
         return status
