@@ -76,10 +76,11 @@ def large_solve(spec: str, gibibytes: float) -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
+    # First, since a process inherits its parent's peak memory.
+    yield from large_solve("leduc(ranks=100)", 2)
+    yield from large_solve("goofspiel(cards=7)", 6)
     yield threads("goofspiel(cards=6)", 200)
     yield threads("leduc(ranks=30)", 500)
     yield threads("liars_dice(sides=8)", 30)
     game = load_game("goofspiel(cards=7)")
     yield bandwidth(game.spec)
-    yield from large_solve("leduc(ranks=100)", 2)
-    yield from large_solve("goofspiel(cards=7)", 6)

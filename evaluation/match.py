@@ -14,6 +14,7 @@ from evaluation.episodes import Seated, blaming, play_deals
 from evaluation.exact import Players
 from evaluation.histories import MAX_HISTORIES, Histories, histories_of, outcomes
 from evaluation.match_result import MatchResult, Moments
+from evaluation.walks import Walk, walkable_tree
 from regret_envs.errors import InputError, InputTypeError, TooLargeError, check_choice, check_int
 from regret_envs.game import Game, require_branching
 from regret_envs.jit import Array
@@ -177,14 +178,20 @@ def _sample(
 
     # A row is one sample: a deal played in every seating or, where someone adapts, all of a repetition.
     samples, length = (repetitions, rounds) if adapting else (rounds, 1)
+    walks: list[Walk] = []
     for rows in _batches(samples, batch_rows(game) if game.branchable else _ENVIRONMENTS):
+        # The first batch always asks the agents, which times them.
+        if moments.count and not walks and (known := walkable_tree(game, players, episodes)):
+            walks = [Walk(known, players, seating.tolist()) for seating in seatings]
         tables = [[Seated(game, players[p], p, s, rows) for s, p in enumerate(o.tolist())] for o in seatings]
         payoffs, points = np.zeros((2, len(players), rows))
         for _ in range(length):
             for turn, (seating, table) in enumerate(zip(seatings, tables, strict=True)):
                 if turn == 0 or method == "plain":
                     deals = dealer.integers(0, 2**64, rows, np.uint64)
-                returns, leaves = play_deals(game, table, deals, rngs, histories)
+                returns, leaves = (
+                    walks[turn](deals, rngs) if walks else play_deals(game, table, deals, rngs, histories)
+                )
                 results = outcomes(returns)
                 payoffs[seating] += (returns if histories is None else estimators[turn](leaves)).T
                 points[seating] += results[0] + results[1] / 2

@@ -9,6 +9,8 @@ import numpy as np
 from regret_envs.jit import Array, inline
 from regret_envs.tree.machine import LANES, panel_product
 
+_LONG_ROW = np.uint64(8)
+
 
 class Sparse(NamedTuple):
     """One row for each sequence, with an entry for each leaf that it ends in and that pays its seat."""
@@ -70,10 +72,19 @@ def _sparse_gradient(sparse: Sparse, low: int, high: int, reach: Array, out: Arr
     starts, others, values = sparse
     one = np.uint64(1)
     if others.shape[1] == 1:
+        columns = others.flat
         for row in range(np.uint64(low), np.uint64(high)):
-            total = 0.0
-            for entry in range(starts[row], starts[row + one]):
-                total += values[entry] * reach[others.flat[entry]]
+            entry, end, total = starts[row], starts[row + one], 0.0
+            # Four at a time, since in a long row each addition would otherwise wait for the last.
+            while end - entry >= _LONG_ROW:
+                second, third, fourth = entry + one, entry + one + one, entry + one + one + one
+                left = values[entry] * reach[columns[entry]] + values[second] * reach[columns[second]]
+                right = values[third] * reach[columns[third]] + values[fourth] * reach[columns[fourth]]
+                total += left + right
+                entry = fourth + one
+            while entry < end:
+                total += values[entry] * reach[columns[entry]]
+                entry += one
             out[row] = total
         return
     for row in range(np.uint64(low), np.uint64(high)):
