@@ -179,9 +179,9 @@ def _sample(
     # A row is one sample: a deal played in every seating or, where someone adapts, all of a repetition.
     samples, length = (repetitions, rounds) if adapting else (rounds, 1)
     walks: list[Walk] = []
-    for rows in _batches(samples, batch_rows(game) if game.branchable else _ENVIRONMENTS):
+    for batch, rows in enumerate(_batches(samples, batch_rows(game) if game.branchable else _ENVIRONMENTS)):
         # The first batch always asks the agents, which times them.
-        if moments.count and not walks and (known := walkable_tree(game, players, episodes)):
+        if batch == 1 and (known := walkable_tree(game, players, episodes)):
             walks = [Walk(known, players, seating.tolist()) for seating in seatings]
         tables = [[Seated(game, players[p], p, s, rows) for s, p in enumerate(o.tolist())] for o in seatings]
         payoffs, points = np.zeros((2, len(players), rows))

@@ -13,23 +13,25 @@ from agents.cfr.agent import CFRAgent
 from agents.simple import RandomAgent
 from agents.tabular import BestResponse, TabularAgent
 from evaluation.histories import MAX_HISTORIES, histories_of
+from regret_envs.errors import TooLargeError
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.jit import Array, kernel
 from regret_envs.keys import mix
 from regret_envs.policy import Policy
-from regret_envs.tree import Tree
+from regret_envs.tree import Tree, get_tree
 
 #: Agents whose answers are known to be fixed. A subclass may answer differently.
 _TABLES = (CFRAgent, TabularAgent, BestResponse, RandomAgent)
 
 
 def walkable_tree(game: Game, players: Sequence[Policy], episodes: int) -> Tree | None:
-    """The game's tree, if it is compiled already and these episodes repay listing it."""
-    if all(type(agent) in _TABLES for agent in players):
-        for known in (game, *(getattr(agent, "game", None) for agent in players)):
-            if known is not None and known._tree and known._tree.num_nodes <= min(MAX_HISTORIES, episodes):
-                return known._tree
-    return None
+    """The game's tree, if these agents can walk it and these episodes repay listing it."""
+    if not (game.branchable and all(type(agent) in _TABLES for agent in players)):
+        return None
+    try:
+        return get_tree(game, min(MAX_HISTORIES, episodes))
+    except TooLargeError:
+        return None
 
 
 class Walk:
