@@ -42,7 +42,8 @@ _INTRODUCTION = """\
 `make bench` races every peer that installs, and writes this page. The long learning runs are started by
 name, with the command given under each. A cell is the median of the repeats or seeds, with the least and the
 most in brackets. Everything runs on one thread unless the row says otherwise. "Times faster" is the peer's
-cost divided by ours, so below 1 we lose.
+cost divided by ours, so below 1 we lose. The machine is a virtual one with other work on it, so trust the
+ratios more than the times, and read a ratio near its target as a tie.
 """
 
 
@@ -159,7 +160,7 @@ def _chart(races: Sequence[Race]) -> None:
     axes.bar_label(bars, [_number(ratio) for ratio in ratios], padding=3, fontsize=8)
     axes.set_yticks(range(len(races)), labels, fontsize=8)
     axes.set(
-        xlabel="times faster", xlim=(min(*ratios, 1) / 2, max(ratios) * 4), ylim=(len(races) - 0.4, -0.6)
+        xlabel="times faster", xlim=(min(*ratios, 1) / 3, max(ratios) * 4), ylim=(len(races) - 0.4, -0.6)
     )
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
