@@ -195,6 +195,7 @@ def test_the_command_trains_resumes_and_plots(tmp_path, capsys):
         ("ppo", {"opponent": agents.RandomAgent("leduc")}, "is for leduc"),
         ("ppo", {"seat": 0}, "every seat"),
         ("ppo", {"seat": 2, "opponent": RANDOM}, "from 0 to 1"),
+        ("ppo", {"device": "cuda:99"}, "cannot use the device"),
         ("dqn", {"callback": 3}, "callback"),
     ],
 )

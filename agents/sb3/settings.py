@@ -17,6 +17,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 
+from agents.neural.network import check_device
 from regret_envs.errors import InputError, RegretError, check_choice, check_int, check_keywords, check_real
 
 ALGORITHMS: dict[str, Any] = {"maskable_ppo": MaskablePPO, "ppo": PPO, "a2c": A2C, "dqn": DQN}
@@ -134,6 +135,8 @@ def make_model(
         policy["optimizer_kwargs"] = {"fused": True, "eps": 1e-8 if algo == "dqn" else 1e-5}
     if "ent_coef" in keywords:
         keywords["ent_coef"] = keywords["ent_coef"](1.0)
+    if keywords.get("device", "auto") != "auto":
+        check_device(keywords["device"])  # the library would fall back to the CPU without a word
     try:
         with private_globals(seed):
             model = ALGORITHMS[algo](
