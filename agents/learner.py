@@ -65,8 +65,7 @@ class Learner(Agent, ABC):
         self._exact_tree()
 
     def _exploitability(self) -> float:
-        tree, seats = self._exact_tree(), self.game.num_players
-        return tree.nash_conv(tree.profile([self] * seats)) / seats
+        return self._exact_tree().exploitability(self)
 
     def _rough_exploitability(self) -> float | None:
         """A near figure that costs far less, if there is one."""

@@ -14,7 +14,7 @@ from evaluation.histories import Histories
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.jit import Array
 from regret_envs.keys import mix_array
-from regret_envs.policy import Policy, ask, checked_probs, is_adaptive
+from regret_envs.policy import Policy, ask, ask_observed, is_adaptive
 from regret_envs.rollout import sample
 
 
@@ -68,8 +68,7 @@ class Seated:
         probs = np.empty(masks.shape)
         for place, row in enumerate(rows.tolist()):
             one, agent = slice(place, place + 1), self._copies[row]
-            answer = agent.action_probs({"observation": tensors[one], "action_mask": masks[one].copy()})
-            probs[one] = checked_probs(agent, answer, masks[one], self.game, states[one])
+            probs[one] = ask_observed(self.game, agent, tensors[one], masks[one], states[one])
         return probs
 
     def _tell(self, states: Array, rows: Array, returns: Array, *, done: bool) -> tuple[Array, Array]:

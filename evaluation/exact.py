@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from agents.tabular import BestResponse
 from regret_envs.errors import check_int
 from regret_envs.jit import Array
 from regret_envs.keys import KeyIndex
-from regret_envs.policy import Policy, seat_players
+from regret_envs.policy import Policy, one_for_each_seat, seat_players
 from regret_envs.spec import GameLike, load_game
 from regret_envs.tree import get_tree
 
@@ -51,7 +51,7 @@ def best_response(
     """
     game = load_game(game)
     seat = check_int("seat", seat, 0, game.num_players - 1)
-    given: list[Any] = list(players) if isinstance(players, list | tuple) else [players] * game.num_players
+    given = one_for_each_seat(game, players)
     others = [RandomAgent() if other == seat else agent for other, agent in enumerate(given)]
     others = seat_players(game, others, fixed_for="A best response")
     tree = get_tree(game, max_nodes, recall_for="A best response")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +14,10 @@ from evaluation.exact import Players
 from evaluation.histories import MAX_HISTORIES, Histories, histories_of, outcomes
 from evaluation.match_result import MatchResult, Moments
 from evaluation.walks import Walk, walkable_tree
-from regret_envs.errors import InputError, InputTypeError, TooLargeError, check_choice, check_int
+from regret_envs.errors import InputError, TooLargeError, check_bool, check_choice, check_int
 from regret_envs.game import Game, require_branching
 from regret_envs.jit import Array
-from regret_envs.policy import Policy, check_seated, is_adaptive
+from regret_envs.policy import Policy, check_seated, is_adaptive, one_for_each_seat
 from regret_envs.rollout import batch_rows
 from regret_envs.spec import GameLike, load_game
 from regret_envs.tree import Tree, get_tree
@@ -49,14 +48,7 @@ def play_match(
     the match is played `repetitions` times, each from a fresh start, and a repetition is one sample.
     """
     game = load_game(game)
-    given: list[Any] = list(players) if isinstance(players, list | tuple) else [players] * game.num_players
-    if len(given) != game.num_players:
-        raise InputError(
-            f"{game} has {game.num_players} seats, but {len(given)} agents were given. "
-            "Pass one for each seat, or a single agent for all of them."
-        )
-    if not isinstance(rotate, bool | np.bool_):
-        raise InputTypeError(f"rotate must be True or False, not {rotate!r}.")
+    given, rotate = one_for_each_seat(game, players), check_bool("rotate", rotate)
     seatings = seatings_of(game, rotate)
     for seating in seatings:
         for seat, player in enumerate(seating):

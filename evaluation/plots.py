@@ -5,10 +5,14 @@ from __future__ import annotations
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agents.learner import CurvePoint
 from regret_envs.errors import check_choice
 from regret_envs.files import PathLike, check_writable, write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def check_plot_path(path: PathLike) -> str:
@@ -18,11 +22,16 @@ def check_plot_path(path: PathLike) -> str:
     return kind[1:]
 
 
+def save_figure(figure: Figure, path: PathLike) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=check_plot_path(path), dpi=120)
+    write_atomically(path, picture.getvalue())
+
+
 def plot_curves(curves: Mapping[str, Sequence[CurvePoint]], path: PathLike, *, title: str) -> None:
     """Exploitability against iterations and against time."""
     from matplotlib.figure import Figure
 
-    kind = check_plot_path(path)
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     positive = any(point.exploitability > 0 for curve in curves.values() for point in curve)
@@ -37,6 +46,4 @@ def plot_curves(curves: Mapping[str, Sequence[CurvePoint]], path: PathLike, *, t
     panels[0].set_ylabel("exploitability")
     for text in (figure.suptitle(title), *panels[1].legend().get_texts()):
         text.set_parse_math(False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=kind, dpi=120)
-    write_atomically(path, picture.getvalue())
+    save_figure(figure, path)

@@ -56,18 +56,23 @@ def check_seated(game: Game, agent: Any, seat: int | None = None) -> None:
         )
 
 
+def one_for_each_seat(game: Game, players: Any) -> list[Any]:
+    """A list as long as the game has seats, from such a list or from one agent for all."""
+    given = list(players) if isinstance(players, list | tuple) else [players] * game.num_players
+    if len(given) != game.num_players:
+        raise InputError(
+            f"{game} has {game.num_players} seats, but {len(given)} agents were given. "
+            "Pass one for each seat, or a single agent for all of them."
+        )
+    return given
+
+
 def seat_players(game: Game, players: P | Sequence[P], *, fixed_for: str | None = None) -> list[P]:
     """One checked agent for each seat, from a list or from one agent for all.
 
     `fixed_for` names a job that refuses adaptive agents. Otherwise each seat gets its own copy of one.
     """
-    seated = list(players) if isinstance(players, list | tuple) else [players] * game.num_players
-    if len(seated) != game.num_players:
-        raise InputError(
-            f"{game} has {game.num_players} seats, but {len(seated)} agents were given. "
-            "Pass one for each seat, or a single agent for all of them."
-        )
-    agents: list[Any] = seated
+    agents = one_for_each_seat(game, players)
     for seat, agent in enumerate(agents):
         check_seated(game, agent, seat)
         if fixed_for:
@@ -135,8 +140,14 @@ def checked_probs(
 
 def ask(game: Game, agent: Policy, states: Array) -> Array:
     """The agent's checked probabilities, float64[n, num_actions], in states where it is to move."""
-    masks = game.legal_mask(states)
-    observation = {"observation": game.observe(states, game.player(states)), "action_mask": masks.copy()}
+    return ask_observed(
+        game, agent, game.observe(states, game.player(states)), game.legal_mask(states), states
+    )
+
+
+def ask_observed(game: Game, agent: Policy, tensors: Array, masks: Array, states: Array | None) -> Array:
+    """`ask`, for a caller that has the observations already. With the states, an error names the set."""
+    observation = {"observation": tensors, "action_mask": masks.copy()}
     return checked_probs(agent, agent.action_probs(observation), masks, game, states)
 
 

@@ -16,7 +16,7 @@ from agents.sampling.table import SetTable
 from agents.sampling.traversal import NewSets, Traversal
 from regret_envs.game import Game
 from regret_envs.jit import Array
-from regret_envs.policy import Policy, checked_probs
+from regret_envs.policy import Policy, ask_observed
 from regret_envs.tree.size import estimate_size
 
 #: With a network, a set needs this many visits before its own row is trusted, and rows are made only for
@@ -71,12 +71,10 @@ class Responder(Learner):
         probs[np.arange(len(probs)), np.where(legal, scores, -np.inf).argmax(axis=1)] = 1
         if not (self._fitted or known.all()):
             where = None if states is None else states[~known]
-            probs[~known] = self._ask(self._players[self.seat], tensors[~known], masks[~known], where)
+            probs[~known] = ask_observed(
+                self.game, self._players[self.seat], tensors[~known], masks[~known], where
+            )
         return probs
-
-    def _ask(self, agent: Policy, tensors: Array, masks: Array, states: Array | None = None) -> Array:
-        answer = agent.action_probs({"observation": tensors, "action_mask": masks.copy()})
-        return checked_probs(agent, answer, masks, self.game, states)
 
     def _plan(self, new: NewSets) -> None:
         probs = np.empty(new.masks.shape)
@@ -85,8 +83,8 @@ class Responder(Learner):
             if seat == self.seat:
                 probs[rows] = self.batch_probs(new.tensors[rows], new.masks[rows], new.states[rows])
             else:
-                probs[rows] = self._ask(
-                    self._players[seat], new.tensors[rows], new.masks[rows], new.states[rows]
+                probs[rows] = ask_observed(
+                    self.game, self._players[seat], new.tensors[rows], new.masks[rows], new.states[rows]
                 )
         new.moves["strategy"] = strategy = probs[new.masks != 0]
         single = self._scheme.single

@@ -11,7 +11,6 @@ from regret_envs.keys import mix, mix_array
 
 
 class Purpose(enum.IntEnum):
-    TRAVERSAL = 0
     SELECTION = 1
     RESERVOIR = 2
     WEIGHTS = 3

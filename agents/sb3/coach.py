@@ -95,8 +95,7 @@ class Coach(BaseCallback):
         agent.seconds += time.perf_counter() - self._clock
         agent.nodes_touched, self._games.nodes = agent.nodes_touched + self._games.nodes, 0
         if measure and tree is not None and agent.timesteps:
-            seats = agent.game.num_players
-            value = tree.nash_conv(tree.profile([agent] * seats)) / seats
+            value = tree.exploitability(agent)
             agent.curve.append(CurvePoint(agent.timesteps, agent.nodes_touched, agent.seconds, value))
             self._bar.set_postfix_str(f"exploitability {value:.3g}", refresh=False)
         self._clock = time.perf_counter()

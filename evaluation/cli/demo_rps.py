@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import io
 import warnings
 from typing import Any, NamedTuple
 
@@ -12,9 +11,8 @@ import numpy as np
 from agents.matrix.matcher import RegretMatcher
 from agents.simple import FixedAgent
 from evaluation.cli import common
-from evaluation.plots import check_plot_path
+from evaluation.plots import check_plot_path, save_figure
 from regret_envs.errors import FileError, InputError, check_int
-from regret_envs.files import write_atomically
 from regret_envs.formats.text import parse_number
 from regret_envs.games.classics import RockPaperScissors
 from regret_envs.jit import Array
@@ -187,6 +185,4 @@ def plot(lesson: Lesson, path: str) -> None:
     for axes in (wins, regret, simplex):
         axes.legend(loc="upper right", frameon=False)
         axes.grid(alpha=0.3)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=check_plot_path(path), dpi=120)
-    write_atomically(path, picture.getvalue())
+    save_figure(figure, path)

@@ -52,7 +52,6 @@ def _section(game: Standings) -> dict[str, Any]:
         "names": game.names,
         "cells": _cells(game),
         "numbers": len(game.names) <= _WITH_NUMBERS,
-        "sampled": game.sampled,
         "plots": [(_PLOTS[what], base64.b64encode(pictures.panel(game, what)).decode()) for what in wanted],
     }
 

@@ -19,6 +19,11 @@ from regret_envs.tree.machine import LANES
 from regret_envs.tree.payoffs import Payoffs
 
 
+def total_gain(expected: Array, best: Array) -> float:
+    """NashConv, from what `Tree.values` gives."""
+    return max(0.0, float(sum((best - expected).tolist())))
+
+
 class Tree:
     """Information sets and sequences are numbered across all seats, seat by seat, parents first.
 
@@ -127,8 +132,12 @@ class Tree:
         return both[:, 0], both[:, 1]
 
     def nash_conv(self, strategy: Array) -> float:
-        expected, best = self.values(strategy)
-        return max(0.0, sum((best - expected).tolist()))
+        return total_gain(*self.values(strategy))
+
+    def exploitability(self, agent: Policy) -> float:
+        """Of one agent in every seat."""
+        seats = self.game.num_players
+        return self.nash_conv(self.profile([agent] * seats)) / seats
 
     def best_response(self, strategy: Array, seat: int) -> tuple[float, Array]:
         """Its value, and its action at each of the seat's sets: the lowest of those that are best."""
