@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from agents.base import Agent
 from agents.cfr.agent import CFRAgent
+from agents.core.agent import Agent
+from agents.core.storage import load_agent
 from agents.matrix.agent import RegretMatchingAgent
 from agents.matrix.matcher import RegretMatcher
 from agents.matrix.opponents import BeatLastAgent, CycleAgent, FictitiousPlayAgent
-from agents.simple import FixedAgent, FunctionAgent, RandomAgent
-from agents.storage import load_agent
-from agents.tabular import TabularAgent, tabulate
-from regret_envs.lazy import lazy_exports
+from agents.policies.simple import FixedAgent, FunctionAgent, RandomAgent
+from agents.policies.tabular import TabularAgent, tabulate
+from regret_envs.util.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from agents.deep_cfr import DeepCFRAgent
-    from agents.openspiel import from_openspiel, to_openspiel
+    from agents.deep_cfr.agent import DeepCFRAgent
+    from agents.policies.openspiel import from_openspiel, to_openspiel
     from agents.retre.agent import RETREAgent
     from agents.sampling.mccfr import MCCFRAgent
     from agents.sb3.agent import SB3Agent
@@ -23,12 +23,12 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "DeepCFRAgent": "deep_cfr",
+            "DeepCFRAgent": "deep_cfr.agent",
             "MCCFRAgent": "sampling.mccfr",
             "RETREAgent": "retre.agent",
             "SB3Agent": "sb3.agent",
-            "from_openspiel": "openspiel",
-            "to_openspiel": "openspiel",
+            "from_openspiel": "policies.openspiel",
+            "to_openspiel": "policies.openspiel",
             "train_baseline": "sb3.training",
         },
     )

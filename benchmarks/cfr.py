@@ -14,7 +14,7 @@ from benchmarks.harness import Figure, Race, Row, seconds_each, stopwatch
 from benchmarks.peers import liteefg, pyspiel
 from evaluation import exploitability
 from regret_envs import load_game
-from regret_envs.tree.compiler import compile_tree
+from regret_envs.engines.sequence_form.compiler import compile_tree
 
 TITLE = "CFR and exploitability"
 

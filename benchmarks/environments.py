@@ -16,8 +16,8 @@ import pettingzoo
 
 import regret_envs
 from benchmarks.harness import Race, Row, peer, seconds_each
+from regret_envs.engines.playout import play_chance, sample
 from regret_envs.policy import uniform
-from regret_envs.rollout import play_chance, sample
 
 TITLE = "Environments"
 

@@ -17,7 +17,7 @@ import numpy as np
 from agents import CFRAgent
 from benchmarks.harness import Figure, Race, Row, seconds_each
 from regret_envs import load_game
-from regret_envs.tree import Tree, get_tree
+from regret_envs.engines.sequence_form import Tree, get_tree
 
 TITLE = "Threads, memory and large trees"
 
@@ -49,7 +49,7 @@ def threads(spec: str, batch: int) -> Race:
 
 def bytes_an_iteration(tree: Tree) -> int:
     payoffs = sum(array.nbytes for part in tree.payoffs for array in part)
-    return payoffs + tree.forest.parents.nbytes + (5 * 2 + 1) * 8 * tree.num_sequences
+    return payoffs + tree.treeplex.parents.nbytes + (5 * 2 + 1) * 8 * tree.num_sequences
 
 
 def bandwidth(spec: str) -> Race:

@@ -15,7 +15,7 @@ import agents
 import regret_envs
 from benchmarks.harness import Figure, Race, Row, peer, seconds_each, stopwatch
 from regret_envs import CHANCE, TERMINAL
-from regret_envs.tree import get_tree
+from regret_envs.engines.sequence_form import get_tree
 
 TITLE = "Your own game"
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 
 from agents import MCCFRAgent, RETREAgent
-from agents.learner import Learner
+from agents.core.learner import Learner
 from benchmarks.harness import Figure, Row, cpu_seconds
 from evaluation import approximate_exploitability, play_match
 from regret_envs import load_game

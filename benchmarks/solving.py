@@ -15,7 +15,7 @@ import time
 from collections.abc import Iterator
 
 from agents import CFRAgent
-from agents.rules import RULES
+from agents.core.rules import RULES
 from benchmarks import peers
 from benchmarks.harness import Race, Row, seconds_each, stopwatch
 from benchmarks.peers import liteefg, pyspiel

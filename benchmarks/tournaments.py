@@ -13,7 +13,7 @@ import agents
 import regret_envs
 from benchmarks.harness import Figure, Race, Row, seconds_each, stopwatch
 from evaluation import Tournament, play_match
-from regret_envs.tree import get_tree
+from regret_envs.engines.sequence_form import get_tree
 
 TITLE = "Tournaments"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evaluation.cli.games import describe
 from regret_envs import load_game
-from regret_envs.registry import BUILT_IN
+from regret_envs.loading.registry import BUILT_IN
 
 PAGE = Path(__file__).with_name("games.md")
 

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from evaluation.exact import best_response, expected_returns, exploitability, nash_conv
-from evaluation.match import play_match
-from evaluation.match_result import MatchResult
-from regret_envs.lazy import lazy_exports
+from evaluation.match.play import play_match
+from evaluation.match.result import MatchResult
+from regret_envs.util.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from evaluation.approximate import approximate_exploitability
+    from evaluation.approximate.bound import approximate_exploitability
     from evaluation.callback import ExploitabilityCallback
     from evaluation.tournament.recipe import Recipe
     from evaluation.tournament.result import TournamentResult
@@ -17,7 +17,7 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "approximate_exploitability": "approximate",
+            "approximate_exploitability": "approximate.bound",
             "ExploitabilityCallback": "callback",
             "Recipe": "tournament.recipe",
             "Tournament": "tournament.tournament",

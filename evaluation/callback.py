@@ -8,18 +8,18 @@ import time
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from agents.base import Agent
-from agents.learner import CurvePoint
+from agents.core.agent import Agent
+from agents.core.learner import CurvePoint
+from agents.core.storage import load_agent
+from agents.policies.tabular import tabulate
 from agents.sb3.agent import SB3Agent
-from agents.sb3.coach import PracticeEnv
+from agents.sb3.callback import PracticeEnv
 from agents.sb3.packing import obstacle
-from agents.storage import load_agent
-from agents.tabular import tabulate
 from evaluation.exact import exploitability
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import RegretError, check_int
-from regret_envs.files import PathLike, check_writable
-from regret_envs.spec import GameLike, load_game
-from regret_envs.tree import get_tree
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.util.files import PathLike, check_writable
 
 
 class ExploitabilityCallback(BaseCallback):

@@ -7,14 +7,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from agents.simple import RandomAgent
-from agents.tabular import BestResponse
+from agents.policies.simple import RandomAgent
+from agents.policies.tabular import BestResponse
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import check_int
-from regret_envs.jit import Array
-from regret_envs.keys import KeyIndex
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, one_for_each_seat, seat_players
-from regret_envs.spec import GameLike, load_game
-from regret_envs.tree import get_tree
+from regret_envs.util.jit import Array
+from regret_envs.util.keys import KeyIndex
 
 #: One agent for each seat, or one for all of them.
 Players: TypeAlias = Policy | Sequence[Policy]

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agents.learner import CurvePoint
+from agents.core.learner import CurvePoint
 from regret_envs.errors import check_choice
-from regret_envs.files import PathLike, check_writable, write_atomically
+from regret_envs.util.files import PathLike, check_writable, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from regret_envs.adapters.python import PythonGame
 from regret_envs.conformance.check import check_game
 from regret_envs.envs.aec import env
 from regret_envs.envs.parallel import parallel_env
 from regret_envs.errors import RegretError
-from regret_envs.formats.export import export_game
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.tables import matrix_game
-from regret_envs.lazy import lazy_exports
-from regret_envs.registry import register
-from regret_envs.spec import load_game
+from regret_envs.loading.adapters.python import PythonGame
+from regret_envs.loading.formats.export import export_game
+from regret_envs.loading.registry import register
+from regret_envs.loading.spec import load_game
 from regret_envs.state import State
+from regret_envs.util.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from regret_envs.envs.gym import gym_env

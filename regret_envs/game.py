@@ -7,11 +7,11 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Self
 
 from regret_envs.errors import UnsupportedGameError
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 if TYPE_CHECKING:
+    from regret_envs.engines.sequence_form import Tree
     from regret_envs.state import State
-    from regret_envs.tree import Tree
 
 CHANCE: Final = -1
 TERMINAL: Final = -2

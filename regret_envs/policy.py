@@ -10,7 +10,7 @@ import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError
 from regret_envs.game import Game
-from regret_envs.jit import Array, kernel
+from regret_envs.util.jit import Array, kernel
 
 SUM_TOLERANCE = 1e-5
 

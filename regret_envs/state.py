@@ -8,7 +8,7 @@ import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError, OrderError, as_index, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 
 class State:

@@ -16,10 +16,10 @@ import agents
 import evaluation
 import regret_envs
 from agents import SB3Agent, train_baseline
-from agents.recipes import BASELINES
+from agents.core.registry import BASELINES
 from evaluation.cli import main
 from regret_envs import RegretError, gym_env, sb3_vec_env
-from regret_envs.tree import get_tree
+from regret_envs.engines.sequence_form import get_tree
 
 SAMPLES = Path(__file__).parent / "samples"
 KUHN, LEDUC = regret_envs.load_game("kuhn"), regret_envs.load_game("leduc")

@@ -10,7 +10,7 @@ import pytest
 from agents import CFRAgent, RandomAgent
 from evaluation import expected_returns, exploitability, nash_conv
 from regret_envs import CHANCE, TERMINAL, RegretError, load_game
-from regret_envs.tree import compiler, get_tree
+from regret_envs.engines.sequence_form import compiler, get_tree
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference.json"
 VARIANTS = ["cfr", "cfr+", "linear", "dcfr", "dcfr+", "pcfr+", "pdcfr+"]

@@ -12,8 +12,8 @@ import agents
 import evaluation
 import regret_envs
 from regret_envs import CHANCE, TERMINAL
-from regret_envs.registry import BUILT_IN
-from regret_envs.tree import get_tree
+from regret_envs.engines.sequence_form import get_tree
+from regret_envs.loading.registry import BUILT_IN
 
 SMALL = [
     "kuhn",

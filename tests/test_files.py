@@ -12,10 +12,10 @@ import safetensors.numpy
 
 import agents
 from agents import CFRAgent, load_agent
-from agents.storage import KINDS
+from agents.core.storage import KINDS
 from evaluation import expected_returns, nash_conv
 from regret_envs import RegretError, load_game
-from regret_envs.keys import observation_keys
+from regret_envs.util.keys import observation_keys
 
 SAMPLES = Path(__file__).parent / "samples"
 

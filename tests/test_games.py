@@ -6,8 +6,8 @@ import pytest
 import agents
 import evaluation
 from regret_envs import TERMINAL, RegretError, load_game
-from regret_envs.tree import get_tree
-from regret_envs.tree.size import count_nodes, estimate_size
+from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form.size import count_nodes, estimate_size
 
 
 def play(spec, *actions):

@@ -13,7 +13,7 @@ import agents
 import evaluation
 import regret_envs
 from regret_envs import RegretError, gym_env
-from regret_envs.registry import BUILT_IN
+from regret_envs.loading.registry import BUILT_IN
 
 
 def episode(env, agent, rng=None, seed=None):

@@ -10,8 +10,8 @@ import agents
 import regret_envs
 from evaluation import play_match
 from evaluation.cli import main
-from evaluation.match_result import Moments
-from evaluation.walks import Walk
+from evaluation.match.result import Moments
+from evaluation.match.walks import Walk
 from regret_envs import CHANCE, TERMINAL, RegretError
 
 LEDUC = regret_envs.load_game("leduc")

@@ -11,9 +11,9 @@ from pathlib import Path
 import agents
 import evaluation
 import regret_envs
-from agents.learner import CurvePoint
-from agents.tabular import BestResponse
-from evaluation.approximate import ExploitabilityBound
+from agents.core.learner import CurvePoint
+from agents.policies.tabular import BestResponse
+from evaluation.approximate.bound import ExploitabilityBound
 from evaluation.cli import COMMANDS, make_parser
 
 PINNED = Path(__file__).parent / "samples" / "public.txt"

@@ -13,8 +13,9 @@ from pettingzoo.test import api_test, parallel_api_test
 import agents
 import evaluation
 import regret_envs
-from regret_envs import CHANCE, TERMINAL, RegretError, check_game, load_game, registry
+from regret_envs import CHANCE, TERMINAL, RegretError, check_game, load_game
 from regret_envs.games.kuhn import Kuhn
+from regret_envs.loading import registry
 
 
 class Poker(regret_envs.PythonGame):

@@ -8,12 +8,12 @@ import pytest
 import agents
 from agents import CFRAgent, FunctionAgent, MCCFRAgent, RandomAgent
 from agents.neural.reservoir import Reservoir
-from agents.sampling.steps import Scheme
+from agents.sampling.steps import SamplingScheme
 from agents.sampling.streams import traversal_streams
 from agents.sampling.traversal import Traversal
 from evaluation import approximate_exploitability, exploitability, play_match
 from regret_envs import CHANCE, TERMINAL, RegretError, load_game
-from regret_envs.keys import observation_keys
+from regret_envs.util.keys import observation_keys
 
 
 def key_of(state):
@@ -75,7 +75,7 @@ def test_a_full_traversal_in_chunks_gives_the_exact_regret(monkeypatch):
     monkeypatch.setattr("agents.sampling.traversal.batch_rows", lambda game: 7)
     game = load_game("leduc")
     agent = MCCFRAgent(game).learn(3)
-    found = Traversal(game, 1, 1, agent._plan, Scheme(full=True), traversal_streams(0, 0, 1, 2))
+    found = Traversal(game, 1, 1, agent._plan, SamplingScheme(full=True), traversal_streams(0, 0, 1, 2))
     sampled = by_set(found, found.regrets())
     assert found.nodes == 1939
     for key, regret in exact_regrets(game, by_set(found, found.moves["strategy"]), 1).items():

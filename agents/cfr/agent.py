@@ -10,15 +10,15 @@ from typing import Any, Self
 import numpy as np
 
 from agents.cfr.kernel import Tables, iterate
-from agents.learner import Learner
-from agents.rules import make_rule
-from agents.storage import Contents
-from agents.tabular import TabularAgent, table_of
+from agents.core.learner import Learner
+from agents.core.rules import make_rule
+from agents.core.storage import Contents
+from agents.policies.tabular import TabularAgent, table_of
+from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import check_int
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike
-from regret_envs.tree import Tree, get_tree
-from regret_envs.tree.machine import new_barrier
+from regret_envs.loading.spec import GameLike
+from regret_envs.util.jit import Array
+from regret_envs.util.simd import new_barrier
 
 #: A thread is worth starting for this many nodes, and for this many sets in each level.
 _NODES_PER_THREAD, _SETS_PER_THREAD = 400_000, 500
@@ -98,7 +98,7 @@ class CFRAgent(Learner):
     def _iterate(self, count: int) -> None:
         tree, barrier = self._exact_tree(), new_barrier()
         threads = self._threads or _useful_threads(tree)
-        shared = (tree.forest, tree.payoffs, self._tables, self._rule, self.iterations, count)
+        shared = (tree.treeplex, tree.payoffs, self._tables, self._rule, self.iterations, count)
         self._average = None
         if threads == 1:
             iterate(*shared, tree.scratch(), 0, 1, barrier)
@@ -151,5 +151,5 @@ def _useful_threads(tree: Tree) -> int:
     if tree.num_nodes < 2 * _NODES_PER_THREAD:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    sets_per_level = tree.num_infosets // len(tree.forest.level_tiles)
+    sets_per_level = tree.num_infosets // len(tree.treeplex.level_tiles)
     return max(1, min(cores, 16, tree.num_nodes // _NODES_PER_THREAD, sets_per_level // _SETS_PER_THREAD))

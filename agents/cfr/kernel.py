@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.rules import Rule, Step, accumulate, preference, step_at
-from regret_envs.jit import Array, inline, kernel
-from regret_envs.tree.layout import Forest
-from regret_envs.tree.machine import wait_for_all
-from regret_envs.tree.passes import group_at
-from regret_envs.tree.payoffs import Payoffs, gradient
+from agents.core.rules import Rule, Step, accumulate, preference, step_at
+from regret_envs.engines.sequence_form.layout import Treeplex
+from regret_envs.engines.sequence_form.passes import group_at
+from regret_envs.engines.sequence_form.payoffs import Payoffs, gradient
+from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.simd import wait_for_all
 
 
 class Tables(NamedTuple):
@@ -25,10 +25,10 @@ class Tables(NamedTuple):
 
 
 @inline
-def _update_regrets(forest: Forest, tables: Tables, step: Step, low: int, high: int, work: Array) -> None:
-    groups, parents = forest.groups, forest.parents
+def _update_regrets(treeplex: Treeplex, tables: Tables, step: Step, low: int, high: int, work: Array) -> None:
+    groups, parents = treeplex.groups, treeplex.parents
     regrets, strategy, values = tables.regrets, tables.strategy, tables.values
-    totals = np.uint64(forest.widest)
+    totals = np.uint64(treeplex.widest)
     for group in range(low, high):
         infoset, width, actions, first = group_at(groups, group)
         for i in range(width):
@@ -55,8 +55,8 @@ def _update_regrets(forest: Forest, tables: Tables, step: Step, low: int, high: 
 
 
 @inline
-def _update_reach(forest: Forest, tables: Tables, keep: float, low: int, high: int, work: Array) -> None:
-    groups, parents = forest.groups, forest.parents
+def _update_reach(treeplex: Treeplex, tables: Tables, keep: float, low: int, high: int, work: Array) -> None:
+    groups, parents = treeplex.groups, treeplex.parents
     strategy, average, reach = tables.strategy, tables.average, tables.reach
     for group in range(low, high):
         infoset, width, actions, first = group_at(groups, group)
@@ -70,17 +70,17 @@ def _update_reach(forest: Forest, tables: Tables, keep: float, low: int, high: i
 
 
 @inline
-def _share(forest: Forest, level: int, thread: int, threads: int) -> tuple[int, int]:
+def _share(treeplex: Treeplex, level: int, thread: int, threads: int) -> tuple[int, int]:
     """The groups of a level that one thread works on."""
-    first, tiles = forest.level_tiles[level], forest.level_tiles[level + 1] - forest.level_tiles[level]
-    return forest.tile_groups[first + tiles * thread // threads], forest.tile_groups[
+    first, tiles = treeplex.level_tiles[level], treeplex.level_tiles[level + 1] - treeplex.level_tiles[level]
+    return treeplex.tile_groups[first + tiles * thread // threads], treeplex.tile_groups[
         first + tiles * (thread + 1) // threads
     ]
 
 
 @kernel
 def iterate(
-    forest: Forest,
+    treeplex: Treeplex,
     payoffs: Payoffs,
     tables: Tables,
     rule: Rule,
@@ -94,16 +94,16 @@ def iterate(
     """Run iterations `done + 1` to `done + count`, as one of `threads` that make the same call."""
     for t in range(done + 1, done + count + 1):
         step = step_at(rule, float(t))
-        for seat in range(len(forest.roots) - 1):
-            top, bottom = forest.seat_levels[seat], forest.seat_levels[seat + 1]
-            gradient(payoffs, forest.roots, seat, tables.reach, tables.values, work, thread, threads)
+        for seat in range(len(treeplex.roots) - 1):
+            top, bottom = treeplex.seat_levels[seat], treeplex.seat_levels[seat + 1]
+            gradient(payoffs, treeplex.roots, seat, tables.reach, tables.values, work, thread, threads)
             wait_for_all(barrier, threads)
             for level in range(bottom - 1, top - 1, -1):
-                low, high = _share(forest, level, thread, threads)
-                _update_regrets(forest, tables, step, low, high, work)
+                low, high = _share(treeplex, level, thread, threads)
+                _update_regrets(treeplex, tables, step, low, high, work)
                 wait_for_all(barrier, threads)
             for level in range(top, bottom):
-                low, high = _share(forest, level, thread, threads)
-                _update_reach(forest, tables, step.keep_average, low, high, work)
+                low, high = _share(treeplex, level, thread, threads)
+                _update_reach(treeplex, tables, step.keep_average, low, high, work)
                 wait_for_all(barrier, threads)
-            tables.values[forest.roots[seat]] = 0.0
+            tables.values[treeplex.roots[seat]] = 0.0

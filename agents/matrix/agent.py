@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents.learner import Learner
+from agents.core.learner import Learner
+from agents.core.storage import Contents
 from agents.matrix import kernel
 from agents.matrix.matcher import RegretMatcher
 from agents.matrix.rounds import MixAgent, by_seat, matrix_of, padded, payoffs_against, read_round
-from agents.storage import Contents
 from regret_envs.errors import InputError, check_bool, check_choice, check_int, check_real
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.games.tables import MAX_PAYOFF
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike
+from regret_envs.loading.spec import GameLike
+from regret_envs.util.jit import Array
 
 
 class RegretMatchingAgent(Learner):

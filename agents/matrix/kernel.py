@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.rules import Rule, accumulate, preference, step_at
-from regret_envs.jit import Array, allocating_kernel, inline
-from regret_envs.keys import mix
-from regret_envs.rollout import pick
+from agents.core.rules import Rule, accumulate, preference, step_at
+from regret_envs.engines.playout import pick
+from regret_envs.util.jit import Array, allocating_kernel, inline
+from regret_envs.util.keys import mix
 
 REGRETS, STRATEGY, AVERAGE = 0, 1, 2
 

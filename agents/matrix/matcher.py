@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from agents.core.rules import RULES, make_rule
 from agents.matrix import kernel
 from agents.matrix.kernel import AVERAGE, REGRETS, STRATEGY
-from agents.rules import RULES, make_rule
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
 from regret_envs.games.tables import MAX_PAYOFF
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 #: The usual names of the rules, outside CFR.
 FORMS = {"plain": "cfr", "plus": "cfr+", "discounted": "dcfr", "predictive": "pcfr+"}

@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents.base import Agent
+from agents.core.agent import Agent
+from agents.core.storage import Contents
 from agents.matrix.rounds import MixAgent, best_moves, by_seat, matrix_of, padded, payoffs_against, read_round
-from agents.storage import Contents
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
 from regret_envs.games.matrix import MatrixGame
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike
+from regret_envs.loading.spec import GameLike
+from regret_envs.util.jit import Array
 
 
 class _Replier(Agent, ABC):

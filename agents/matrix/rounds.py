@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents import observations
-from agents.base import Agent
-from agents.storage import Contents
+from agents.core import observations
+from agents.core.agent import Agent
+from agents.core.storage import Contents
 from regret_envs.errors import InputError, UnsupportedGameError
 from regret_envs.games.matrix import MatrixGame
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.util.jit import Array
 
 
 def matrix_of(game: GameLike, agent: object) -> MatrixGame:

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents.base import Agent
-from agents.neural.blueprint import Blueprint, warn_of_divergence
+from agents.core.agent import Agent
+from agents.core.storage import Contents
+from agents.neural.config import NetworkConfig, warn_of_divergence
 from agents.sampling.streams import Purpose, generator
-from agents.storage import Contents
 from regret_envs.game import Game
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 #: A policy network is fitted once, from scratch, and does better with a higher rate than the others.
 _RATE_FACTOR = 3
@@ -28,19 +28,21 @@ class NetworkAgent(Agent):
     _kind = "network"
     game: Game
 
-    def __init__(self, game: Game, blueprint: Blueprint) -> None:
-        self.game, self._blueprint = game, blueprint
-        self.network = blueprint.make(_NUMBER)
+    def __init__(self, game: Game, network_config: NetworkConfig) -> None:
+        self.game, self._network_config = game, network_config
+        self.network = network_config.make(_NUMBER)
 
     @classmethod
-    def fitted(cls, game: Game, blueprint: Blueprint, samples: Mapping[str, Array], steps: int) -> Self:
+    def fitted(
+        cls, game: Game, network_config: NetworkConfig, samples: Mapping[str, Array], steps: int
+    ) -> Self:
         """One that imitates the `targets`, by masked cross-entropy. Without samples it plays uniformly."""
         from agents.neural.network import cross_entropy
 
-        agent = cls(game, blueprint)
+        agent = cls(game, network_config)
         rate, rng = (
-            _RATE_FACTOR * blueprint.learning_rate,
-            generator(blueprint.seed, Purpose.FITTING, _NUMBER),
+            _RATE_FACTOR * network_config.learning_rate,
+            generator(network_config.seed, Purpose.FITTING, _NUMBER),
         )
         if len(samples["weights"]) and math.isnan(
             agent.network.fit(samples, cross_entropy, steps, rate, rng)
@@ -55,11 +57,13 @@ class NetworkAgent(Agent):
         return probs
 
     def _pack(self) -> Contents:
-        return Contents(self._blueprint.settings, {}, self.network.pack("policy"))
+        return Contents(self._network_config.settings, {}, self.network.pack("policy"))
 
     @classmethod
     def _unpack(cls, game: Any, contents: Contents) -> Self:
         settings = contents.settings
-        agent = cls(game, Blueprint.checked(game, settings["hidden"], settings["learning_rate"], "cpu", 0))
+        agent = cls(
+            game, NetworkConfig.checked(game, settings["hidden"], settings["learning_rate"], "cpu", 0)
+        )
         agent.network.unpack("policy", contents)
         return agent

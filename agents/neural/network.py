@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from agents.storage import Contents
+from agents.core.storage import Contents
 from regret_envs.errors import InputError
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 _ROWS_AT_ONCE = 16_384
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from agents.core.storage import Contents
 from agents.sampling.streams import Purpose, generator
-from agents.storage import Contents
 from regret_envs.errors import check_int
 from regret_envs.game import Game
-from regret_envs.growing import Growing
-from regret_envs.jit import Array
+from regret_envs.util.arrays import DynamicArray
+from regret_envs.util.jit import Array
 
 #: A reservoir holds fewer rows than it was asked to where its tensors would take more than this.
 _MAX_BYTES = 1 << 30
@@ -24,11 +24,14 @@ class Reservoir:
         actions, size = game.num_actions, game.observation_size
         self._capacity = min(capacity, max(1, _MAX_BYTES // (4 * size + 5 * actions)))
         self._seed, self._number = seed, number
-        self._columns = {"tensors": Growing(np.float32, size), "masks": Growing(np.int8, actions)}
+        self._columns = {"tensors": DynamicArray(np.float32, size), "masks": DynamicArray(np.int8, actions)}
         if keyed:
-            self._columns["keys"] = Growing(np.uint64)
+            self._columns["keys"] = DynamicArray(np.uint64)
         else:
-            self._columns |= {"targets": Growing(np.float32, actions), "weights": Growing(np.float32)}
+            self._columns |= {
+                "targets": DynamicArray(np.float32, actions),
+                "weights": DynamicArray(np.float32),
+            }
         #: How many rows it has been offered.
         self.offered = 0
 

@@ -11,22 +11,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from agents.core.storage import Contents
 from agents.neural.agent import NetworkAgent
-from agents.neural.blueprint import HIDDEN, LEARNING_RATE, Blueprint, warn_if_featureless
+from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, warn_if_featureless
 from agents.retre import traces
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
 from agents.retre.options import check_bound, check_options
-from agents.retre.planner import Planner
 from agents.retre.policy_network import PolicyNetwork
+from agents.retre.sampling_policy import Planner
 from agents.retre.selection import Bound
 from agents.sampling.streams import Purpose, generator, traversal_streams
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner
 from agents.sampling.traversal import Traversal
-from agents.storage import Contents
 from regret_envs.errors import InputError, check_bool, check_choice, check_int
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike
+from regret_envs.loading.spec import GameLike
+from regret_envs.util.jit import Array
 
 #: Where the networks cover young sets, a table of this size forgets those updated at most so often.
 _TIDY_BYTES, _FORGOTTEN_VISITS = 256 << 20, 2
@@ -81,15 +81,15 @@ class RETREAgent(TableLearner):
         }
         if any(on.values()):
             warn_if_featureless(game)
-        blueprint = Blueprint.checked(game, hidden, learning_rate, device, self._seed)
+        network_config = NetworkConfig.checked(game, hidden, learning_rate, device, self._seed)
         steps = check_int("policy_steps", policy_steps, 1)
-        self._explorer = ExplorationNetwork(game, blueprint) if on["exploration_network"] else None
-        self._imitator = PolicyNetwork(game, blueprint, steps) if on["policy_network"] else None
+        self._explorer = ExplorationNetwork(game, network_config) if on["exploration_network"] else None
+        self._imitator = PolicyNetwork(game, network_config, steps) if on["policy_network"] else None
         self.policy = policy
         self._options = check_options(
             game, k, selection, traversal, bound, variant, round_length, batch_size, min_visits
         )
-        self._settings = blueprint.settings | on | {"policy_steps": steps, "seed": self._seed}
+        self._settings = network_config.settings | on | {"policy_steps": steps, "seed": self._seed}
         self._dictionary = Dictionary(by_rounds=self._options.top_k, predictive=self._options.rule.predictive)
         self._table = self._dictionary.table
         self._least_count, self._tidy_at = 1.0, _TIDY_BYTES

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from agents.sampling.steps import regret_of
-from agents.sampling.table import SetTable
+from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import Traversal
-from regret_envs.jit import Array, kernel
+from regret_envs.util.jit import Array, kernel
 
 #: In the converging form, what a child's count keeps each time that its set is updated.
 _DECAY = 0.95
@@ -34,7 +34,7 @@ class Dictionary:
             per_set["round_weight"], per_move["round_value"] = np.float64, np.float32
         if predictive:
             per_move["preference"] = np.float64
-        self.table = SetTable(per_set, per_move)
+        self.table = InfosetTable(per_set, per_move)
 
     def update(self, found: Traversal, t: int) -> None:
         table = self.table

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from agents.neural.blueprint import Blueprint, payoff_scale, warn_of_divergence
+from agents.core.storage import Contents
+from agents.neural.config import NetworkConfig, payoff_scale, warn_of_divergence
 from agents.neural.reservoir import Reservoir
 from agents.sampling.streams import Purpose, generator
-from agents.sampling.table import SetTable
-from agents.storage import Contents
+from agents.sampling.table import InfosetTable
 from regret_envs.game import Game
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 if TYPE_CHECKING:
     from agents.neural.network import Network
@@ -30,10 +30,10 @@ _STEADY_VISITS = 20
 class ExplorationNetwork:
     """One output for each action. `sets` is a sample of the table's updated sets, with their tensors."""
 
-    def __init__(self, game: Game, blueprint: Blueprint) -> None:
-        self._blueprint, self._scale = blueprint, payoff_scale(game)
+    def __init__(self, game: Game, network_config: NetworkConfig) -> None:
+        self._network_config, self._scale = network_config, payoff_scale(game)
         self._network: Network | None = None
-        self.sets = Reservoir(game, _KEPT_SETS, blueprint.seed, 0, keyed=True)
+        self.sets = Reservoir(game, _KEPT_SETS, network_config.seed, 0, keyed=True)
         self.demand, self.failed = 0, False
 
     @property
@@ -48,12 +48,12 @@ class ExplorationNetwork:
         assert self._network is not None
         return self._scale * self._network.predict(tensors)
 
-    def fit(self, table: SetTable, iteration: int) -> None:
+    def fit(self, table: InfosetTable, iteration: int) -> None:
         from agents.neural.network import squared_error
 
         if self.failed or not len(self.sets):
             return
-        rng, known = generator(self._blueprint.seed, Purpose.FITTING, 0, iteration), self.sets.columns
+        rng, known = generator(self._network_config.seed, Purpose.FITTING, 0, iteration), self.sets.columns
         chosen = rng.choice(len(self.sets), min(len(self.sets), _STEPS * _BATCH), replace=False)
         rows, masks = table.find(known["keys"][chosen]), known["masks"].take(chosen, axis=0)
         cells, legal = table.cells(rows), masks != 0
@@ -63,9 +63,9 @@ class ExplorationNetwork:
         # Later values were measured against better play, and those of more visits have less noise.
         visits = np.minimum(table["visits"][rows], _STEADY_VISITS)
         samples["weights"] = (table["updated_at"][rows] * visits).astype(np.float32)
-        network = self._network or self._blueprint.make(0)
+        network = self._network or self._network_config.make(0)
         self.failed = math.isnan(
-            network.fit(samples, squared_error, _STEPS, self._blueprint.learning_rate, rng, _BATCH)
+            network.fit(samples, squared_error, _STEPS, self._network_config.learning_rate, rng, _BATCH)
         )
         self._network, self.demand = None if self.failed else network, 0
         if self.failed:
@@ -82,5 +82,5 @@ class ExplorationNetwork:
         self.failed = bool(failed)
         self.sets.unpack("exploration.sets", contents)
         if ready:
-            self._network = self._blueprint.make(0)
+            self._network = self._network_config.make(0)
             self._network.unpack("exploration", contents)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+from agents.core.rules import RULES, Rule
 from agents.retre.selection import BOUNDS, Bound
-from agents.rules import RULES, Rule
 from agents.sampling.limits import bounded_growth
-from agents.sampling.steps import Scheme
+from agents.sampling.steps import SamplingScheme
+from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.errors import TooLargeError, check_choice, check_int
 from regret_envs.game import Game, require_branching
-from regret_envs.tree.size import estimate_size
 
 #: The largest tree that `traversal="auto"` follows in full.
 FULL_NODES = 20_000_000
@@ -36,8 +36,8 @@ class Options(NamedTuple):
         return self.selection == "top_k"
 
     @property
-    def scheme(self) -> Scheme:
-        return Scheme(full=self.traversal == "full", growth=self.growth)
+    def scheme(self) -> SamplingScheme:
+        return SamplingScheme(full=self.traversal == "full", growth=self.growth)
 
     @property
     def rule(self) -> Rule:

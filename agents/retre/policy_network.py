@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from agents.core.storage import Contents
 from agents.neural.agent import NetworkAgent
-from agents.neural.blueprint import Blueprint
+from agents.neural.config import NetworkConfig
 from agents.neural.reservoir import Reservoir
-from agents.sampling.table import SetTable
-from agents.storage import Contents
+from agents.sampling.table import InfosetTable
 from regret_envs.game import Game
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 _KEPT_SETS = 500_000
 
@@ -21,25 +21,25 @@ class PolicyNetwork:
     `sets` is a sample of the sets that have an average strategy, with their tensors.
     """
 
-    def __init__(self, game: Game, blueprint: Blueprint, steps: int) -> None:
-        self._game, self._blueprint, self._steps = game, blueprint, steps
+    def __init__(self, game: Game, network_config: NetworkConfig, steps: int) -> None:
+        self._game, self._network_config, self._steps = game, network_config, steps
         self._agent: NetworkAgent | None = None
-        self.sets = Reservoir(game, _KEPT_SETS, blueprint.seed, 1, keyed=True)
+        self.sets = Reservoir(game, _KEPT_SETS, network_config.seed, 1, keyed=True)
 
     def outdate(self) -> None:
         self._agent = None
 
-    def agent(self, table: SetTable) -> NetworkAgent:
+    def agent(self, table: InfosetTable) -> NetworkAgent:
         if self._agent is None:
             known = self.sets.columns
             rows, targets = table.find(known["keys"]), np.zeros(known["masks"].shape, np.float32)
             targets[known["masks"] != 0] = table.strategy(rows)
             # A set that play has since left holds an early strategy, and counts for little.
             samples = known | {"targets": targets, "weights": table["averaged_at"][rows].astype(np.float32)}
-            self._agent = NetworkAgent.fitted(self._game, self._blueprint, samples, self._steps)
+            self._agent = NetworkAgent.fitted(self._game, self._network_config, samples, self._steps)
         return self._agent
 
-    def pack(self, table: SetTable) -> dict[str, Array]:
+    def pack(self, table: InfosetTable) -> dict[str, Array]:
         return self.sets.pack("policy.sets") | self.agent(table).network.pack("policy")
 
     def unpack(self, contents: Contents) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError
-from regret_envs.jit import Array, kernel
+from regret_envs.util.jit import Array, kernel
 
 
 class Children(NamedTuple):

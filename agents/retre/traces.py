@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from agents.rules import Rule, accumulate, preference, step_at
+from agents.core.rules import Rule, accumulate, preference, step_at
 from agents.sampling.steps import regret_of
-from regret_envs.jit import Array, kernel
+from regret_envs.util.jit import Array, kernel
 
 
 @kernel

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
+from regret_envs.engines.sequence_form.size import Size, children, estimate_size
 from regret_envs.errors import TooLargeError
 from regret_envs.game import TERMINAL, Game, require_branching
-from regret_envs.tree.size import Size, children, estimate_size
 
 #: The most nodes in one external-sampling traversal, on average under uniform play.
 MAX_TRAVERSAL = 2_000_000
@@ -44,7 +44,10 @@ def check_traversal(game: Game, job: str, *, networks: bool = False) -> float:
 
 
 def bounded_growth(game: Game, size: Size, nodes: int | None = None) -> float:
-    """The `Scheme.growth` that keeps a pass small. Each level adds that many paths, which run to the end."""
+    """The `SamplingScheme.growth` that keeps a pass small.
+
+    Each level adds that many paths, which run to the end.
+    """
     depth = size.depth if size.complete else max(size.depth, episode_length(game))
     return (
         2

@@ -7,17 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from agents.core.storage import Contents
 from agents.sampling.limits import check_traversal, episode_length
-from agents.sampling.steps import Scheme
+from agents.sampling.steps import SamplingScheme
 from agents.sampling.streams import traversal_streams
-from agents.sampling.table import SetTable, proportional
+from agents.sampling.table import InfosetTable, proportional
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner
-from agents.sampling.traversal import NewSets, Traversal
-from agents.storage import Contents
+from agents.sampling.traversal import NewInfosets, Traversal
 from regret_envs.errors import InputError, check_bool, check_choice, check_int, check_real
 from regret_envs.game import Game
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike
+from regret_envs.loading.spec import GameLike
+from regret_envs.util.jit import Array
 
 #: Each kind of sampling, and its default `epsilon`.
 _SAMPLINGS = {"external": None, "outcome": 0.6, "average": 0.05}
@@ -76,11 +76,11 @@ class MCCFRAgent(TableLearner):
                 )
             )
         self._roots = roots if batch_size is None else check_int("batch_size", batch_size, 1, 1_000_000)
-        self._scheme = Scheme(single=sampling == "outcome", baselines=baselines)
+        self._scheme = SamplingScheme(single=sampling == "outcome", baselines=baselines)
         self._settings = {"sampling": sampling, "linear": self._linear, "baselines": baselines}
         self._settings |= {"epsilon": epsilon, "batch_size": self._roots, "seed": self._seed}
         guesses = [f"baseline{seat}" for seat in range(self.game.num_players)] if baselines else []
-        self._table = SetTable({}, dict.fromkeys(["regret", "average", *guesses], np.float64))
+        self._table = InfosetTable({}, dict.fromkeys(["regret", "average", *guesses], np.float64))
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self._table_probs(self._table.look_up(tensors, masks), masks)
@@ -95,7 +95,7 @@ class MCCFRAgent(TableLearner):
         streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
         return Traversal(self.game, seat, self._roots, self._plan, self._scheme, streams)
 
-    def _plan(self, new: NewSets) -> None:
+    def _plan(self, new: NewInfosets) -> None:
         table, moves, counts = self._table, new.moves, new.counts
         new.sets["row"] = rows = table.enter(new.keys, counts)
         cells = table.cells(rows)

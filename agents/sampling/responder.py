@@ -7,17 +7,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agents.learner import Learner
-from agents.neural.blueprint import HIDDEN, LEARNING_RATE, Blueprint, payoff_scale, warn_of_divergence
+from agents.core.learner import Learner
+from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_of_divergence
 from agents.sampling.limits import bounded_growth
-from agents.sampling.steps import Scheme
+from agents.sampling.steps import SamplingScheme
 from agents.sampling.streams import Purpose, generator, traversal_streams
-from agents.sampling.table import SetTable
-from agents.sampling.traversal import NewSets, Traversal
+from agents.sampling.table import InfosetTable
+from agents.sampling.traversal import NewInfosets, Traversal
+from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.game import Game
-from regret_envs.jit import Array
 from regret_envs.policy import Policy, ask_observed
-from regret_envs.tree.size import estimate_size
+from regret_envs.util.jit import Array
 
 #: With a network, a set needs this many visits before its own row is trusted, and rows are made only for
 #: sets that one pass visits more than once.
@@ -47,15 +47,15 @@ class Responder(Learner):
         super().__init__(game)
         self.seat, self._players, self._seed = seat, players, seed
         if game.branchable:
-            self._scheme = Scheme(
+            self._scheme = SamplingScheme(
                 growth=bounded_growth(game, estimate_size(game), max(_LEAST_PASS, nodes // _PASSES))
             )
             self._roots = max(1, min(1024, int(self._scheme.growth) // 4))
         else:
-            self._scheme, self._roots = Scheme(single=True), 16
-        self._table = SetTable({"visits": np.int64}, {"regret": np.float64})
-        blueprint = Blueprint.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
-        self._network, self._fitted = blueprint.make(seat) if network else None, False
+            self._scheme, self._roots = SamplingScheme(single=True), 16
+        self._table = InfosetTable({"visits": np.int64}, {"regret": np.float64})
+        network_config = NetworkConfig.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
+        self._network, self._fitted = network_config.make(seat) if network else None, False
         self._samples: dict[str, Array] = {}
         self._fresh = 0
 
@@ -76,7 +76,7 @@ class Responder(Learner):
             )
         return probs
 
-    def _plan(self, new: NewSets) -> None:
+    def _plan(self, new: NewInfosets) -> None:
         probs = np.empty(new.masks.shape)
         for seat in np.unique(new.seats):
             rows = np.flatnonzero(new.seats == seat)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.sampling.streams import draw
+from regret_envs.engines.playout import pick
 from regret_envs.game import CHANCE, TERMINAL
-from regret_envs.jit import Array, inline, kernel
-from regret_envs.rollout import pick
+from regret_envs.util.jit import Array, inline, kernel
 
 #: An information set that a traversal has met. Its moves are `first` to `first + count`.
 SET = np.dtype(
@@ -46,7 +46,7 @@ EDGE = np.dtype([("parent", np.int32), ("move", np.int32), ("scale", np.float64)
 _MAX_WEIGHT, _MAX_VALUE = 1e100, 1e150
 
 
-class Scheme(NamedTuple):
+class SamplingScheme(NamedTuple):
     """By default external sampling: the traverser branches, and chance and the others draw one move."""
 
     #: Chance and the other seats branch too.
@@ -107,7 +107,7 @@ def descend(
     sets: Array,
     moves: Array,
     seat: int,
-    scheme: Scheme,
+    scheme: SamplingScheme,
     branching: float,
     streams: Array,
     children: tuple[Array, Array, Array, Array],

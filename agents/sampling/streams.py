@@ -6,8 +6,8 @@ import enum
 
 import numpy as np
 
-from regret_envs.jit import Array, inline
-from regret_envs.keys import mix, mix_array
+from regret_envs.util.jit import Array, inline
+from regret_envs.util.keys import mix, mix_array
 
 
 class Purpose(enum.IntEnum):

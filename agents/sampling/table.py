@@ -7,12 +7,12 @@ from collections.abc import Mapping
 import numpy as np
 import numpy.typing as npt
 
+from agents.core.storage import Contents
 from agents.sampling.steps import match_regrets
-from agents.storage import Contents
 from regret_envs.errors import UnsupportedGameError
-from regret_envs.growing import Growing
-from regret_envs.jit import Array, allocating_kernel
-from regret_envs.keys import KeyIndex, observation_keys
+from regret_envs.util.arrays import DynamicArray
+from regret_envs.util.jit import Array, allocating_kernel
+from regret_envs.util.keys import KeyIndex, observation_keys
 
 #: A set's key and its buckets, when the index is at its emptiest.
 _INDEX_BYTES = 32
@@ -38,7 +38,7 @@ def proportional(weights: Array, counts: Array) -> Array:
     return probs
 
 
-class SetTable:
+class InfosetTable:
     """`table[name]` is a column: one number for each set's *row*, or for each move's *cell*."""
 
     def __init__(self, per_set: Mapping[str, npt.DTypeLike], per_move: Mapping[str, npt.DTypeLike]) -> None:
@@ -48,7 +48,9 @@ class SetTable:
 
     def _fill(self, keys: Array, columns: Mapping[str, Array]) -> None:
         self._index = KeyIndex(keys)
-        self._columns = {name: Growing(kind) for name, kind in (self._set_types | self._move_types).items()}
+        self._columns = {
+            name: DynamicArray(kind) for name, kind in (self._set_types | self._move_types).items()
+        }
         for name, column in columns.items():
             self._columns[name].extend(column)
         counts = self["moves"]

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import warnings
 
-from agents.learner import Learner
-from agents.sampling.table import SetTable
+from agents.core.learner import Learner
+from agents.sampling.table import InfosetTable
 from regret_envs.errors import check_int
-from regret_envs.jit import Array
+from regret_envs.loading.spec import GameLike
 from regret_envs.policy import uniform
-from regret_envs.spec import GameLike
+from regret_envs.util.jit import Array
 
 DEFAULT_MAX_BYTES = 2 << 30
 
 
 class TableLearner(Learner):
-    _table: SetTable
+    _table: InfosetTable
 
     def __init__(self, game: GameLike, seed: int, max_bytes: int) -> None:
         super().__init__(game)

@@ -12,17 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.sampling import steps
-from agents.sampling.steps import EDGE, MOVE, SET, Scheme
+from agents.sampling.steps import EDGE, MOVE, SET, SamplingScheme
+from regret_envs.engines.playout import batch_rows, no_legal_action
 from regret_envs.game import CHANCE, Game
-from regret_envs.growing import Growing
-from regret_envs.jit import Array
-from regret_envs.keys import KeyIndex, first_of_new, observation_keys
-from regret_envs.rollout import batch_rows, no_legal_action
+from regret_envs.util.arrays import DynamicArray
+from regret_envs.util.jit import Array
+from regret_envs.util.keys import KeyIndex, first_of_new, observation_keys
 
 _NO_PROBS = np.zeros((0, 1))
 
 
-class NewSets(NamedTuple):
+class NewInfosets(NamedTuple):
     """Sets met for the first time in a traversal. Their `moves` are in the order of `masks.nonzero()`."""
 
     traverser: int
@@ -37,7 +37,7 @@ class NewSets(NamedTuple):
 
 
 #: Fills in `moves`.
-Planner = Callable[[NewSets], None]
+Planner = Callable[[NewInfosets], None]
 
 
 class _Descent(NamedTuple):
@@ -66,14 +66,18 @@ class Traversal:
         seat: int,
         roots: int,
         planner: Planner,
-        scheme: Scheme,
+        scheme: SamplingScheme,
         streams: Array,
         *,
         keep_observations: bool = False,
     ) -> None:
         self.seat, self.nodes = seat, 0
         self._game, self._planner, self._scheme, self._streams = game, planner, scheme, streams
-        self._index, self._sets, self._moves = KeyIndex(), Growing(SET, room=512), Growing(MOVE, room=2048)
+        self._index, self._sets, self._moves = (
+            KeyIndex(),
+            DynamicArray(SET, room=512),
+            DynamicArray(MOVE, room=2048),
+        )
         self._seen: list[tuple[Array, Array]] | None = [] if keep_observations else None
         self._step = batch_rows(game)
         # Depth first, in chunks, and with no recursion: memory follows the depth and not the width.
@@ -173,7 +177,7 @@ class Traversal:
             if np.count_nonzero(counts) < len(counts):
                 raise no_legal_action(self._game, states[counts.argmin()], int(seats[counts.argmin()]))
             self._planner(
-                NewSets(self.seat, keys[new], states, tensors, masks, seats, counts, sets, moves[first:])
+                NewInfosets(self.seat, keys[new], states, tensors, masks, seats, counts, sets, moves[first:])
             )
             if self._seen is not None:
                 self._seen.append((tensors, masks))

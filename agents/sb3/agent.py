@@ -13,17 +13,17 @@ import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from agents.base import Agent
-from agents.learner import CurvePoint
+from agents.core.agent import Agent
+from agents.core.learner import CurvePoint
+from agents.core.storage import Contents
 from agents.sb3 import packing, settings
-from agents.storage import Contents
-from regret_envs.envs.rivals import check_seat
+from regret_envs.envs.opponent_pool import check_seat
 from regret_envs.envs.spaces import flatten
 from regret_envs.errors import InputError, InputTypeError, MissingFileError, check_choice, check_int
-from regret_envs.files import PathLike
 from regret_envs.game import Game
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.util.files import PathLike
+from regret_envs.util.jit import Array
 
 
 class SB3Agent(Agent):

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
+from agents.core.storage import Contents
 from agents.sb3 import settings
-from agents.storage import Contents
 from regret_envs.envs.spaces import observation_space
 from regret_envs.errors import InputTypeError, check_int
 from regret_envs.game import Game

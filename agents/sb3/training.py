@@ -15,18 +15,18 @@ from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
-from agents.progress import deferred_interrupt
+from agents.core.progress import deferred_interrupt
+from agents.policies.simple import RandomAgent
 from agents.sb3 import packing, settings
 from agents.sb3.agent import SB3Agent
-from agents.sb3.coach import Coach, PracticeEnv
-from agents.simple import RandomAgent
-from regret_envs.envs.lockstep import Lockstep
-from regret_envs.envs.rivals import Opponent, check_illegal, make_pool
+from agents.sb3.callback import Coach, PracticeEnv
+from regret_envs.engines.sequence_form import get_tree
+from regret_envs.envs.batched_games import BatchedGames
+from regret_envs.envs.opponent_pool import Opponent, check_illegal, make_pool
 from regret_envs.envs.spaces import observation_space
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
-from regret_envs.files import PathLike, check_writable
-from regret_envs.spec import GameLike, load_game
-from regret_envs.tree import get_tree
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.util.files import PathLike, check_writable
 
 SELF_PLAY = ("self", "pool")
 
@@ -110,7 +110,7 @@ def go_on(
     tree = get_tree(agent.game, recall_for="Exploitability") if record else None
     if record and agent.seat is not None:
         raise InputError("An agent for one seat has no exploitability to record. Leave out seat, or record.")
-    games = Lockstep(agent.game, options.get("n_envs", agent.model.n_envs), rival, agent.seat, illegal)
+    games = BatchedGames(agent.game, options.get("n_envs", agent.model.n_envs), rival, agent.seat, illegal)
     if options:
         _change_options(agent, options)
     agent._opponent, agent._seed, agent._illegal = opponent, seed, illegal

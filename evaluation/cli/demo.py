@@ -11,11 +11,11 @@ import numpy as np
 
 import regret_envs
 from agents import CFRAgent, RandomAgent
-from agents.base import Agent
+from agents.core.agent import Agent
 from evaluation.cli import common, demo_rps
 from evaluation.exact import expected_returns, exploitability
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.game import Game
-from regret_envs.tree import get_tree
 
 _HANDS = 5000
 

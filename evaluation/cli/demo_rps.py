@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.matrix.matcher import RegretMatcher
-from agents.simple import FixedAgent
+from agents.policies.simple import FixedAgent
 from evaluation.cli import common
 from evaluation.plots import check_plot_path, save_figure
+from regret_envs.engines.playout import sample
 from regret_envs.errors import FileError, InputError, check_int
-from regret_envs.formats.text import parse_number
 from regret_envs.games.classics import RockPaperScissors
-from regret_envs.jit import Array
-from regret_envs.rollout import sample
+from regret_envs.loading.formats.text import parse_number
+from regret_envs.util.jit import Array
 
 MAX_ROUNDS = 1_000_000
 

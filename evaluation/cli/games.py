@@ -9,11 +9,11 @@ from typing import Any
 
 from agents.sampling.limits import traversal_limit, traversal_size
 from evaluation.cli.common import GAME_HELP, add_json, add_max_nodes, emit
-from regret_envs import registry
+from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form.size import Size, estimate_size
 from regret_envs.game import Game
-from regret_envs.spec import load_game
-from regret_envs.tree import get_tree
-from regret_envs.tree.size import Size, estimate_size
+from regret_envs.loading import registry
+from regret_envs.loading.spec import load_game
 
 #: Up to this many nodes the tree is compiled, which takes about a second.
 _COUNTED_NODES = 10_000_000
@@ -65,7 +65,7 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
         size, infosets, recall = (
             Size(tree.num_nodes, exact=True),
             tree.num_infosets,
-            tree.forgetful_set is None,
+            tree.imperfect_recall_at is None,
         )
     solvers = []
     if size is not None and size.nodes <= max_nodes and recall is not False:

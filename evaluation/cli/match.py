@@ -6,11 +6,11 @@ import argparse
 import contextlib
 import sys
 
-from agents.recipes import find_agent
+from agents.core.registry import find_agent
 from evaluation.cli import common
-from evaluation.match import METHODS, play_match
-from evaluation.match_result import plain
-from regret_envs.spec import load_game
+from evaluation.match.play import METHODS, play_match
+from evaluation.match.result import plain
+from regret_envs.loading.spec import load_game
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from agents.cfr.agent import CFRAgent
-from agents.recipes import find_agent
+from agents.core.registry import find_agent
 from evaluation.cli import common
+from regret_envs.engines.playout import play_chance, sample
 from regret_envs.errors import InputError, RegretError, check_int
 from regret_envs.game import TERMINAL, Game
-from regret_envs.jit import Array
+from regret_envs.loading.spec import load_game
 from regret_envs.policy import ask, check_seated, is_adaptive, seat_players
-from regret_envs.rollout import play_chance, sample
-from regret_envs.spec import load_game
 from regret_envs.state import observation_of
+from regret_envs.util.jit import Array
 
 _SOLVED_NODES = 10_000_000
 

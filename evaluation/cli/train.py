@@ -8,16 +8,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agents.learner import Learner
-from agents.recipes import BASELINES, LEARNERS, make_learner
-from agents.storage import load_agent
+from agents.core.learner import Learner
+from agents.core.registry import BASELINES, LEARNERS, make_learner
+from agents.core.storage import load_agent
 from evaluation.cli import common
 from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
 from regret_envs.errors import InputError, RegretError, check_choice
-from regret_envs.files import check_writable
 from regret_envs.game import Game, caveats
-from regret_envs.spec import load_game
+from regret_envs.loading.spec import load_game
+from regret_envs.util.files import check_writable
 
 #: The result is scored unasked if its tree is this small, or is compiled already.
 _SCORED_NODES = 10_000_000

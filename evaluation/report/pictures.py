@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from evaluation.report.text import printable
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 if TYPE_CHECKING:
     from evaluation.tournament.standings import Standings

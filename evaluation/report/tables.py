@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from evaluation.match_result import effort
+from evaluation.match.result import effort
 from evaluation.report.text import MISSING, columns, duration, number, percent, plus_minus, printable
 
 if TYPE_CHECKING:

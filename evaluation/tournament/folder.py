@@ -17,7 +17,7 @@ from typing import Any, Self
 import filelock
 
 from regret_envs.errors import FileError, InputError
-from regret_envs.files import PathLike, write_atomically
+from regret_envs.util.files import PathLike, write_atomically
 
 FORMAT = 1
 

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.storage import KINDS
+from agents.core.storage import KINDS
 from regret_envs.errors import RegretError
 from regret_envs.game import Game
 

@@ -11,19 +11,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agents.recipes import BASELINES
-from agents.simple import RandomAgent
-from agents.tabular import TabularAgent, table_of
-from evaluation.episodes import blaming, culprit
-from evaluation.match import play_match
-from evaluation.match_result import plain
+from agents.core.registry import BASELINES
+from agents.policies.simple import RandomAgent
+from agents.policies.tabular import TabularAgent, table_of
+from evaluation.jobs.payload import Payload
+from evaluation.match.episodes import blaming, culprit
+from evaluation.match.play import play_match
+from evaluation.match.result import plain
 from evaluation.tournament.identity import is_users
-from evaluation.tournament.parcel import Parcel
+from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
-from regret_envs.keys import KeyIndex
 from regret_envs.policy import ask, uniform
-from regret_envs.tree import Tree, get_tree
+from regret_envs.util.keys import KeyIndex
 
 _REASON_LENGTH = 1000
 
@@ -47,8 +47,8 @@ class Failed(NamedTuple):
 
 class Job(NamedTuple):
     work: Callable[..., Done]
-    game: Parcel
-    players: list[Parcel]
+    game: Payload
+    players: list[Payload]
     keywords: dict[str, Any]
 
 
@@ -62,7 +62,7 @@ def perform(job: Job) -> Done | Failed:
             done = job.work(game, *players, **job.keywords)
     except (Exception, SystemExit) as error:
         return Failed(_reason(error), culprit(error))
-    if game._tree is not None and not isinstance(job.game, Parcel):
+    if game._tree is not None and not isinstance(job.game, Payload):
         _trees[game.fingerprint] = game._tree
         for old in list(_trees)[:-4]:
             _trees.pop(old, None)
@@ -115,7 +115,7 @@ def train(game: Game, recipe: Any, *, seed: int, max_nodes: int | None) -> Done:
             recipe._untrained(game, seed).learn(1)
             _rehearsed.add(kind)
         agent = recipe._untrained(game, seed)
-        agent.learn(**recipe.budget, record=tree is not None and tree.forgetful_set is None)
+        agent.learn(**recipe.budget, record=tree is not None and tree.imperfect_recall_at is None)
     return Done(
         {"seconds": agent.seconds, "curve": [plain(list(point)) for point in agent.curve]}, _file_of(agent)
     )
@@ -135,13 +135,13 @@ def measure(
     record: dict[str, Any] = {
         "seconds_per_decision": (time.perf_counter() - started) / max(len(tree.keys), 1)
     }
-    if tree.forgetful_set is None:
+    if tree.imperfect_recall_at is None:
         record |= {"exploitability": tree.nash_conv(strategy) / game.num_players, "kind": "exact"}
     return Done(record, _file_of(table_of(tree, strategy)) if table else None)
 
 
 def _bound(game: Game, agent: Any, nodes: int, seed: int) -> dict[str, Any]:
-    from evaluation.approximate import approximate_exploitability
+    from evaluation.approximate.bound import approximate_exploitability
 
     try:
         bound = approximate_exploitability(game, agent, nodes, seed=seed) if nodes else None

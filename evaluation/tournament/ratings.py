@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, optimize, special
 from scipy.sparse.csgraph import connected_components
 
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 ELO_PER_LOGIT = 400 / math.log(10)
 #: The standard deviation of the prior, in Elo. It keeps an agent that never loses from an infinite rating.

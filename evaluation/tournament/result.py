@@ -8,14 +8,14 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from evaluation.match_result import plain
+from evaluation.match.result import plain
 from evaluation.plots import check_plot_path
 from evaluation.report import tables
 from evaluation.tournament.folder import REPORTS, check_format
 from evaluation.tournament.standings import COLUMNS, Standings
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError, check_choice
-from regret_envs.files import PathLike, spreadsheet_text, write_atomically
-from regret_envs.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.util.files import PathLike, spreadsheet_text, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.learner import Learner
-from evaluation.match import exact_match, seatings_of
+from agents.core.learner import Learner
+from evaluation.jobs.payload import Payload
+from evaluation.jobs.result_cache import Finished, Task
+from evaluation.match.play import exact_match, seatings_of
 from evaluation.tournament import jobs
 from evaluation.tournament.entrants import Entrant, lineups
 from evaluation.tournament.identity import digest, is_ours, key_of
 from evaluation.tournament.jobs import Done, Failed, Job
-from evaluation.tournament.ledger import Finished, Task
-from evaluation.tournament.parcel import Parcel
 from evaluation.tournament.recipe import Recipe
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.game import Game
-from regret_envs.jit import Array
 from regret_envs.policy import is_adaptive
-from regret_envs.tree import get_tree
+from regret_envs.util.jit import Array
 
 #: For a match that cannot be exact, where no number is given. An agent that adapts moves one row at a time.
 DEFAULT_EPISODES, DEFAULT_ADAPTIVE_EPISODES = 10_000, 200
@@ -43,13 +43,13 @@ class Stages:
     """Training comes first, then measurements, then matches. `take` is given each task's outcome."""
 
     def __init__(self, game: Game, field: Sequence[Entrant], settings: Settings) -> None:
-        self.game, self.parcel, self._field, self._settings = game, Parcel(game), field, settings
+        self.game, self.parcel, self._field, self._settings = game, Payload(game), field, settings
         self._tree = jobs.tree_if_it_fits(game, settings.max_nodes)
         self._exact = self._tree is not None and settings.episodes is None
         self._entrants: dict[str, dict[str, Any]] = {
             e.name: {"name": e.name, "group": e.group} for e in field
         }
-        self._parcels: dict[str, Parcel] = {}
+        self._parcels: dict[str, Payload] = {}
         self._digests: dict[str, str] = {}
         self._strategies: dict[str, Array] = {}
         self._matches: list[dict[str, Any]] = []
@@ -66,7 +66,7 @@ class Stages:
                 plan = digest([recipe.agent, sorted(recipe.budget.items()), sorted(recipe.options.items())])
                 key = key_of("training", self.game.fingerprint, name, plan, seed, curve)
                 keywords = {"seed": seed, "max_nodes": self._settings.max_nodes}
-                job = Job(jobs.train, self.parcel, [Parcel(recipe)], keywords)
+                job = Job(jobs.train, self.parcel, [Payload(recipe)], keywords)
                 tasks.append(Task("training", self.game, (name,), key, job, "agents"))
         return tasks
 
@@ -152,7 +152,7 @@ class Stages:
         # A solver's policy is far smaller than its regrets and samples, and every job gets a copy.
         if trained or (isinstance(agent, Learner) and is_ours(agent) and not agent.adaptive):
             agent = agent.freeze()
-        self._parcels[name] = Parcel(agent)
+        self._parcels[name] = Payload(agent)
         self._entrants[name] |= {"agent": kind, "adaptive": is_adaptive(agent)}
 
     def _sampling(self, names: Sequence[str], adapting: list[bool]) -> dict[str, Any]:

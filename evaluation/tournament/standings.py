@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from evaluation.match_result import MatchResult, from_dict, plain, t_quantile
+from evaluation.match.result import MatchResult, from_dict, plain, t_quantile
 from evaluation.tournament import ratings
 from evaluation.tournament.entrants import rotations
 from evaluation.tournament.ratings import Rating
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 #: An exact match weighs as much as this many episodes against the prior of the Elo ratings.
 EXACT_EPISODES = 10_000

@@ -15,10 +15,10 @@ from evaluation.tournament.recipe import SOLVER_BUDGETS, Recipe
 from evaluation.tournament.stages import Settings
 from evaluation.tournament.tournament import Tournament, check_settings
 from regret_envs.errors import InputError, InputTypeError, MissingFileError, TooLargeError, suggest
-from regret_envs.files import PathLike
-from regret_envs.formats.text import read_text
 from regret_envs.game import Game
-from regret_envs.spec import load_game
+from regret_envs.loading.formats.text import read_text
+from regret_envs.loading.spec import load_game
+from regret_envs.util.files import PathLike
 
 MAX_STUDY_BYTES = 1 << 20
 

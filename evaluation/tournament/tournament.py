@@ -9,20 +9,20 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from typing import Any
 
-from evaluation.match import MAX_EPISODES, MAX_REPETITIONS, aivat_tree, choose_method
+from evaluation.jobs.result_cache import ResultCache, Task
+from evaluation.jobs.workers import BorrowedWorkers, LocalWorkers, Workers
+from evaluation.match.play import MAX_EPISODES, MAX_REPETITIONS, aivat_tree, choose_method
 from evaluation.tournament import jobs
 from evaluation.tournament.entrants import Entry, fields_of
 from evaluation.tournament.folder import FORMAT, Folder
-from evaluation.tournament.ledger import Ledger, Task
 from evaluation.tournament.result import TournamentResult
 from evaluation.tournament.stages import Settings, Stages
-from evaluation.tournament.workers import BorrowedWorkers, LocalWorkers, Workers
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import InputError, InputTypeError, check_int, check_real
-from regret_envs.files import PathLike
 from regret_envs.game import Game
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import require_fixed
-from regret_envs.spec import GameLike, load_game
-from regret_envs.tree import get_tree
+from regret_envs.util.files import PathLike
 
 MAX_WORKERS = 256
 
@@ -105,7 +105,9 @@ class Tournament:
             folder = Folder(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
             stack.enter_context(folder)
             parts = [Stages(*pair, self._settings) for pair in zip(self._games, self._fields, strict=True)]
-            ledger = Ledger(folder, self._hire(stack, parts, workers, executor, timeout), timeout, progress)
+            ledger = ResultCache(
+                folder, self._hire(stack, parts, workers, executor, timeout), timeout, progress
+            )
 
             def settle(tasks_of: Callable[[Stages], list[Task]], title: str, **how: bool) -> None:
                 owned = [(part, task) for part in parts for task in tasks_of(part)]

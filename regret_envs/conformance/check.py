@@ -8,15 +8,15 @@ import numpy as np
 
 from regret_envs.conformance.knowledge import Knowledge
 from regret_envs.conformance.walk import ROOT, BrokenRuleError, Level, Node, fail, levels
+from regret_envs.engines.playout import batch_rows
+from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form.size import count_nodes
 from regret_envs.envs.aec import env
 from regret_envs.errors import check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.jit import Array
-from regret_envs.rollout import batch_rows
-from regret_envs.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.state import State
-from regret_envs.tree import get_tree
-from regret_envs.tree.size import count_nodes
+from regret_envs.util.jit import Array
 
 _MAX_DEPTH = 500
 _ENV_STEPS = 300
@@ -140,9 +140,9 @@ def _check_tree(game: Game, knowledge: Knowledge, whole: tuple[int, Array] | Non
     for slot, node in zip(found, knowledge.infosets.values(), strict=True):
         if slot < 0:
             fail(game, rule, node, "the information set is not in the tree")
-    if game.perfect_recall and tree.forgetful_set is not None:
+    if game.perfect_recall and tree.imperfect_recall_at is not None:
         raise BrokenRuleError(
-            f"{game} declares perfect recall, but not at {tree.describe(tree.forgetful_set)}."
+            f"{game} declares perfect recall, but not at {tree.describe(tree.imperfect_recall_at)}."
         )
     if whole is not None:
         value = tree.values(tree.normalise(np.zeros(tree.num_sequences)))[0]

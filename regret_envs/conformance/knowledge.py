@@ -13,7 +13,7 @@ import numpy as np
 
 from regret_envs.conformance.walk import Level, Node, checked, fail, traced
 from regret_envs.game import Game
-from regret_envs.keys import observation_keys
+from regret_envs.util.keys import observation_keys
 
 _RECALL = "a seat remembers all that it saw and did, unless perfect_recall is False"
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from regret_envs.engines.playout import sample
 from regret_envs.errors import InputError
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.jit import Array
-from regret_envs.rollout import sample
+from regret_envs.util.jit import Array
 
 #: Sampled episodes come in families that make nearly the same moves, and so meet in information sets.
 _FAMILY = 8

@@ -12,13 +12,13 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from regret_envs.engines.playout import sample
 from regret_envs.envs import spaces as shared
 from regret_envs.errors import InputError, OrderError, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.jit import Array
-from regret_envs.rollout import sample
-from regret_envs.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.state import State, check_action
+from regret_envs.util.jit import Array
 
 
 def env(game: GameLike, *, render_mode: str | None = None, flat: bool = False, **options: Any) -> GameEnv:

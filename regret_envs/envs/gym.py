@@ -8,15 +8,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from regret_envs.engines.playout import sample
 from regret_envs.envs import spaces
-from regret_envs.envs.rivals import Opponent, check_illegal, check_seat, idle_mask, make_pool
+from regret_envs.envs.opponent_pool import Opponent, check_illegal, check_seat, idle_mask, make_pool
 from regret_envs.errors import InputTypeError, OrderError, as_index, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.jit import Array
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import ask, is_adaptive
-from regret_envs.rollout import sample
-from regret_envs.spec import GameLike, load_game
 from regret_envs.state import check_action, observation_of
+from regret_envs.util.jit import Array
 
 
 def gym_env(

@@ -13,9 +13,9 @@ from regret_envs.envs import spaces as shared
 from regret_envs.envs.aec import GameEnv
 from regret_envs.errors import InputError, InputTypeError, OrderError, UnsupportedGameError
 from regret_envs.game import TERMINAL, Game
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.state import State, check_action, observation_of
+from regret_envs.util.jit import Array
 
 
 def parallel_env(

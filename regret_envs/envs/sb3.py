@@ -12,11 +12,11 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from regret_envs.envs import spaces
-from regret_envs.envs.lockstep import Lockstep, LockstepEnv
-from regret_envs.envs.rivals import Opponent
+from regret_envs.envs.batched_games import BatchedGames, LockstepEnv
+from regret_envs.envs.opponent_pool import Opponent
 from regret_envs.errors import InputError, OrderError, check_int
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.util.jit import Array
 
 
 def sb3_vec_env(
@@ -32,13 +32,13 @@ def sb3_vec_env(
 
     It reports finished episodes as a `Monitor` does, so it needs no wrapper.
     """
-    return GameVecEnv(Lockstep(load_game(game, **options), num_envs, opponent, seat, illegal))
+    return GameVecEnv(BatchedGames(load_game(game, **options), num_envs, opponent, seat, illegal))
 
 
 class GameVecEnv(LockstepEnv, VecEnv):
     """There are no environments inside, so all of them share this object's attributes and methods."""
 
-    def __init__(self, games: Lockstep) -> None:
+    def __init__(self, games: BatchedGames) -> None:
         self._games, self._own_game = games, games.game
         self.render_mode = None
         actions: gymnasium.Space[Any] = gymnasium.spaces.Discrete(self.game.num_actions)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from regret_envs.errors import check_choice
 from regret_envs.game import Game
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 
 def observation_space(game: Game, *, flat: bool) -> spaces.Space[Any]:

@@ -10,11 +10,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from regret_envs.envs import spaces
-from regret_envs.envs.lockstep import Lockstep, LockstepEnv
-from regret_envs.envs.rivals import Opponent
+from regret_envs.envs.batched_games import BatchedGames, LockstepEnv
+from regret_envs.envs.opponent_pool import Opponent
 from regret_envs.errors import InputError, InputTypeError, OrderError, as_index, check_choice
-from regret_envs.jit import Array
-from regret_envs.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.util.jit import Array
 
 
 def vector_env(
@@ -32,12 +32,12 @@ def vector_env(
     if not isinstance(autoreset_mode, AutoresetMode):
         modes = [mode.value for mode in AutoresetMode]
         autoreset_mode = AutoresetMode(check_choice("autoreset_mode", autoreset_mode, modes))
-    games = Lockstep(load_game(game, **options), num_envs, opponent, seat, illegal)
+    games = BatchedGames(load_game(game, **options), num_envs, opponent, seat, illegal)
     return GameVectorEnv(games, autoreset_mode, render_mode)
 
 
 class GameVectorEnv(LockstepEnv, VectorEnv[Array, Array, Array]):
-    def __init__(self, games: Lockstep, autoreset_mode: AutoresetMode, render_mode: str | None) -> None:
+    def __init__(self, games: BatchedGames, autoreset_mode: AutoresetMode, render_mode: str | None) -> None:
         self._games, self._own_game = games, games.game
         self.num_envs, self.autoreset_mode = games.size, autoreset_mode
         self.render_mode = spaces.check_render_mode(self.game, render_mode)

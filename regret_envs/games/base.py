@@ -10,7 +10,7 @@ import numpy as np
 
 from regret_envs.errors import TooLargeError
 from regret_envs.game import Game
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 MAX_OBSERVATION_SIZE = 100_000
 MAX_ACTIONS = 10_000

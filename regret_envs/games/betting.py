@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.game import CHANCE, TERMINAL
-from regret_envs.jit import Array, inline, kernel
+from regret_envs.util.jit import Array, inline, kernel
 
 FOLD, CALL, RAISE = 0, 1, 2
 

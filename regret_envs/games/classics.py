@@ -11,7 +11,7 @@ import numpy as np
 
 from regret_envs.errors import TooLargeError, check_int
 from regret_envs.games.matrix import MatrixGame
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 MAX_ALLOCATIONS = 4000
 

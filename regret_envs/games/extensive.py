@@ -13,9 +13,9 @@ import numpy as np
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.matrix import constant_sum
-from regret_envs.jit import Array, kernel
-from regret_envs.keys import mix
-from regret_envs.labels import distinct, portable_moves
+from regret_envs.util.jit import Array, kernel
+from regret_envs.util.keys import mix
+from regret_envs.util.labels import distinct, portable_moves
 
 # A row: the player; the node; each seat's last move, or -1. Moves are numbered across all sets.
 NODE, LAST = 1, 2

@@ -9,7 +9,7 @@ import numpy as np
 from regret_envs.errors import check_int
 from regret_envs.game import TERMINAL
 from regret_envs.games.base import KernelGame, Kernels
-from regret_envs.jit import Array, kernel
+from regret_envs.util.jit import Array, kernel
 
 # A row: the player; the rounds finished; seat 0's lead in points; the seats' bids of each round in turn, as
 # card + 1.

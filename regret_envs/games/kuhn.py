@@ -9,7 +9,7 @@ import numpy as np
 from regret_envs.errors import check_int
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.games.base import KernelGame, Kernels, card_names
-from regret_envs.jit import Array, kernel
+from regret_envs.util.jit import Array, kernel
 
 # A row: the player; the cards dealt; the moves made; one bit for each move, set for a bet; the move at which
 # the hand ends; each seat's card.

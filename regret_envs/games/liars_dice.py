@@ -11,7 +11,7 @@ import numpy as np
 from regret_envs.errors import TooLargeError, check_int
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.games.base import KernelGame, Kernels
-from regret_envs.jit import Array, kernel
+from regret_envs.util.jit import Array, kernel
 
 MAX_HANDS = 5000
 

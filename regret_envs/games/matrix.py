@@ -13,8 +13,8 @@ import numpy as np
 from regret_envs.errors import InputError, TooLargeError, check_int
 from regret_envs.game import TERMINAL
 from regret_envs.games.base import MAX_OBSERVATION_SIZE, KernelGame, Kernels
-from regret_envs.jit import Array, kernel
-from regret_envs.labels import portable_moves
+from regret_envs.util.jit import Array, kernel
+from regret_envs.util.labels import portable_moves
 
 MAX_ROUNDS = 10**9
 

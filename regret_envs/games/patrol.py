@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from regret_envs.engines.playout import batch_rows, sample
 from regret_envs.errors import check_int
 from regret_envs.game import TERMINAL
 from regret_envs.games import patrol_pictures, patrol_rules
@@ -25,10 +26,9 @@ from regret_envs.games.patrol_rules import (
     RECORDS,
     STEP,
 )
-from regret_envs.jit import Array
-from regret_envs.keys import mix_array
 from regret_envs.policy import Policy, ask, seat_players
-from regret_envs.rollout import batch_rows, sample
+from regret_envs.util.jit import Array
+from regret_envs.util.keys import mix_array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

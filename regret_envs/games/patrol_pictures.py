@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regret_envs.games.patrol_rules import MAX_VALUE
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

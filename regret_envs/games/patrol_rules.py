@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from regret_envs.game import TERMINAL
-from regret_envs.jit import Array, inline, kernel
+from regret_envs.util.jit import Array, inline, kernel
 
 DEFENDER, ATTACKER = 0, 1
 STAY, NORTH, EAST, SOUTH, WEST, RAID = range(6)

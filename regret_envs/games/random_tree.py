@@ -9,8 +9,8 @@ import numpy as np
 from regret_envs.errors import check_int
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.games.base import MAX_ACTIONS, KernelGame, Kernels
-from regret_envs.jit import Array, inline, kernel
-from regret_envs.keys import mix
+from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.keys import mix
 
 # A row: the player; the types dealt; the moves made; each seat's type; the moves.
 DEALT, MOVES, TYPES, PATH = 1, 2, 3, 5

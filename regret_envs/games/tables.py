@@ -11,7 +11,7 @@ import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError, TooLargeError, check_choice
 from regret_envs.games.matrix import MatrixGame
-from regret_envs.jit import Array
+from regret_envs.util.jit import Array
 
 MAX_PAYOFFS = 50_000_000
 MAX_PLAYERS = 24

@@ -1,0 +1,1 @@
+"""What every agent shares: `Agent`, `Learner`, the registry, regret rules and agent files."""

@@ -1,0 +1,61 @@
+"""Reads an observation in any of its forms: dict or flat, one or a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from regret_envs.errors import InputError, InputTypeError
+from regret_envs.game import Game, action_counts_for
+from regret_envs.util.jit import Array
+
+
+def split(observation: Any, game: Game | None, action_masks: Any = None) -> tuple[Array, Array, bool]:
+    """Contiguous float32 tensors and int8 masks, each with a batch axis, and whether it was added."""
+    masks: Any
+    keyed = isinstance(observation, dict | Mapping)  # dict first, since its check is far quicker
+    try:
+        if keyed:
+            tensors = np.asarray(observation["observation"], np.float32)
+            masks = np.asarray(observation["action_mask"] if action_masks is None else action_masks)
+        else:
+            tensors = np.asarray(observation, np.float32)
+            masks = None if action_masks is None else np.asarray(action_masks)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputTypeError(
+            "An observation is a dict with 'observation' and 'action_mask', or the two as one flat array, "
+            f"as an environment or State.observation() gives it. This is a {type(observation).__name__}."
+        ) from error
+    if tensors.ndim not in (1, 2):
+        raise InputError(f"An observation has one axis, and a batch two. This has shape {tensors.shape}.")
+    if masks is None or not keyed:
+        actions = game.num_actions if game else _count_actions(tensors.shape[-1], masks)
+        if game and tensors.shape[-1] != game.observation_size + actions:
+            raise InputError(
+                f"A flat observation of {game} has {game.observation_size + actions} numbers, the tensor and "
+                f"then the mask. This has {tensors.shape[-1]}."
+            )
+        tensors, masks = tensors[..., :-actions], tensors[..., -actions:] if masks is None else masks
+    single = tensors.ndim == 1
+    tensors, masks = tensors[None] if single else tensors, masks.reshape(1, -1) if masks.ndim < 2 else masks
+    sizes = (tensors.shape[1], masks.shape[1])
+    if masks.shape[:-1] != tensors.shape[:-1]:
+        raise InputError(f"There are {len(tensors)} observations, but masks of shape {masks.shape}.")
+    if game and sizes != (game.observation_size, game.num_actions):
+        raise InputError(
+            f"This agent is for {game}, whose tensor and mask have {game.observation_size} and "
+            f"{game.num_actions} numbers. These have {sizes[0]} and {sizes[1]}: are they from another game?"
+        )
+    return np.ascontiguousarray(tensors), np.ascontiguousarray(masks != 0).view(np.int8), single
+
+
+def _count_actions(flat_size: int, masks: Array | None) -> int:
+    counts = action_counts_for(flat_size) if masks is None else {masks.shape[-1]}
+    if len(counts) != 1:
+        raise InputError(
+            "This agent fits any game, so it cannot tell where the mask starts in a flat observation. "
+            "Make it with game=..., or pass the observation as a dict."
+        )
+    return counts.pop()

@@ -1,0 +1,1 @@
+"""Agents that do not learn: simple policies, tables, and OpenSpiel's policies."""

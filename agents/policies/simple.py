@@ -1,0 +1,121 @@
+"""Agents that learn nothing: uniform play, a fixed mix, and any function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from agents.core.agent import Agent
+from agents.core.storage import Contents
+from regret_envs.errors import InputError, InputTypeError
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.policy import SUM_TOLERANCE, uniform
+from regret_envs.util.jit import Array
+
+
+class RandomAgent(Agent):
+    """Plays every legal action equally often."""
+
+    _kind = "random"
+
+    def __init__(self, game: GameLike | None = None) -> None:
+        self.game = None if game is None else load_game(game)
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        return uniform(masks)
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        return cls(game)
+
+
+class FixedAgent(Agent):
+    """Plays one mix of the actions everywhere. The legal ones share the probability of any that are not."""
+
+    _kind = "fixed"
+
+    def __init__(self, probs: Any, *, game: GameLike | None = None) -> None:
+        try:
+            mix = np.array(probs, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputTypeError(f"A mix is a list of probabilities, not {probs!r}.") from error
+        if mix.ndim != 1 or not ((mix >= 0).all() and abs(mix.sum() - 1) <= SUM_TOLERANCE):
+            total = f", whose sum is {mix.sum():g}" if mix.ndim == 1 and (mix >= 0).all() else ""
+            raise InputError(
+                f"A mix is a list of probabilities, none negative, that sum to 1. This is {probs!r}{total}."
+            )
+        self.probs: Array = mix / mix.sum()
+        self.game = None if game is None else load_game(game)
+        if self.game is not None:
+            lengths = {self.game.num_actions, *map(len, getattr(self.game, "move_names", ()))}
+            if len(mix) not in lengths:
+                raise self._wrong_length(self.game.num_actions)
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        size = len(self.probs)
+        if size == masks.shape[1] and np.count_nonzero(masks) == masks.size:
+            return self.probs[None].repeat(len(masks), axis=0)
+        # In a rectangular table, a seat's mix may stop at its own last move.
+        if size != masks.shape[1] and not (
+            size < masks.shape[1] and (masks == (np.arange(masks.shape[1]) < size)).all()
+        ):
+            raise self._wrong_length(masks.shape[1])
+        weights = np.zeros(masks.shape)
+        weights[:, :size] = masks[:, :size] * self.probs
+        weights = np.where(weights.any(axis=1, keepdims=True), weights, masks)
+        return np.array(weights / weights.sum(axis=1, keepdims=True))
+
+    def _wrong_length(self, actions: int) -> InputError:
+        return InputError(
+            f"This mix has {len(self.probs)} probabilities, but the game has {actions} actions. Give one for "
+            "each."
+        )
+
+    def _pack(self) -> Contents:
+        return Contents({}, {}, {"probs": self.probs})
+
+    @classmethod
+    def _unpack(cls, game: Any, contents: Contents) -> Self:
+        return cls(contents.tensor("probs", np.float64, None), game=game)
+
+
+class FunctionAgent(Agent):
+    """Plays `fn(observation)`, which gives one probability for each action of the game.
+
+    The observation is always the dict form. With `batched`, its arrays and the result have a batch axis.
+    """
+
+    def __init__(
+        self, fn: Callable[[dict[str, Array]], Any], *, batched: bool = False, game: GameLike | None = None
+    ) -> None:
+        if not callable(fn):
+            raise InputTypeError(
+                f"FunctionAgent needs a function from an observation to probabilities: {fn!r}."
+            )
+        self.game = None if game is None else load_game(game)
+        self._fn = fn
+        self._batched = batched
+
+    def batch_probs(self, tensors: Array, masks: Array) -> Array:
+        if self._batched:
+            return self._answer(tensors, masks)
+        return np.array([self._answer(tensor, mask) for tensor, mask in zip(tensors, masks, strict=True)])
+
+    def _answer(self, tensor: Array, mask: Array) -> Array:
+        answer = self._fn({"observation": tensor.copy(), "action_mask": mask.copy()})
+        if hasattr(answer, "detach"):  # a torch tensor, which numpy refuses while it has a gradient
+            answer = answer.detach().cpu().numpy()
+        try:
+            probs = np.array(answer, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputTypeError(
+                f"The function must give an array of probabilities, not {answer!r}."
+            ) from error
+        if probs.shape != mask.shape:
+            raise InputError(
+                f"The function gave a result of shape {probs.shape} where {mask.shape} was needed: "
+                "one probability for each action of the game, legal or not."
+            )
+        return probs

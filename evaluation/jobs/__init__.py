@@ -1,0 +1,1 @@
+"""Running work on executors, and caching its results. Nothing here knows about games."""

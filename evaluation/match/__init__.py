@@ -1,0 +1,1 @@
+"""Matches between agents, exact or sampled."""

@@ -1,0 +1,101 @@
+"""AIVAT (Burch, Schmid, Moravcik, Morrill and Bowling 2018): a match's returns, less their luck.
+
+The estimator averages over the hidden information of the known players, and has a correction term for each
+move of theirs and of chance. Its value function here is the exact value of a model, in which the known
+players play as they do and a guess stands in for the others. The terms then telescope to
+
+    the model's value + the sum, over the unknown players' moves, of the move's advantage in the model,
+
+where an advantage is averaged over all histories that the unknown players cannot tell apart. That is
+unbiased whatever those players do, and a function of the leaf, so it is worked out once for every leaf.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evaluation.match.histories import Histories
+from regret_envs.util.jit import Array, kernel
+from regret_envs.util.keys import mix, mix_array
+
+#: For the interval alone: how often an unknown player is taken to move at random, whatever the model says.
+_DOUBT = 0.1
+
+
+@kernel
+def _label(parent: Array, moves: Array, labels: Array) -> None:
+    """A hash of all the nonzero `moves` on the way to each node."""
+    for node in range(1, len(parent)):
+        labels[node] = mix(labels[parent[node]] + moves[node]) if moves[node] else labels[parent[node]]
+
+
+@kernel
+def _add_down(parent: Array, terms: Array) -> None:
+    for node in range(1, len(parent)):
+        for seat in range(terms.shape[1]):
+            terms[node, seat] += terms[parent[node], seat]
+
+
+class Estimator:
+    """`model` is a strategy for every seat, which must be the true one for the seats in `known`."""
+
+    def __init__(self, histories: Histories, model: Array, known: Sequence[int]) -> None:
+        self._estimates = _estimates(histories, model, known)
+        self._leaves = histories.leaves
+        probs, guessed = histories.step_probs(model), _unknown_moves(histories, known)
+        choices = np.bincount(histories.parent[guessed])[histories.parent[guessed]]
+        probs[guessed] += _DOUBT * (1 / choices - probs[guessed])
+        self._reach = histories.reach(probs)[histories.leaves]
+        self._seen = np.zeros(len(self._estimates), bool)
+
+    def __call__(self, leaves: Array) -> Array:
+        """float64[episodes, seats]: what to count in place of the returns."""
+        self._seen[leaves] = True
+        return self._estimates.take(leaves, axis=0)
+
+    def unseen_variance(self, draws: int) -> Array:
+        """For each seat, the variance that the model expects from leaves farther out than any yet drawn.
+
+        Near an equilibrium nearly all of the variance comes from rare blunders. A sample that holds none
+        would otherwise claim an interval that is far too narrow. The model is only a prior: the more
+        such leaves it expected among the `draws`, the less it is believed.
+        """
+        squares = np.square(self._estimates[self._leaves] - self._estimates[0])
+        beyond = squares > squares[self._seen[self._leaves]].max(axis=0)
+        chances = self._reach[:, None] * beyond
+        variance: Array = (chances * squares).sum(axis=0) / (1 + draws * chances.sum(axis=0))
+        return variance
+
+
+def _unknown_moves(histories: Histories, known: Sequence[int]) -> Array:
+    """The nodes that a move of an unknown player leads to."""
+    nodes: Array = histories.chosen[~np.isin(histories.player[histories.parent[histories.chosen]], known)]
+    return nodes
+
+
+def _estimates(histories: Histories, model: Array, known: Sequence[int]) -> Array:
+    probs = histories.step_probs(model)
+    values = histories.values(probs)
+    after = _unknown_moves(histories, known)
+    before = histories.parent[after]
+
+    # An agent that adapts is told its rewards, so they are part of what it can tell apart.
+    paid = mix_array((histories.returns[before, histories.player[before]] + 0.0).view(np.uint64))
+    seen = mix_array(paid + histories.view[before].astype(np.uint64))
+    moves, labels = np.zeros((2, len(probs)), np.uint64)
+    moves[after] = mix_array(seen + histories.action[after].astype(np.uint64)) | np.uint64(1)
+    _label(histories.parent, moves, labels)
+    group = np.unique(labels[after], return_inverse=True)[1]
+
+    # The unknown players' reach is the same all over a group, so it cancels.
+    probs[after] = 1
+    weights = histories.reach(probs)[before]
+    totals = np.bincount(group, weights)
+    terms = np.zeros(values.shape)
+    terms[0] = values[0]
+    for seat, advantages in enumerate((values[after] - values[before]).T):
+        terms[after, seat] = (np.bincount(group, weights * advantages) / np.where(totals, totals, 1))[group]
+    _add_down(histories.parent, terms)
+    return terms

@@ -1,0 +1,1 @@
+"""The ways to run a game: playouts, a walk of the tree, and the exact engines."""

@@ -1,0 +1,95 @@
+"""The order of information sets and sequences in memory, chosen for vector instructions and threads.
+
+A seat's sets are cut into *levels*, by how many moves it has made before. A level is cut into *tiles*, which
+share no parent sequence, so that threads can work on them at once. A tile is cut into *groups* of sets with
+equally many actions. A group stores the first action of all its sets, then the second, and so on, so the
+inner loop of every pass runs over neighbouring numbers.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regret_envs.util.jit import Array
+
+#: Sets in a tile: few enough that its part of every array stays in the first-level cache.
+TILE = 256
+
+
+class Treeplex(NamedTuple):
+    """All seats' information sets, as kernels take them. Offset arrays end with the total."""
+
+    roots: Array  #: each seat's empty sequence, which is followed by its others
+    seat_levels: Array  #: each seat's first level
+    level_tiles: Array  #: each level's first tile
+    tile_groups: Array  #: each tile's first group
+    groups: Array  #: [n, 4]: the first set, how many sets, how many actions, the first sequence
+    parents: Array  #: each set's parent sequence
+    widest: int  #: the most sets in any group
+
+
+class Layout(NamedTuple):
+    treeplex: Treeplex
+    seat_infosets: Array  #: each seat's first set
+    old_infoset: Array  #: for each set, its number in order of discovery
+    new_sequence: Array  #: for each sequence in order of discovery, its place
+    owner: Array  #: for each sequence, its set; -1 for an empty one
+
+
+def _starts(*columns: Array) -> Array:
+    """True where any of the columns differs from the entry before."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def _run_start(starts: Array) -> Array:
+    """For each entry, the index at which its run began."""
+    return np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
+
+
+def lay_out(num_seats: int, seat: Array, level: Array, parent: Array, counts: Array) -> Layout:
+    """Arrange sets that are given in order of discovery, with their sequences numbered in that order."""
+    size = len(seat)
+    rank = seat.astype(np.int64) * (int(level.max(initial=0)) + 1) + level
+    order = np.argsort(rank << 32 | parent, kind="stable")
+    level_starts = _starts(rank[order])
+    tile_starts = level_starts | _starts(
+        (_run_start(_starts(parent[order])) - _run_start(level_starts)) // TILE
+    )
+    order = order[np.argsort(tile_starts.cumsum() << 32 | counts[order], kind="stable")]
+    group_starts = tile_starts | _starts(counts[order])
+
+    first_set = np.flatnonzero(group_starts)
+    width, actions = np.diff(first_set, append=size), counts[order[first_set]]
+    spans = width * actions
+    first_sequence = spans.cumsum() - spans + seat[order[first_set]] + 1
+    seat_infosets = np.searchsorted(seat[order], np.arange(num_seats + 1))
+    roots = np.concatenate(([0], counts[order].cumsum()))[seat_infosets] + np.arange(num_seats + 1)
+
+    place = np.empty(size, np.int32)
+    place[order] = np.arange(size)
+    group = (group_starts.cumsum() - 1)[place]
+    nth_action = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+    first_action = first_sequence[group] + place - first_set[group]
+    new_sequence = np.concatenate(
+        (roots[:-1], first_action.repeat(counts) + nth_action * width[group].repeat(counts))
+    ).astype(np.uint32)
+    owner = np.full(len(new_sequence), -1, np.int32)
+    owner[new_sequence[num_seats:]] = place.repeat(counts)
+
+    level_sets, tile_sets = np.flatnonzero(level_starts), np.flatnonzero(tile_starts)
+    treeplex = Treeplex(
+        roots=roots,
+        seat_levels=np.searchsorted(level_sets, seat_infosets),
+        level_tiles=np.searchsorted(tile_sets, np.append(level_sets, size)),
+        tile_groups=np.searchsorted(first_set, np.append(tile_sets, size)),
+        groups=np.column_stack((first_set, width, actions, first_sequence)).astype(np.uint64),
+        parents=new_sequence[parent[order]],
+        widest=int(width.max(initial=1)),
+    )
+    return Layout(treeplex, seat_infosets, order, new_sequence, owner)

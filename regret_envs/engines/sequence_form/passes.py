@@ -1,0 +1,84 @@
+"""Exact values and best responses in sequence form (von Stengel 1996).
+
+A *strategy* has one number for each sequence: its action's probability at its set. Its *reach* is the
+product of those along each sequence.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regret_envs.engines.sequence_form.layout import Treeplex
+from regret_envs.engines.sequence_form.payoffs import Payoffs, gradient
+from regret_envs.util.jit import Array, inline, kernel
+
+
+@inline
+def seat_groups(treeplex: Treeplex, seat: int) -> tuple[int, int]:
+    tiles, levels = treeplex.level_tiles, treeplex.seat_levels
+    return treeplex.tile_groups[tiles[levels[seat]]], treeplex.tile_groups[tiles[levels[seat + 1]]]
+
+
+@inline
+def group_at(groups: Array, group: int) -> tuple[np.uint64, np.uint64, np.uint64, np.uint64]:
+    """Unsigned, since a signed index may be negative, and that check keeps a loop from being vectorised."""
+    return groups[group, 0], groups[group, 1], groups[group, 2], groups[group, 3]
+
+
+@kernel
+def normalise(treeplex: Treeplex, weights: Array, strategy: Array, totals: Array) -> None:
+    """The strategy that is proportional to the weights at each set, and uniform where they are all zero."""
+    groups = treeplex.groups
+    for group in range(len(groups)):
+        _, width, actions, first = group_at(groups, group)
+        for i in range(width):
+            totals[i] = 0.0
+        for action in range(actions):
+            start = first + action * width
+            for i in range(width):
+                totals[i] += weights[start + i]
+        for action in range(actions):
+            start = first + action * width
+            for i in range(width):
+                strategy[start + i] = weights[start + i] / totals[i] if totals[i] > 0 else 1.0 / actions
+
+
+@kernel
+def realise(treeplex: Treeplex, strategy: Array, reach: Array) -> None:
+    groups, parents = treeplex.groups, treeplex.parents
+    for seat in range(len(treeplex.roots) - 1):
+        reach[treeplex.roots[seat]] = 1.0
+    for group in range(len(groups)):
+        infoset, width, actions, first = group_at(groups, group)
+        for action in range(actions):
+            start = first + action * width
+            for i in range(width):
+                reach[start + i] = strategy[start + i] * reach[parents[infoset + i]]
+
+
+@kernel
+def respond(
+    treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array
+) -> tuple[float, float]:
+    """A seat's expected return, and its best response's.
+
+    `values` must hold zeros, and ends with each of the seat's sequences' value under the best response.
+    """
+    groups, parents, roots = treeplex.groups, treeplex.parents, treeplex.roots
+    # Not literals, for which numba would compile `gradient` a second time.
+    gradient(payoffs, roots, seat, reach, values, work, np.int64(0), np.int64(1))  # type: ignore[arg-type]
+    expected = 0.0
+    for sequence in range(np.uint64(roots[seat]), np.uint64(roots[seat + 1])):
+        expected += reach[sequence] * values[sequence]
+    low, high = seat_groups(treeplex, seat)
+    for group in range(high - 1, low - 1, -1):
+        infoset, width, actions, first = group_at(groups, group)
+        for i in range(width):
+            work[i] = -np.inf
+        for action in range(actions):
+            start = first + action * width
+            for i in range(width):
+                work[i] = max(work[i], values[start + i])
+        for i in range(width):
+            values[parents[infoset + i]] += work[i]
+    return expected, values[roots[seat]]

@@ -1,0 +1,179 @@
+"""A compiled game: what it holds, and the questions that it answers exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from regret_envs.engines.playout import batch_rows
+from regret_envs.engines.sequence_form import passes
+from regret_envs.engines.sequence_form.layout import Layout
+from regret_envs.engines.sequence_form.payoffs import Payoffs
+from regret_envs.errors import UnsupportedGameError
+from regret_envs.game import Game
+from regret_envs.policy import Policy, ask
+from regret_envs.util.jit import Array
+from regret_envs.util.keys import KeyIndex
+from regret_envs.util.simd import LANES
+
+
+def total_gain(expected: Array, best: Array) -> float:
+    """NashConv, from what `Tree.values` gives."""
+    return max(0.0, float(sum((best - expected).tolist())))
+
+
+class Tree:
+    """Information sets and sequences are numbered across all seats, seat by seat, parents first.
+
+    A *strategy* is float64[num_sequences]: each sequence's probability at its set. A *table* is the same as
+    float64[num_infosets, num_actions].
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        num_nodes: int,
+        layout: Layout,
+        payoffs: Payoffs,
+        keys: Array,
+        states: Array,
+        actions: Array,
+    ) -> None:
+        self.game = game
+        self.num_nodes = num_nodes
+        self.treeplex = layout.treeplex
+        self.payoffs = payoffs
+        #: Each set's table key, and one of its states.
+        self.keys, self.states = keys, states
+        self.seat_infosets = layout.seat_infosets
+        #: Each set's number in the order of play, which people find easier to read.
+        self.discovery = layout.old_infoset
+        #: Each sequence's set (-1 for an empty sequence) and action.
+        self.owner, self.action = layout.owner, np.empty_like(actions)
+        self.action[layout.new_sequence] = actions
+        self.index = KeyIndex(keys)
+        #: A set that its seat reaches after different moves of its own, if there is one.
+        self.imperfect_recall_at = self._find_imperfect_recall()
+
+    @property
+    def num_infosets(self) -> int:
+        return len(self.index)
+
+    @property
+    def num_sequences(self) -> int:
+        return len(self.owner)
+
+    def sequences_of(self, seat: int) -> slice:
+        return slice(self.treeplex.roots[seat], self.treeplex.roots[seat + 1])
+
+    def infosets_of(self, seat: int) -> slice:
+        return slice(self.seat_infosets[seat], self.seat_infosets[seat + 1])
+
+    def describe(self, infoset: int) -> str:
+        seat = int(self.game.player(self.states[infoset : infoset + 1])[0])
+        return f"player_{seat}'s information set {self.game.information_state(self.states[infoset], seat)!r}"
+
+    def scratch(self) -> Array:
+        """Working space for one thread's pass."""
+        return np.empty(max(3 * self.treeplex.widest, 2 * self.game.num_hands + LANES))
+
+    def normalise(self, weights: Array) -> Array:
+        strategy = np.zeros(self.num_sequences)
+        passes.normalise(self.treeplex, weights, strategy, self.scratch())
+        return strategy
+
+    def reach(self, strategy: Array) -> Array:
+        reach = np.empty(self.num_sequences)
+        passes.realise(self.treeplex, strategy, reach)
+        return reach
+
+    def to_table(self, strategy: Array) -> Array:
+        table = np.zeros((len(self.keys), self.game.num_actions))
+        table.put(self._cells, strategy[self._moves])
+        return table
+
+    def from_table(self, table: Array) -> Array:
+        strategy = np.zeros(self.num_sequences)
+        strategy[self._moves] = table.take(self._cells)
+        return strategy
+
+    def strategy_of(self, agent: Policy, seats: Sequence[int]) -> Array:
+        """An agent's strategy. Only the given seats' sequences are sure to be filled."""
+        own = getattr(agent, "_strategy_on", None)
+        ready: Array | None = own(self) if own else None
+        if ready is not None:
+            return ready
+        table = np.zeros((len(self.keys), self.game.num_actions))
+        step = batch_rows(self.game)
+        for seat in seats:
+            infosets = self.infosets_of(seat)
+            for start in range(infosets.start, infosets.stop, step):
+                chunk = slice(start, min(start + step, infosets.stop))
+                table[chunk] = ask(self.game, agent, self.states[chunk])
+        return self.from_table(table)
+
+    def profile(self, players: Sequence[Policy | None]) -> Array:
+        """The strategy in which each seat follows its agent. A seat without one gets zeros."""
+        if players[0] is not None and all(agent is players[0] for agent in players):
+            return self.strategy_of(players[0], range(len(players)))
+        strategy = np.zeros(self.num_sequences)
+        for seat, agent in enumerate(players):
+            if agent is not None:
+                strategy[self.sequences_of(seat)] = self.strategy_of(agent, [seat])[self.sequences_of(seat)]
+        return strategy
+
+    def values(self, strategy: Array) -> tuple[Array, Array]:
+        """Each seat's expected return, and what it would get by a best response."""
+        reach, values, work = self.reach(strategy), np.zeros(self.num_sequences), self.scratch()
+        seats = range(self.game.num_players)
+        both = np.array([passes.respond(self.treeplex, self.payoffs, s, reach, values, work) for s in seats])
+        return both[:, 0], both[:, 1]
+
+    def nash_conv(self, strategy: Array) -> float:
+        return total_gain(*self.values(strategy))
+
+    def exploitability(self, agent: Policy) -> float:
+        """Of one agent in every seat."""
+        seats = self.game.num_players
+        return self.nash_conv(self.profile([agent] * seats)) / seats
+
+    def best_response(self, strategy: Array, seat: int) -> tuple[float, Array]:
+        """Its value, and its action at each of the seat's sets: the lowest of those that are best."""
+        values = np.zeros(self.num_sequences)
+        _, value = passes.respond(
+            self.treeplex, self.payoffs, seat, self.reach(strategy), values, self.scratch()
+        )
+        infosets = self.infosets_of(seat)
+        legal = self.game.legal_mask(self.states[infosets])
+        return value, np.where(legal, self.to_table(values)[infosets], -np.inf).argmax(axis=1)
+
+    @cached_property
+    def _moves(self) -> Array:
+        return np.flatnonzero(self.owner >= 0)
+
+    @cached_property
+    def _cells(self) -> Array:
+        cells: Array = (
+            self.owner[self._moves].astype(np.int64) * self.game.num_actions + self.action[self._moves]
+        )
+        return cells
+
+    def _find_imperfect_recall(self) -> int | None:
+        if len(self.index) == len(self.keys):
+            return None
+        slots = self.index.find(self.keys)
+        firsts = np.unique(slots, return_index=True)[1][slots]
+        repeats = np.flatnonzero(firsts != np.arange(len(slots)))
+        step = batch_rows(self.game)
+        for start in range(0, len(repeats), step):
+            chunk = repeats[start : start + step]
+            one, other = (self.states[rows] for rows in (chunk, firsts[chunk]))
+            tensors = [self.game.observe(states, self.game.player(states)) for states in (one, other)]
+            if len(unlike := chunk[(tensors[0] != tensors[1]).any(axis=1)]):
+                raise UnsupportedGameError(
+                    f"In {self.game}, {self.describe(unlike[0])} has the same 64-bit key as "
+                    f"{self.describe(firsts[unlike[0]])}. Any change to the observation's layout cures it."
+                )
+        return int(repeats[0])

@@ -1,0 +1,189 @@
+"""Many games, each waiting for its one learner: the engine of both vector environments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regret_envs.engines.playout import sample
+from regret_envs.envs import spaces
+from regret_envs.envs.opponent_pool import Opponent, check_illegal, check_seat, idle_mask, make_pool
+from regret_envs.errors import InputError, InputTypeError, OrderError, TooLargeError, check_int
+from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.policy import ask
+from regret_envs.state import check_action
+from regret_envs.util.jit import Array
+
+#: The most numbers in one batch of observations: 1 GiB of float32.
+MAX_BATCH_NUMBERS = 2**28
+
+
+class BatchedGames:
+    """Between calls, each row is at its learner's turn or has ended. Methods take the rows to work on."""
+
+    def __init__(self, game: Game, size: int, opponent: Opponent, seat: int | None, illegal: str) -> None:
+        self.game, self.size = game, check_int("num_envs", size, 1)
+        if self.size > (most := MAX_BATCH_NUMBERS // (game.observation_size + game.num_actions)):
+            raise TooLargeError(f"num_envs can be at most {most:,} for {game}: its observations fill 1 GiB.")
+        self._fixed_seat, self._illegal = check_seat(game, seat), check_illegal(game, illegal)
+        self.rows = np.arange(self.size)
+        self.seats = np.zeros(self.size, np.int32)
+        self.masks = np.zeros((self.size, game.num_actions), np.int8)
+        #: Each row's opponent, as its place in the pool that it was drawn from.
+        self.drawn = np.zeros(self.size, np.int64)
+        #: The learner's return, and its steps, in each row's episode.
+        self.returns, self.lengths = np.zeros(self.size), np.zeros(self.size, np.int64)
+        #: States generated so far.
+        self.nodes = 0
+        self._told, self._ended = np.zeros(self.size), np.ones(self.size, bool)
+        self._states: Array | None = None
+        self._agents: list[Any] = []
+        self._agent_of = np.zeros(self.size, np.intp)
+        self.set_opponent(opponent)
+        self.seed(np.random.default_rng())
+
+    def seed(self, rng: np.random.Generator) -> None:
+        self._lots, self._chance, self._moves = rng.spawn(3)
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Episodes under way keep the agent that they began with."""
+        self._pool = make_pool(self.game, opponent, self._fixed_seat, fixed_for="A vector environment")
+        live = np.flatnonzero(~self._ended)
+        busy = [self._agents[place] for place in np.unique(self._agent_of[live])]
+        agents = {id(agent): agent for agent in [*self._pool.agents, *busy]}
+        places = {key: place for place, key in enumerate(agents)}
+        moved = np.array([places.get(id(agent), 0) for agent in self._agents], np.intp)
+        self._agent_of[live] = moved[self._agent_of[live]]
+        self._agents = list(agents.values())
+        self._pool_places = np.array([places[id(agent)] for agent in self._pool.agents])
+
+    @property
+    def states(self) -> Array:
+        if self._states is None:
+            raise OrderError("The games have not started. Call reset() first.")
+        return self._states
+
+    def deal(self, rows: Array) -> None:
+        """Start new episodes."""
+        if not len(rows):
+            return
+        if self._states is None and len(rows) == self.size:
+            states = self._states = self.game.initial_batch(self.size)
+        else:
+            states = self.game.initial_batch(len(rows))
+        seats, opponents = self._lots.random((2, len(rows)))
+        self.seats[rows] = seats * self.game.num_players if self._fixed_seat is None else self._fixed_seat
+        self.drawn[rows] = drawn = self._pool.draw(opponents)
+        self._agent_of[rows] = self._pool_places[drawn]
+        self.returns[rows] = self._told[rows] = self.lengths[rows] = 0
+        self._advance(rows, states)
+        self.masks[rows[self._ended[rows]]] = idle_mask(self.game)
+
+    def checked(self, actions: Any) -> Array:
+        """One action in range for each row, as a new int32 array."""
+        wanted = f"one integer for each of the {self.size} environments, with shape ({self.size},)"
+        try:
+            given = np.asarray(actions)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputTypeError(f"The actions must be {wanted}: {error}") from error
+        if given.shape != (self.size,):
+            raise InputError(f"The actions must be {wanted}. These have shape {given.shape}.")
+        if given.dtype.kind not in "iu":
+            raise InputTypeError(f"The actions must be {wanted}. These are {given.dtype}.")
+        if given.min() < 0 or given.max() >= self.game.num_actions:
+            row = int(((given < 0) | (given >= self.game.num_actions)).argmax())
+            raise InputError(
+                f"Action {given[row]}, for environment {row}, is out of range: {self.game} has the actions "
+                f"0 to {self.game.num_actions - 1}."
+            )
+        return given.astype(np.int32)
+
+    def step(self, rows: Array, actions: Array) -> tuple[Array, Array, Array]:
+        """Play checked actions. For every row: the reward, whether this step ended it, and was illegal."""
+        states, stepped = self.states, np.zeros(self.size, bool)
+        stepped[rows] = True
+        illegal = stepped & ~self._ended & (self.masks[self.rows, actions] == 0)
+        if len(wrong := np.flatnonzero(illegal)):
+            if self._illegal == "error":
+                row = wrong[0]
+                try:
+                    check_action(self.game, states[row : row + 1], actions[row], self.masks[row])
+                except InputError as error:
+                    raise InputError(f"In environment {row}: {error}") from None
+            if self._illegal == "loss":
+                self.returns[wrong], self._ended[wrong] = self.game.payoff_range[0], True
+            actions[wrong] = self.masks[wrong].argmax(axis=1)
+        if len(moving := np.flatnonzero(stepped & ~self._ended)):
+            batch = states.take(moving, axis=0)
+            self._apply(moving, batch, actions[moving])
+            self._advance(moving, batch)
+        done = stepped & self._ended
+        self.masks[done] = 0
+        self.lengths += stepped
+        rewards = (self.returns - self._told) * stepped
+        self._told[rows] = self.returns[rows]
+        return rewards, done, illegal
+
+    def observe(self) -> Array:
+        return spaces.flatten(self.game.observe(self.states, self.seats), self.masks)
+
+    def last_observations(self, rows: Array) -> Array:
+        """Those of episodes that are over, whose masks are all zero."""
+        game = self.game
+        flat = np.zeros((len(rows), game.observation_size + game.num_actions), np.float32)
+        flat[:, : game.observation_size] = game.observe(self.states.take(rows, axis=0), self.seats[rows])
+        return flat
+
+    def _apply(self, rows: Array, states: Array, actions: Array) -> None:
+        rewards = self.game.apply(states, actions)
+        self.nodes += len(rows)
+        if rewards.any():
+            self.returns[rows] += rewards[self.rows[: len(rows)], self.seats[rows]]
+
+    def _advance(self, rows: Array, states: Array) -> None:
+        """Play on to the learners' turns. Chance goes first, so that an opponent sees one large batch."""
+        game, seats = self.game, self.seats[rows]
+        while True:
+            players = game.player(states)
+            if len(due := (players == CHANCE).nonzero()[0]):
+                batch = states if len(due) == len(rows) else states.take(due, axis=0)
+                actions = sample(game.chance_probs(batch), self._chance.random(len(due)))
+            elif len(due := ((players != seats) & (players != TERMINAL)).nonzero()[0]):
+                batch = states.take(due, axis=0)
+                actions = sample(self._ask(rows[due], batch), self._moves.random(len(due)))
+            else:
+                break
+            self._apply(rows[due], batch, actions)
+            if batch is not states:
+                states[due] = batch
+        self.states[rows], self._ended[rows] = states, players == TERMINAL
+        self.masks[rows] = game.legal_mask(states)
+
+    def _ask(self, rows: Array, states: Array) -> Array:
+        if len(self._agents) == 1:
+            return ask(self.game, self._agents[0], states)
+        probs, places = np.empty((len(rows), self.game.num_actions)), self._agent_of[rows]
+        for place in np.unique(places):
+            own = np.flatnonzero(places == place)
+            probs[own] = ask(self.game, self._agents[place], states.take(own, axis=0))
+        return probs
+
+
+class LockstepEnv:
+    """What both vector environments offer beyond their libraries' interfaces."""
+
+    _games: BatchedGames
+    _own_game: Game
+
+    @property
+    def game(self) -> Game:
+        return self._own_game
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Use another agent or pool, in each environment from its next episode on."""
+        self._games.set_opponent(opponent)
+
+    def action_masks(self) -> Array:
+        """bool[num_envs, actions]: whether each action is legal now."""
+        return self._games.masks.astype(bool)

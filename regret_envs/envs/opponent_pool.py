@@ -1,0 +1,73 @@
+"""What the one-learner environments share: who sits opposite, and what an illegal action does."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from regret_envs.errors import InputError, UnsupportedGameError, check_choice, check_int, check_real
+from regret_envs.game import Game
+from regret_envs.policy import Policy, check_seated, require_fixed, uniform
+from regret_envs.util.jit import Array
+
+#: One agent, or a pool: a list of agents, or of (agent, weight) pairs, or a dict from agents to weights.
+Opponent: TypeAlias = Policy | Sequence[Policy | tuple[Policy, float]] | Mapping[Any, float] | None
+
+ILLEGAL_RULES = ("lowest", "loss", "error")
+
+
+class _Uniform:
+    def action_probs(self, observation: Any) -> Array:
+        return uniform(observation["action_mask"])
+
+
+class Pool(NamedTuple):
+    agents: list[Any]
+    #: The running sum of the agents' probabilities.
+    edges: Array
+
+    def draw(self, uniforms: Any) -> Any:
+        """The place of one agent for each uniform draw."""
+        return self.edges.searchsorted(uniforms, side="right")
+
+
+def make_pool(game: Game, opponent: Any, seat: int | None, *, fixed_for: str | None = None) -> Pool:
+    """The checked agents that may fill the seats other than the learner's."""
+    if isinstance(opponent, Mapping):
+        entries = list(opponent.items())
+    elif isinstance(opponent, list | tuple):
+        entries = [tuple(e) if isinstance(e, list | tuple) and len(e) == 2 else (e, 1) for e in opponent]
+    else:
+        entries = [(_Uniform() if opponent is None else opponent, 1)]
+    for agent, _ in entries:
+        check_seated(game, agent)
+        for other in range(game.num_players):
+            if other != seat:
+                check_seated(game, agent, other)
+        if fixed_for:
+            require_fixed(agent, fixed_for)
+    weights = np.array([check_real("An opponent's weight", weight, 0) for _, weight in entries])
+    if not weights.any():
+        raise InputError("A pool of opponents needs at least one agent with a weight above 0.")
+    edges = np.cumsum(weights / weights.max())
+    return Pool([agent for agent, _ in entries], edges / edges[-1])
+
+
+def check_seat(game: Game, seat: int | None) -> int | None:
+    return None if seat is None else check_int(f"seat, in {game},", seat, 0, game.num_players - 1)
+
+
+def check_illegal(game: Game, rule: str) -> str:
+    if check_choice("illegal", rule, ILLEGAL_RULES) == "loss" and not math.isfinite(game.payoff_range[0]):
+        raise UnsupportedGameError(
+            f"illegal='loss' pays the lowest payoff, and {game} declares none. Use 'lowest' or 'error'."
+        )
+    return rule
+
+
+def idle_mask(game: Game) -> Array:
+    """The mask of the one step that a learner gets in an episode that ended before its turn."""
+    return np.eye(1, game.num_actions, dtype=np.int8).ravel()

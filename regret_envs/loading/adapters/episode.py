@@ -1,0 +1,92 @@
+"""One episode of someone else's environment, as a state of a `ForeignGame`."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from regret_envs.errors import InputError, UnsupportedGameError
+from regret_envs.game import CHANCE, TERMINAL
+
+if TYPE_CHECKING:
+    from regret_envs.loading.adapters.foreign import ForeignGame
+
+#: An episode opens with chance moves that draw the bytes of the environment's seed. So whoever seeds a
+#: match or a learner seeds the environment too.
+_SEED_BYTES = 4
+MASK = "action_mask"
+
+
+class Episode:
+    """It borrows an environment once its seed is drawn, and gives it back when it is dropped."""
+
+    def __init__(self, game: ForeignGame, history: tuple[int, ...] = ()) -> None:
+        self._game = game
+        self._environment: Any = None
+        #: This step's observations, and the last ones of seats that have left.
+        self._views: dict[int, Any] = {}
+        self._final: dict[int, Any] = {}
+        self.player, self.mask, self.history = CHANCE, np.zeros(0, bool), list[int]()
+        for action in history:
+            self.step(action)
+
+    def __del__(self) -> None:
+        # Making an environment costs far more than resetting one.
+        if self._environment is not None:
+            self._game._idle.append(self._environment)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Most environments forget the episode in hand when they are copied, so it is played again.
+        return Episode, (self._game, tuple(self.history))
+
+    def view(self, seat: int) -> Any:
+        agent = self._game._seats[seat].agent
+        if self._environment is None or agent not in self._environment.agents:
+            return self._final.get(seat)
+        if seat not in self._views:
+            self._views[seat] = self._environment.observe(agent)
+        return self._views[seat]
+
+    def step(self, action: int) -> list[float]:
+        seats, rewards = self._game._seats, [0.0] * self._game.num_players
+        self.history.append(action)
+        if len(self.history) < _SEED_BYTES:
+            return rewards
+        if self.player == CHANCE:
+            self._environment = self._game._borrow()
+            self._environment.reset(seed=int.from_bytes(bytes(self.history), "little") >> 1)
+        else:
+            self._environment.step(action + int(seats[self.player].actions.start))
+            paid = self._environment.rewards
+            rewards = [float(paid.get(seat.agent, 0)) for seat in seats]
+            if not math.isfinite(sum(rewards)):
+                raise InputError(f"{self._game} paid {dict(paid)}, and rewards must be finite.")
+        self._hand_on()
+        return rewards
+
+    def _hand_on(self) -> None:
+        """Let the agents that are done leave, and find the next to move."""
+        game, environment = self._game, self._environment
+        self._views, self.player, self.mask = {}, TERMINAL, np.zeros(0, bool)
+        while True:
+            ended, cut, agent = environment.terminations, environment.truncations, environment.agent_selection
+            if all(ended[other] or cut[other] for other in environment.agents):
+                return
+            seat = game._seat_of[agent]
+            if not (ended[agent] or cut[agent]):
+                break
+            self._final[seat] = copy.deepcopy(environment.observe(agent))
+            environment.step(None)
+        seen, count = self.view(seat), int(game._seats[seat].actions.n)
+        mask = (
+            seen[MASK] if isinstance(seen, Mapping) and MASK in seen else environment.infos[agent].get(MASK)
+        )
+        self.player, self.mask = seat, np.ones(count, bool) if mask is None else np.asarray(mask) != 0
+        if self.mask.shape != (count,) or not self.mask.any():
+            raise UnsupportedGameError(
+                f"In {game}, {agent} needs a mask of {count} with a legal action: {mask}."
+            )

@@ -1,0 +1,174 @@
+"""Any OpenSpiel game with explicit chance. One of simultaneous moves is played in its turn-based form."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import random
+from typing import Any
+
+import numpy as np
+
+from regret_envs.errors import InputError, MissingExtraError, TooLargeError, UnsupportedGameError, suggest
+from regret_envs.game import CHANCE, TERMINAL
+from regret_envs.games.base import MAX_OBSERVATION_SIZE
+from regret_envs.loading.adapters.python import HASH_BITS, PythonGame, text_hashes
+from regret_envs.util.jit import Array
+
+PREFIX = "openspiel:"
+MAX_ACTIONS = 1_000_000
+
+#: OpenSpiel's own solvers tell sets apart by their text, and its tensors do not always. So the text's hash
+#: follows the tensor, in numbers below 1e-6: exact for a table, and too faint to disturb a network.
+_FAINT = 2.0**-36
+
+
+def pyspiel() -> Any:
+    try:
+        return importlib.import_module("pyspiel")
+    except ImportError as error:
+        raise MissingExtraError("This needs OpenSpiel: pip install 'regret-envs[openspiel]'.") from error
+
+
+def load_openspiel(text: str, options: dict[str, Any]) -> OpenSpielGame:
+    """The game of one of OpenSpiel's own specs, such as "leduc_poker(players=3)"."""
+    spiel, text = pyspiel(), text.strip()
+    name = text.partition("(")[0].strip()
+    if name not in spiel.registered_names():
+        with contextlib.suppress(ImportError):
+            importlib.import_module("open_spiel.python.games")  # registers those written in Python
+    if name not in spiel.registered_names():
+        raise InputError(f"OpenSpiel has no game {name!r}. {suggest(name, spiel.registered_names())}")
+    try:
+        parameters = spiel.game_parameters_from_string(text.replace(", ", ","))
+        if twice := sorted(parameters.keys() & options.keys()):
+            raise InputError(
+                f"The option {twice[0]!r} is given twice, in the spec and beside it. Remove one."
+            )
+        del parameters["name"]
+        game = spiel.load_game(name, parameters | options)
+    except InputError:
+        raise
+    except (RuntimeError, TypeError, ValueError, IndexError) as error:
+        raise InputError(f"OpenSpiel cannot load {text!r}: {str(error).strip()}") from error
+    return OpenSpielGame(game)
+
+
+class OpenSpielGame(PythonGame):
+    """A state is one of OpenSpiel's, which is never changed once it is made."""
+
+    perfect_recall = None
+
+    def __init__(self, game: Any) -> None:
+        spiel, kind = pyspiel(), game.get_type()
+        self.name, self.spec = kind.short_name, f"{PREFIX}{str(game).removesuffix('()')}"
+        if kind.dynamics == kind.Dynamics.MEAN_FIELD:
+            raise UnsupportedGameError(f"{self} is a mean-field game, which has no fixed set of players.")
+        if kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC:
+            raise UnsupportedGameError(
+                f"{self} draws its own chance moves, so it cannot be walked or seeded."
+            )
+        if game.num_distinct_actions() > MAX_ACTIONS:
+            raise TooLargeError(f"{self} has more than {MAX_ACTIONS:,} actions, which is the limit.")
+        at_once = kind.dynamics == kind.Dynamics.SIMULTANEOUS
+        #: The game as OpenSpiel's solvers take it.
+        self.openspiel = game = spiel.convert_to_turn_based(game) if at_once else game
+        kind = game.get_type()
+        self.num_players, self.max_moves = game.num_players(), 2**62
+        self.action_names = tuple(map(str, range(game.num_distinct_actions())))
+        self.num_chance_outcomes = game.max_chance_outcomes()
+        self.payoff_range, self.payoff_sum = (game.min_utility(), game.max_utility()), game.utility_sum()
+        self._pays_on_the_way = kind.reward_model == kind.RewardModel.REWARDS
+        if kind.provides_information_state_string:
+            self._knowledge = "information_state_string"
+        elif kind.information == kind.Information.PERFECT_INFORMATION and not at_once:
+            self._knowledge = "history_str"
+        elif kind.provides_observation_string:
+            self._knowledge = "observation_string"
+        else:
+            raise UnsupportedGameError(f"{self} has no text that says what a player knows.")
+        self._tensor, size = None, HASH_BITS
+        for method in ("observation_tensor", "information_state_tensor"):
+            with contextlib.suppress(spiel.SpielError):  # a game may announce a tensor that it lacks
+                own = getattr(game, f"{method}_size")() if getattr(kind, f"provides_{method}") else 0
+                if 0 < own <= MAX_OBSERVATION_SIZE:
+                    self._tensor, size = method, own + 4
+        self.simultaneous = at_once and self._moves_in_rounds()
+        # The rules are OpenSpiel's, so nothing needs to be found by a walk.
+        self.has_features = self._tensor is not None
+        self.observation_size = self.num_players + size
+        self.fingerprint = f"openspiel-v0:{self._identity()}"
+
+    def initial_batch(self, size: int) -> Array:
+        return np.fromiter([self.start()] * size, object, size)
+
+    def start(self) -> Any:
+        return self.openspiel.new_initial_state()
+
+    def to_move(self, state: Any) -> int:
+        player = int(state.current_player())
+        return player if player >= 0 else TERMINAL if state.is_terminal() else CHANCE
+
+    def legal_actions(self, state: Any) -> list[int]:
+        return list(state.legal_actions())
+
+    def chance_outcomes(self, state: Any) -> list[tuple[int, float]]:
+        return list(state.chance_outcomes())
+
+    def next_state(self, state: Any, action: int) -> Any:
+        return state.child(action)
+
+    def payoffs(self, state: Any) -> list[float]:
+        return list(state.returns())
+
+    def information_state(self, state: Any, seat: int) -> str:
+        if self._knowledge == "history_str":
+            return str(state.history_str())
+        return str(getattr(state, self._knowledge)(seat))
+
+    def tensor(self, state: Any, seat: int) -> Array:
+        faint = text_hashes([self.information_state(state, seat)]).view("<u2")[0] * _FAINT
+        return np.concatenate((getattr(state, str(self._tensor))(seat), faint))
+
+    def action_name(self, state: Any, action: int) -> str:
+        return str(state.action_to_string(state.current_player(), action))
+
+    def render(self, state: Any) -> str:
+        return str(state)
+
+    def _step(self, state: Any, action: int) -> tuple[Any, list[float] | None]:
+        after = state.child(action)
+        if self._pays_on_the_way:
+            return after, [new - old for new, old in zip(after.returns(), state.returns(), strict=True)]
+        return after, after.returns() if after.is_terminal() else None
+
+    def _playouts(self, episodes: int, moves: int) -> list[list[Any]]:
+        rng, games = random.Random(0), []
+        for _ in range(episodes):
+            states = [self.start()]
+            while not states[-1].is_terminal() and len(states) < moves:
+                actions = states[-1].legal_actions()
+                states.append(states[-1].child(actions[int(rng.random() * len(actions))]))
+            games.append(states)
+        return games
+
+    def _moves_in_rounds(self) -> bool:
+        """Whether every seat moves in every round. Some such games also have turns for one player."""
+        orders = [
+            [s.current_player() for s in states if s.is_player_node()] for states in self._playouts(8, 200)
+        ]
+        return all(seat == turn % self.num_players for order in orders for turn, seat in enumerate(order))
+
+    def _identity(self) -> str:
+        """The options, with their defaults, and some play, which covers a game that is read from a file."""
+        seen: list[object] = [
+            self.name,
+            self.observation_size,
+            pyspiel().game_parameters_to_string(self.openspiel.get_parameters()),
+        ]
+        for states in self._playouts(16, 100):
+            seen += [self.information_state(s, s.current_player()) for s in states if s.is_player_node()]
+            seen += (
+                [f"{amount + 0:.12g}" for amount in states[-1].returns()] if states[-1].is_terminal() else []
+            )
+        return text_hashes([ascii(seen)]).tobytes().hex()

@@ -1,0 +1,267 @@
+"""A game written in plain Python, one state at a time."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from regret_envs.conformance.walk import BrokenRuleError
+from regret_envs.errors import as_index, check_int
+from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.games.base import MAX_ACTIONS
+from regret_envs.loading.adapters.survey import Survey, survey
+from regret_envs.policy import SUM_TOLERANCE
+from regret_envs.util.jit import Array
+
+HASH_BITS = 64
+MAX_CHANCE_OUTCOMES = 1_000_000
+
+#: Methods of the batch contract that people may take for their own, and what they mean.
+_TAKEN = {"initial_state": "start", "player": "to_move", "apply": "next_state", "observe": "tensor"}
+
+
+def text_hashes(texts: Iterable[str]) -> Array:
+    """uint8[n, 8]. Agent files depend on it, so it must never change."""
+    digests = (hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), np.uint8).reshape(-1, 8)
+
+
+class PythonGame(Game):
+    """Subclass it, declare `action_names`, and define the abstract methods. A state is any immutable value.
+
+    What is not declared is found by walking the game on first use: exactly if it is small, and otherwise the
+    payoffs count as unbounded and general-sum. Raise `version` whenever the rules change.
+    """
+
+    num_players = 2
+    version: int | str = 0
+    #: An episode that runs longer is taken never to end.
+    max_moves = 10_000
+
+    @abstractmethod
+    def start(self) -> Any:
+        """The state before anything has happened."""
+
+    @abstractmethod
+    def to_move(self, state: Any) -> int:
+        """A seat, `CHANCE` or `TERMINAL`."""
+
+    def legal_actions(self, state: Any) -> Iterable[int]:
+        """The actions of the seat to move. By default, all."""
+        return range(self.num_actions)
+
+    def chance_outcomes(self, state: Any) -> Iterable[tuple[int, float]] | Mapping[int, float]:
+        """Where chance moves: each outcome, a small whole number, with its probability."""
+        raise BrokenRuleError(f"Chance moves in {self}, so it must define chance_outcomes(state).")
+
+    @abstractmethod
+    def next_state(self, state: Any, action: int) -> Any:
+        """A new state, after an action or a chance outcome. The old one must stay as it is."""
+
+    @abstractmethod
+    def payoffs(self, state: Any) -> Sequence[float]:
+        """What each seat gets at a terminal state."""
+
+    def rewards(self, state: Any, action: int) -> Sequence[float] | None:
+        """What each seat gets at once for a move, if anything, on top of `payoffs`."""
+        return None
+
+    def tensor(self, state: Any, seat: int) -> Any:
+        """What `information_state` says, as a fixed number of features. Without it, the text is hashed."""
+        return None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if taken := [name for name in _TAKEN if name in vars(cls)]:
+            raise BrokenRuleError(
+                f"PythonGame uses {taken[0]!r} itself. In {cls.__name__}, name it {_TAKEN[taken[0]]!r}."
+            )
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        game = super().__new__(cls)
+        if not hasattr(cls, "name"):
+            game.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        return game
+
+    # Declarations that a subclass may leave out. Its own attributes take the place of these.
+
+    @cached_property
+    def action_names(self) -> tuple[str, ...]:  # type: ignore[override]
+        if not self._declares("num_actions"):
+            raise BrokenRuleError(
+                f"{self} must declare action_names, such as ('pass', 'bet'), or num_actions."
+            )
+        return tuple(map(str, range(check_int("num_actions", self.num_actions, 1, MAX_ACTIONS))))
+
+    @cached_property
+    def num_actions(self) -> int:
+        return len(self.action_names)
+
+    @cached_property
+    def zero_sum(self) -> bool:
+        return self.payoff_sum == 0
+
+    @cached_property
+    def payoff_range(self) -> tuple[float, float]:  # type: ignore[override]
+        return self._survey.payoff_range
+
+    @cached_property
+    def payoff_sum(self) -> float | None:  # type: ignore[override]
+        return 0.0 if self._declares("zero_sum") and self.zero_sum else self._survey.payoff_sum
+
+    @cached_property
+    def num_chance_outcomes(self) -> int:  # type: ignore[override]
+        return self._survey.num_chance_outcomes
+
+    @cached_property
+    def has_features(self) -> bool:  # type: ignore[override]
+        return self._survey.features is not None
+
+    @cached_property
+    def observation_size(self) -> int:  # type: ignore[override]
+        return self.num_players + (self._survey.features or HASH_BITS)
+
+    @cached_property
+    def observation_range(self) -> tuple[float, float]:  # type: ignore[override]
+        return (-math.inf, math.inf) if self.has_features else (0.0, 1.0)
+
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        return f"python-v{self.version}:{self._survey.digest}"
+
+    @cached_property
+    def _survey(self) -> Survey:
+        check_int("num_players", self.num_players, 1, 100)
+        return survey(self)
+
+    def _declares(self, name: str) -> bool:
+        return name in vars(self) or getattr(type(self), name) is not getattr(PythonGame, name)
+
+    # The batch contract.
+
+    def initial_batch(self, size: int) -> Array:
+        _ = self._survey  # a game that never ends is refused here, before anything walks it
+        return np.fromiter([self.start()] * size, object, size)
+
+    def player(self, states: Array) -> Array:
+        return np.array([self._mover(state) for state in states], np.int32)
+
+    def legal_mask(self, states: Array) -> Array:
+        masks = np.zeros((len(states), self.num_actions), np.int8)
+        for row, state in enumerate(states):
+            if self._mover(state) >= 0:
+                for action in self._actions(state):
+                    masks[row, action] = 1
+        return masks
+
+    def chance_probs(self, states: Array) -> Array:
+        probs = np.zeros((len(states), self.num_chance_outcomes))
+        for row, state in enumerate(states):
+            for outcome, prob in self._outcomes(state).items() if self._mover(state) == CHANCE else ():
+                if outcome >= probs.shape[1]:
+                    raise self._fault(
+                        state, f"the chance outcome {outcome} needs a larger num_chance_outcomes"
+                    )
+                probs[row, outcome] = prob
+        return probs
+
+    def apply(self, states: Array, actions: Array) -> Array:
+        rewards = np.zeros((len(states), self.num_players))
+        for row, action in enumerate(actions.tolist()):
+            states[row], paid = self._step(states[row], action)
+            if paid is not None:
+                rewards[row] = paid
+        return rewards
+
+    def observe(self, states: Array, seats: Array) -> Array:
+        tensors = np.zeros((len(states), self.observation_size), np.float32)
+        tensors[np.arange(len(states)), seats] = 1
+        views = zip(states, seats.tolist(), strict=True)
+        if not self.has_features:
+            tensors[:, self.num_players :] = np.unpackbits(
+                text_hashes(self._text(*view) for view in views), axis=1
+            )
+            return tensors
+        for row, (state, seat) in enumerate(views):
+            tensors[row, self.num_players :] = self._features(
+                state, seat, tensors.shape[1] - self.num_players
+            )
+        return tensors
+
+    # The subclass's answers, checked, since kernels trust what they are given.
+
+    def _fault(self, state: Any, cause: str) -> BrokenRuleError:
+        return BrokenRuleError(f"In {self}, at the state {repr(state)[:200]}, {cause}.")
+
+    def _mover(self, state: Any) -> int:
+        answer = self.to_move(state)
+        if (player := answer if type(answer) is int else as_index(answer)) is None or not (
+            TERMINAL <= player < self.num_players
+        ):
+            raise self._fault(state, f"to_move gave {answer!r}, which is not a seat, CHANCE or TERMINAL")
+        return player
+
+    def _actions(self, state: Any) -> list[int]:
+        answer, count = self.legal_actions(state), self.num_actions
+        actions = list(answer) if isinstance(answer, Iterable) else []
+        if not actions or not all(
+            (type(a) is int or as_index(a) is not None) and 0 <= a < count for a in actions
+        ):
+            raise self._fault(state, f"the legal actions must be some of 0 to {count - 1}, not {actions}")
+        if len(actions) == count and max(actions) < 2 and len(set(actions)) < count:
+            raise self._fault(state, f"the legal actions must be listed once each, not as a mask: {actions}")
+        return actions
+
+    def _outcomes(self, state: Any) -> dict[int, float]:
+        answer, probs = self.chance_outcomes(state), dict[int, float]()
+        try:
+            for outcome, prob in answer.items() if isinstance(answer, Mapping) else answer:
+                index = check_int("an outcome", outcome, 0, MAX_CHANCE_OUTCOMES - 1)
+                probs[index] = probs.get(index, 0.0) + float(prob)
+        except (TypeError, ValueError) as error:
+            raise self._fault(
+                state, f"chance_outcomes must give (outcome, probability) pairs ({error})"
+            ) from error
+        total = sum(probs.values())
+        if not (abs(total - 1) <= SUM_TOLERANCE and min(probs.values()) >= 0):
+            raise self._fault(state, f"the chance probabilities must be 0 or more and sum to 1: {probs}")
+        return {outcome: prob / total for outcome, prob in probs.items() if prob}
+
+    def _step(self, state: Any, action: int) -> tuple[Any, list[float] | None]:
+        paid = self.rewards(state, action)
+        paid = None if paid is None else self._amounts(state, "rewards", paid)
+        after = self.next_state(state, action)
+        if after is None:
+            raise self._fault(state, "next_state gave None, and must return a new state")
+        if self._mover(after) != TERMINAL:
+            return after, paid
+        final = self._amounts(after, "payoffs", self.payoffs(after))
+        return after, final if paid is None else [a + b for a, b in zip(paid, final, strict=True)]
+
+    def _amounts(self, state: Any, method: str, answer: Any) -> list[float]:
+        try:
+            amounts = [] if isinstance(answer, Mapping) else [float(amount) for amount in answer]
+        except (TypeError, ValueError):
+            amounts = []
+        if len(amounts) != self.num_players or not math.isfinite(sum(amounts)):
+            raise self._fault(state, f"{method} must be {self.num_players} finite numbers, not {answer!r}")
+        return amounts
+
+    def _text(self, state: Any, seat: int) -> str:
+        text: object = self.information_state(state, seat)
+        if not isinstance(text, str):
+            raise self._fault(state, f"information_state must be text, not {text!r}")
+        return text
+
+    def _features(self, state: Any, seat: int, size: int) -> Array:
+        features = np.asarray(self.tensor(state, seat), np.float32).ravel()
+        if len(features) != size or not np.isfinite(features).all():
+            raise self._fault(state, f"the tensor must be {size} finite numbers, as at the start: {features}")
+        return features

@@ -1,0 +1,192 @@
+"""From what users write, such as "leduc(ranks=13)" or "table.csv", to a game."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import functools
+import inspect
+import os
+import pkgutil
+import re
+import reprlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from regret_envs.errors import InputError, InputTypeError, check_keywords, suggest
+from regret_envs.game import Game
+from regret_envs.loading import registry
+from regret_envs.loading.adapters import foreign, openspiel
+
+#: A game, a spec, a file's path, or an environment.
+GameLike: TypeAlias = Any
+
+MAX_SPEC_LENGTH = 10_000
+
+#: The reader of each kind of file. It is imported on first use.
+READERS = {
+    ".csv": "regret_envs.loading.formats.csv_table:read_csv",
+    ".tsv": "regret_envs.loading.formats.csv_table:read_csv",
+    ".txt": "regret_envs.loading.formats.csv_table:read_csv",
+    ".efg": "regret_envs.loading.formats.efg:read_efg",
+    ".nfg": "regret_envs.loading.formats.nfg:read_nfg",
+}
+
+#: What a user may tell us about someone else's environment.
+_DECLARATIONS = ("payoff_range", "payoff_sum")
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+_EXAMPLE = "leduc(ranks=13)"
+_REFERENCE = re.compile(r"(pettingzoo:[\w/-]+|[A-Za-z_][\w.]*:[A-Za-z_][\w.]*)\s*(\(.*\))?", re.DOTALL)
+_SPEC = re.compile(r"\s*(?:regret_envs/)?([A-Za-z_]\w*)(?:-v0)?\s*(\(.*\))?\s*", re.DOTALL)
+_FILE = re.compile(rf"(.*(?:{'|'.join(map(re.escape, READERS))}))(\(.*\))?", re.DOTALL | re.IGNORECASE)
+
+
+def load_game(game: GameLike, /, **options: Any) -> Game:
+    """The game that a spec names: `load_game("leduc(ranks=13)")`, or `load_game("leduc", ranks=13)`.
+
+    A spec is a name, a file's path, "module:factory", or "openspiel:" or "pettingzoo:" and a name of theirs.
+    A game, an environment, an OpenSpiel game, and a class or function that makes one, serve too.
+    """
+    if isinstance(game, str | os.PathLike):
+        return _load_spec(os.fspath(game), options)
+    if inspect.isroutine(game) or isinstance(game, type | functools.partial):
+        return _from_factory(getattr(game, "__name__", "the function"), game, [], options)
+    # `vars` and not `getattr`, since a wrapper forwards attributes and may have changed the game.
+    found = game if isinstance(game, Game) else getattr(game, "__dict__", {}).get("_own_game")
+    if found is None and foreign.is_environment(game):
+        check_keywords("Someone else's environment", options, _DECLARATIONS)
+        return foreign.ForeignGame(foreign.copier(game), **options)
+    if found is None and isinstance(game, getattr(sys.modules.get("pyspiel"), "Game", ())):
+        found = openspiel.OpenSpielGame(game)
+    if not isinstance(found, Game):
+        raise InputTypeError(
+            f"Expected a game, a spec such as 'leduc' or a PettingZoo environment, not {reprlib.repr(game)}. "
+            "For a table of payoffs, use matrix_game."
+        )
+    if options:
+        raise InputError(f"{found} is already made, so it takes no options. Pass its name with them.")
+    return found
+
+
+def load_built_in(spec: str, /) -> Game:
+    """A built-in game. This reads no file and imports nothing that the spec names."""
+    name, arguments, options = parse_call(spec, "game", _EXAMPLE)
+    if name not in registry.BUILT_IN:
+        raise InputError(f"{name!r} is not a built-in game.")
+    return _from_factory(name, registry.BUILT_IN[name].load(), arguments, options)
+
+
+def _load_spec(spec: str, options: dict[str, Any]) -> Game:
+    _check_length(spec, "game")
+    if spec.startswith(openspiel.PREFIX):
+        return openspiel.load_openspiel(spec.removeprefix(openspiel.PREFIX), options)
+    if match := _FILE.fullmatch(spec):
+        return _load_file(match[1], *_arguments(f"file{match[2] or ''}", options, "table.csv(rounds=10)"))
+    if spec.lower().endswith(_WORKBOOKS):
+        raise InputError(f"{spec} is a workbook. Save the sheet with the table as .csv.")
+    if os.path.isfile(spec) and not _SPEC.fullmatch(spec):
+        raise InputError(f"{spec} is no kind of game file. Save it as one of: {', '.join(READERS)}.")
+    if match := _REFERENCE.fullmatch(spec):
+        name, call = match[1], f"game{match[2] or ''}"
+        factory = foreign.maker(name) if name.startswith(foreign.PREFIX) else _imported(name)
+    else:
+        name, call = parse_call(spec, "game", _EXAMPLE)[0], spec
+        if (entry := registry.find(name)) is None:
+            raise InputError(f"Unknown game {name!r}. {suggest(name, registry.all_games())}")
+        factory = entry.load()
+    arguments, options = _arguments(call, options, _EXAMPLE)
+    game = _from_factory(name, factory, arguments, options)
+    if not (game.name in registry.BUILT_IN and type(game).__module__.startswith("regret_envs.")):
+        game = copy.copy(game)  # a factory may hand out one object again and again
+        game.spec = _written(name, arguments, options)
+    return game
+
+
+def _imported(reference: str) -> Callable[..., Any]:
+    # The `regret` command, unlike `python`, does not look in the current folder by itself.
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    return registry.Entry(reference).load()
+
+
+def _from_factory(
+    name: str, factory: Callable[..., Any], arguments: list[Any], options: dict[str, Any]
+) -> Game:
+    if inspect.isabstract(factory):
+        raise InputError(f"{name} must define: {', '.join(sorted(vars(factory)['__abstractmethods__']))}.")
+    signature = inspect.signature(factory)
+    declared = {
+        key: options[key] for key in _DECLARATIONS if key in options and key not in signature.parameters
+    }
+    if isinstance(factory, type) and issubclass(factory, Game):
+        declared = {}
+    options = {key: value for key, value in options.items() if key not in declared}
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
+        check_keywords(name, options, signature.parameters)
+    try:
+        signature.bind(*arguments, **options)
+    except TypeError as error:
+        raise InputError(f"{name}: {error}. Its options are: {', '.join(signature.parameters)}.") from None
+    made = factory(*arguments, **options)
+    if foreign.is_environment(made) and "_own_game" not in vars(made):
+        return foreign.ForeignGame(functools.partial(factory, *arguments, **options), **declared)
+    return load_game(made, **declared)
+
+
+def _load_file(path: str, arguments: list[Any], options: dict[str, Any]) -> Game:
+    reader = pkgutil.resolve_name(READERS[f".{path.rpartition('.')[2].lower()}"])
+    check_keywords(path, options, list(inspect.signature(reader).parameters)[1:])
+    if arguments:
+        raise InputError(f"A file's options need their names, as in {path}(rounds=10).")
+    game: Game = reader(path, **options)
+    game.name, game.spec = Path(path).stem, _written(path, [], options)
+    return game
+
+
+def _arguments(spec: str, options: dict[str, Any], example: str) -> tuple[list[Any], dict[str, Any]]:
+    """Those in the spec, with the options beside it."""
+    _, arguments, keywords = parse_call(spec, "game", example)
+    if twice := sorted(keywords.keys() & options.keys()):
+        raise InputError(f"The option {twice[0]!r} is given twice, in the spec and beside it. Remove one.")
+    return arguments, keywords | options
+
+
+def _written(name: str, arguments: list[Any], options: dict[str, Any]) -> str | None:
+    """The spec of a call, if its values can be read back."""
+    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in options.items()}
+    inside = ",".join([*map(repr, arguments), *(f"{key}={value!r}" for key, value in plain.items())])
+    try:
+        parse_call(f"game({inside})", "game", "")
+    except InputError:
+        return None
+    return f"{name}({inside})" if inside else name
+
+
+def _check_length(spec: str, what: str) -> None:
+    if len(spec) > MAX_SPEC_LENGTH:
+        raise InputError(f"The {what}'s spec can have at most {MAX_SPEC_LENGTH:,} characters.")
+
+
+def parse_call(spec: str, what: str, example: str) -> tuple[str, list[Any], dict[str, Any]]:
+    """The name, arguments and keywords in text of the form of `example`. Nothing is evaluated."""
+    _check_length(spec, what)
+    unreadable = InputError(
+        f"Cannot read the {what} {spec!r}. Write a name, with any options as plain values: {example!r}."
+    )
+    if not (match := _SPEC.fullmatch(spec)):
+        raise unreadable
+    try:
+        call = ast.parse(f"game{match[2] or '()'}", mode="eval").body
+        if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+            raise unreadable
+        keywords = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
+        arguments = [ast.literal_eval(argument) for argument in call.args]
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        raise unreadable from None
+    if len(keywords) < len(call.keywords):
+        raise InputError(f"An option is given twice in {spec!r}. Remove one.")
+    return match[1], arguments, keywords
