@@ -13,12 +13,12 @@ import numpy as np
 from agents.cfr.agent import CFRAgent
 from agents.core.registry import find_agent
 from evaluation.cli import common
-from regret_envs.engines.playout import play_chance, sample
+from regret_envs.engines.playout import play, random_deals
+from regret_envs.engines.seats import Seat, Table
 from regret_envs.errors import InputError, RegretError, check_int
 from regret_envs.game import TERMINAL, Game
 from regret_envs.loading.spec import load_game
-from regret_envs.policy import ask, check_seated, is_adaptive, seat_players
-from regret_envs.state import observation_of
+from regret_envs.policy import check_seated, is_adaptive, seat_players
 from regret_envs.util.jit import Array
 
 _SOLVED_NODES = 10_000_000
@@ -71,26 +71,19 @@ def _default_opponent(game: Game) -> Any:
 
 
 def _play_hand(game: Game, players: Sequence[Any], seat: int, rng: np.random.Generator) -> float:
-    batch = game.initial_batch(1)
-    returns, told = play_chance(game, batch, rng)[0], np.zeros(game.num_players)
-    while True:
-        player = int(game.player(batch)[0])
-        for other in range(game.num_players) if player == TERMINAL else [player]:
-            if other != seat and is_adaptive(players[other]):
-                seen = observation_of(game, batch, other, player)
-                players[other].observe(seen, float(returns[other] - told[other]), player == TERMINAL)
-                told[other] = returns[other]
-        if player == TERMINAL:
-            print(game.render(batch[0]))
-            return float(returns[seat])
-        if player == seat:
-            action = np.array([_prompt(game, batch, seat)], np.int32)
-        else:
-            action = sample(ask(game, players[player], batch), rng.random(1))
-        rewards = game.apply(batch, action)[0] + play_chance(game, batch, rng)[0]
-        returns = returns + rewards
-        if rewards.any() and game.player(batch)[0] != TERMINAL:
-            print(f"That pays you {rewards[seat]:+g}.")
+    """Play one episode with the person in `seat`, and return what the person gets."""
+    table = Table([Seat(game, other, [agent], rng) for other, agent in enumerate(players) if other != seat])
+    batch, deal, until = game.initial_batch(1), random_deals(rng), np.array([seat])
+    returns = play(game, batch, table.move, deal, until=until)
+    while game.player(batch)[0] != TERMINAL:
+        before = returns[0].copy()
+        returns += game.apply(batch, np.array([_prompt(game, batch, seat)], np.int32))
+        play(game, batch, table.move, deal, until=until, returns=returns)
+        if (returns[0] != before).any() and game.player(batch)[0] != TERMINAL:
+            print(f"That pays you {returns[0, seat] - before[seat]:+g}.")
+    table.finish(batch, returns)
+    print(game.render(batch[0]))
+    return float(returns[0, seat])
 
 
 def _prompt(game: Game, batch: Array, seat: int) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from agents.policies.simple import RandomAgent
 from evaluation.exact import Players
 from evaluation.match.aivat import Estimator
-from evaluation.match.episodes import Seated, blaming, play_deals
+from evaluation.match.episodes import TimedSeat, blaming, play_deals
 from evaluation.match.histories import MAX_HISTORIES, Histories, histories_of, outcomes
 from evaluation.match.result import MatchResult, Moments
 from evaluation.match.walks import Walk, walkable_tree
@@ -175,14 +175,17 @@ def _sample(
         # The first batch always asks the agents, which times them.
         if batch == 1 and (known := walkable_tree(game, players, episodes)):
             walks = [Walk(known, players, seating.tolist()) for seating in seatings]
-        tables = [[Seated(game, players[p], p, s, rows) for s, p in enumerate(o.tolist())] for o in seatings]
+        tables = [
+            [TimedSeat(game, s, players[p], rngs[p], p, rows) for s, p in enumerate(o.tolist())]
+            for o in seatings
+        ]
         payoffs, points = np.zeros((2, len(players), rows))
         for _ in range(length):
             for turn, (seating, table) in enumerate(zip(seatings, tables, strict=True)):
                 if turn == 0 or method == "plain":
                     deals = dealer.integers(0, 2**64, rows, np.uint64)
                 returns, leaves = (
-                    walks[turn](deals, rngs) if walks else play_deals(game, table, deals, rngs, histories)
+                    walks[turn](deals, rngs) if walks else play_deals(game, table, deals, histories)
                 )
                 results = outcomes(returns)
                 payoffs[seating] += (returns if histories is None else estimators[turn](leaves)).T

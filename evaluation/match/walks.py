@@ -1,6 +1,7 @@
-"""Episodes between our own tables as walks down the listed histories, with no observation made or hashed.
+"""A fast path for matches between tables: walk down the listed histories, and make no observation.
 
-The draws are those of `play_deals`, in the same order, so a match gives the same result either way.
+It draws what the general playout draws, in the same order, so a match gives the same result either way.
+`benchmarks/matches.py` measures what it gains.
 """
 
 from __future__ import annotations
@@ -13,11 +14,12 @@ from agents.cfr.agent import CFRAgent
 from agents.policies.simple import RandomAgent
 from agents.policies.tabular import BestResponse, TabularAgent
 from evaluation.match.histories import MAX_HISTORIES, histories_of
+from regret_envs.engines.playout import uniform_draw
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import TooLargeError
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.policy import Policy
-from regret_envs.util.jit import Array, kernel
+from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix
 
 #: Agents whose answers are known to be fixed. A subclass may answer differently.
@@ -35,7 +37,7 @@ def walkable_tree(game: Game, players: Sequence[Policy], episodes: int) -> Tree 
 
 
 class Walk:
-    """One seating, which has the player in each seat."""
+    """Plays one seating, which lists the player in each seat."""
 
     def __init__(self, tree: Tree, players: Sequence[Policy], seating: Sequence[int]) -> None:
         self._seating, self._histories = seating, histories_of(tree)
@@ -44,17 +46,27 @@ class Walk:
         self._probs = self._histories.step_probs(tree.profile([players[player] for player in seating]))
 
     def __call__(self, deals: Array, rngs: Sequence[np.random.Generator]) -> tuple[Array, Array]:
-        """Each episode's returns, and its leaf."""
-        players, size = self._histories.player, len(deals)
+        """Play one episode for each uint64 deal. Returns each episode's returns, and its leaf."""
+        size, tree = len(deals), (self._histories.player, self._first_child, self._probs)
         deals, nodes, live = deals.copy(), np.zeros(size, np.intp), np.arange(size)
         draws = np.empty((len(self._seating), size))
-        waiting = size * (np.arange(len(self._seating)) == players[0])
-        while len(live) and players[0] != TERMINAL:
+        waiting = size * (np.arange(len(self._seating)) == self._histories.player[0])
+        while len(live):
             for seat, player in enumerate(self._seating):
                 rngs[player].random(out=draws[seat, : waiting[seat]])
-            tree, used = (players, self._first_child, self._probs), np.zeros_like(waiting)
-            live = live[: _step(tree, live, nodes, deals, draws, used, waiting)]
+            live = live[: _step(tree, live, nodes, deals, draws, np.zeros_like(waiting), waiting)]
         return self._histories.returns.take(nodes, axis=0), nodes
+
+
+@inline
+def _child(first_child: Array, probs: Array, node: int, draw: float) -> int:
+    chosen = node
+    for child in range(first_child[node], first_child[node + 1]):
+        if probs[child] > 0:
+            chosen, draw = child, draw - probs[child]
+            if draw < 0:
+                break
+    return chosen
 
 
 @kernel
@@ -67,7 +79,10 @@ def _step(
     used: Array,
     waiting: Array,
 ) -> int:
-    """Make one move in each live episode. Returns how many go on, and counts who waits to move in them."""
+    """In each live episode, make a seat's move and the chance moves after it.
+
+    Returns how many episodes go on. `waiting` becomes the number of those in which each seat is to move.
+    """
     players, first_child, probs = tree
     going = 0
     for seat in range(len(waiting)):
@@ -75,21 +90,15 @@ def _step(
     for place in range(len(live)):
         row = live[place]
         node, player = nodes[row], players[nodes[row]]
-        if player == CHANCE:
-            deals[row] = mix(deals[row])
-            draw = float(deals[row] >> np.uint64(11)) * 2.0**-53
-        else:
-            draw = draws[player, used[player]]
+        if player >= 0:
+            node = _child(first_child, probs, node, draws[player, used[player]])
             used[player] += 1
-        for child in range(first_child[node], first_child[node + 1]):
-            if probs[child] > 0:
-                nodes[row], draw = child, draw - probs[child]
-                if draw < 0:
-                    break
-        mover = players[nodes[row]]
-        if mover != TERMINAL:
+        while players[node] == CHANCE:
+            deals[row] = mix(deals[row])
+            node = _child(first_child, probs, node, uniform_draw(deals[row]))
+        nodes[row] = node
+        if players[node] != TERMINAL:
             live[going] = row
             going += 1
-        if mover >= 0:
-            waiting[mover] += 1
+            waiting[players[node]] += 1
     return going

@@ -1,8 +1,9 @@
-"""Drawing moves for a batch of states, and playing it to the end."""
+"""The one playout: a batch of states is played forward, with chance and the seats drawing their moves."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.policy import Policy, ask
 from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.keys import mix_array
+
+#: `move(states, seats, rows, returns)` gives an int32 action for each of `states`, in which `seats` are to
+#: move. `rows` are the places of those states in the playout, and `returns` is the whole playout's so far.
+Mover: TypeAlias = Callable[[Array, Array, Array, Array], Array]
+
+#: `deal(rows)` gives one uniform draw for each row of the playout in which chance is to move.
+Dealer: TypeAlias = Callable[[Array], Array]
 
 
 def batch_rows(game: Game) -> int:
@@ -19,8 +28,18 @@ def batch_rows(game: Game) -> int:
 
 
 def no_legal_action(game: Game, state: Array, seat: int) -> UnsupportedGameError:
+    """The error for a state in which a seat is to move and has no move."""
     where = game.information_state(state, seat)
     return UnsupportedGameError(f"{game} gives player_{seat} no legal action at {where!r}.")
+
+
+def uniform_draws(bits: Any) -> Any:
+    """Turn well-mixed uint64 values into floats that are uniform on [0, 1), by their top 53 bits."""
+    return (bits >> np.uint64(11)) * 2.0**-53
+
+
+#: `uniform_draws` for one value, inside a kernel.
+uniform_draw = inline(uniform_draws)
 
 
 @inline
@@ -49,35 +68,124 @@ def sample(probs: Array, draws: Array) -> Array:
     return actions
 
 
+@kernel
+def _add_rewards(returns: Array, rows: Array, rewards: Array) -> None:
+    for place in range(len(rows)):
+        for seat in range(returns.shape[1]):
+            returns[rows[place], seat] += rewards[place, seat]
+
+
+def play(
+    game: Game,
+    states: Array,
+    move: Mover | None,
+    deal: Dealer,
+    *,
+    until: Array | None = None,
+    returns: Array | None = None,
+    watch: Callable[[Array, Array], object] | None = None,
+) -> Array:
+    """Play a batch of states forward in place, each to the end of its episode unless it is stopped earlier.
+
+    All pending chance moves are made before any seat moves, so that agents see few and large batches. The
+    caller bounds the batch, with `batch_rows`.
+
+    Args:
+        game: The rules.
+        states: The roots. They hold the last states afterwards.
+        move: Chooses the seats' actions; see `Mover`. With None, a row stops when any seat is to move.
+        deal: Gives chance its draws: `random_deals` or `fixed_deals`.
+        until: For each row, a seat. The row stops when that seat is to move.
+        returns: The returns so far, to which rewards are added in place. By default they start at zero.
+        watch: Called as `watch(rows, actions)` after every step, those of chance included.
+
+    Returns:
+        The returns, float64[len(states), num_players].
+    """
+    if returns is None:
+        returns = np.zeros((len(states), game.num_players))
+    live, batch = np.arange(len(states)), states
+    while len(live):
+        seats = game.player(batch)
+        if len(due := (seats == CHANCE).nonzero()[0]):
+            rows, moving = (live, batch) if len(due) == len(live) else (live[due], batch.take(due, axis=0))
+            actions = sample(game.chance_probs(moving), deal(rows))
+        elif move is None:
+            break
+        else:
+            going = seats != TERMINAL
+            if until is not None:
+                going &= seats != until[live]
+            if not len(due := going.nonzero()[0]):
+                break
+            if len(due) < len(live):
+                if batch is not states:
+                    stopped = (~going).nonzero()[0]
+                    states[live[stopped]] = batch.take(stopped, axis=0)
+                live, seats, batch = live[due], seats[due], batch.take(due, axis=0)
+            rows, moving = live, batch
+            actions = move(batch, seats, live, returns)
+        _add_rewards(returns, rows, game.apply(moving, actions))
+        if moving is not batch:
+            batch[due] = moving
+        if watch is not None:
+            watch(rows, actions)
+    if batch is not states:
+        states[live] = batch
+    return returns
+
+
+def random_deals(rng: np.random.Generator) -> Dealer:
+    """A dealer that draws from a generator."""
+    return lambda rows: rng.random(len(rows))
+
+
+def fixed_deals(deals: Array) -> Dealer:
+    """A dealer for duplicate play, with one uint64 for each row.
+
+    That number fixes the draw of the row's first chance move, of its second, and so on, however the seats
+    move in between. Two playouts on the same numbers therefore deal the same cards.
+    """
+    streams = deals.copy()
+
+    def deal(rows: Array) -> Array:
+        streams[rows] = bits = mix_array(streams[rows])
+        draws: Array = uniform_draws(bits)
+        return draws
+
+    return deal
+
+
+def policy_mover(game: Game, players: Sequence[Policy | None], rng: np.random.Generator) -> Mover:
+    """A mover from one fixed policy for each seat. A policy that holds several seats is asked once for all.
+
+    A seat that the playout never moves, because of `until`, may be None.
+    """
+    distinct = list({id(agent): agent for agent in players if agent is not None}.values())
+    places = {id(agent): place for place, agent in enumerate(distinct)}
+    place_of_seat = np.array([places.get(id(agent), -1) for agent in players])
+
+    def move(states: Array, seats: Array, rows: Array, returns: Array) -> Array:
+        actions, owners = np.empty(len(rows), np.int32), place_of_seat[seats]
+        for place, agent in enumerate(distinct):
+            if len(own := (owners == place).nonzero()[0]):
+                batch = states if len(own) == len(rows) else states.take(own, axis=0)
+                actions[own] = sample(ask(game, agent, batch), rng.random(len(own)))
+        return actions
+
+    return move
+
+
 def play_chance(game: Game, states: Array, rng: np.random.Generator) -> Array:
     """Make every pending chance move in place. Returns the rewards, float64[n, num_players]."""
-    rewards = np.zeros((len(states), game.num_players))
-    while len(rows := np.flatnonzero(game.player(states) == CHANCE)):
-        if len(rows) == len(states):
-            rewards += game.apply(states, sample(game.chance_probs(states), rng.random(len(rows))))
-        else:
-            moving = states.take(rows, axis=0)
-            rewards[rows] += game.apply(moving, sample(game.chance_probs(moving), rng.random(len(rows))))
-            states[rows] = moving
-    return rewards
+    return play(game, states, None, random_deals(rng))
 
 
 def play_out(game: Game, players: Sequence[Policy], episodes: int, rng: np.random.Generator) -> Array:
     """The returns, float64[episodes, num_players], of fresh episodes between fixed policies."""
-    returns = np.zeros((episodes, game.num_players))
-    step = batch_rows(game)
+    returns, step = np.zeros((episodes, game.num_players)), batch_rows(game)
+    move, deal = policy_mover(game, players, rng), random_deals(rng)
     for start in range(0, episodes, step):
-        live = np.arange(start, min(start + step, episodes))
-        states = game.initial_batch(len(live))
-        while len(live):
-            seats = game.player(states)
-            actions = np.empty(len(live), np.int32)
-            for seat in (CHANCE, *range(game.num_players)):
-                if len(rows := np.flatnonzero(seats == seat)):
-                    moving = states.take(rows, axis=0)
-                    probs = game.chance_probs(moving) if seat == CHANCE else ask(game, players[seat], moving)
-                    actions[rows] = sample(probs, rng.random(len(rows)))
-            going = np.flatnonzero(seats != TERMINAL)
-            live, states = live[going], states.take(going, axis=0)
-            returns[live] += game.apply(states, actions[going])
+        part = returns[start : start + step]
+        play(game, game.initial_batch(len(part)), move, deal, returns=part)
     return returns
