@@ -36,6 +36,14 @@ class UnsupportedGameError(InputError):
     """A game that lacks something the job needs, such as perfect recall."""
 
 
+class BrokenRuleError(InputError):
+    """A game that does not keep the contract. `history` holds the actions that lead to the fault."""
+
+    def __init__(self, message: str, history: tuple[int, ...] = ()) -> None:
+        super().__init__(message)
+        self.history = history
+
+
 class FileError(RegretError, OSError):
     """A file that cannot be read or written."""
 

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import secrets
 import weakref
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Final, Self
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 from regret_envs.errors import UnsupportedGameError
+from regret_envs.state import CHANCE as CHANCE
+from regret_envs.state import TERMINAL as TERMINAL
+from regret_envs.state import State
+from regret_envs.util.digest import UndigestibleError, digest, is_importable
 from regret_envs.util.jit import Array
 
-if TYPE_CHECKING:
-    from regret_envs.engines.sequence_form import Tree
-    from regret_envs.state import State
+#: The widest mask that any game may have.
+MAX_ACTIONS = 1_000_000
 
-CHANCE: Final = -1
-TERMINAL: Final = -2
+#: Attributes that have no bearing on a game's rules.
+_INCIDENTAL = ("_origin", "_cache", "_tree", "_identity", "spec", "max_nodes", "observation_layout")
 
 
 class Game(ABC):
@@ -31,7 +37,8 @@ class Game(ABC):
     observation_size: int
     #: The least and the most that one seat can get in a whole episode.
     payoff_range: tuple[float, float]
-    #: Equal for two games only if their rules and tensors are. Agents and results are tied to it.
+    #: What an agent file records of its game. Games with different fingerprints differ, but for a game of
+    #: your own an equal one proves nothing, so `==` also compares its code and data.
     fingerprint: str
 
     #: Text that `load_game` takes back, if there is any.
@@ -55,11 +62,15 @@ class Game(ABC):
     max_nodes: int = 100_000_000
     render_modes: tuple[str, ...] = ("ansi", "human")
 
-    _tree: Tree | None = None
+    _tree: Any = None
+    #: A random token that copies and pickles keep, by which they are known to be the same game.
+    _origin: str
+    _cache: dict[str, Any]
     _alive: ClassVar[weakref.WeakValueDictionary[int, Game]] = weakref.WeakValueDictionary()
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         game = super().__new__(cls)
+        game._origin, game._cache = secrets.token_hex(16), {}
         Game._alive[id(game)] = game
         return game
 
@@ -95,6 +106,10 @@ class Game(ABC):
         """What an action is called where a seat is to move in one element of a batch."""
         return self.action_names[action]
 
+    def chance_outcome_name(self, state: Any, outcome: int) -> str:
+        """What an outcome is called where chance is to move in one element of a batch."""
+        return f"outcome {outcome}"
+
     def render(self, state: Any) -> str:
         """One element of a batch as an onlooker sees it, private information included."""
         seats = range(self.num_players)
@@ -112,10 +127,52 @@ class Game(ABC):
     def zero_sum(self) -> bool:
         return self.payoff_sum == 0
 
-    def initial_state(self) -> State:
-        from regret_envs.state import State
+    @cached_property
+    def observation_layout(self) -> Mapping[str, slice]:
+        """The parts of the observation tensor, in order, as `{name: slice}`.
 
+        A game of your own may set it. Otherwise the whole tensor is one part, "features".
+        """
+        return layout_of(self._observation_parts())
+
+    def _observation_parts(self) -> dict[str, int]:
+        """The size of each part of the tensor, in order."""
+        return {"features": self.observation_size}
+
+    def initial_state(self) -> State:
+        """The state before anything has happened."""
+        require_branching(self, "A State")
         return State(self, self.initial_batch(1))
+
+    @cached_property
+    def _identity(self) -> str | None:
+        return self._prove_identity()
+
+    def _prove_identity(self) -> str | None:
+        """What `provable_identity` gives. It is asked once."""
+        if is_built_in(self):
+            return self.fingerprint
+        code = self._code_digest()
+        return code and f"{self.fingerprint}#{code}"
+
+    def _code_digest(self) -> str | None:
+        """A digest of the game's classes and attributes, and of the globals that its methods read."""
+
+        def stand_in(item: Any) -> Any:
+            if item is self:
+                state = {k: v for k, v in sorted(vars(self).items()) if k not in _INCIDENTAL}
+                return (
+                    type(self),
+                    state,
+                    [getattr(self, slot, None) for slot in getattr(self, "__slots__", ())],
+                )
+            if isinstance(item, Game):
+                if item._identity is None:
+                    raise UndigestibleError
+                return item._identity
+            return item
+
+        return digest(self, stand_in)
 
     def __str__(self) -> str:
         return self.spec or self.name
@@ -124,7 +181,12 @@ class Game(ABC):
         return f"<Game {self}>"
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Game) and self.fingerprint == other.fingerprint)
+        """True for copies of one game, and for games that are provably the same."""
+        if not isinstance(other, Game):
+            return False
+        return self._origin == other._origin or (
+            self._identity is not None and self._identity == other._identity
+        )
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -133,7 +195,58 @@ class Game(ABC):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_tree"}
+        return {name: value for name, value in vars(self).items() if name not in ("_cache", "_tree")}
+
+
+def provable_identity(game: Game) -> str | None:
+    """Text that is equal for two games only if their rules and tensors surely are, in any process.
+
+    It is the fingerprint of a built-in game or a game file, a digest of every state of a small Python game,
+    and otherwise a digest of the game's code and data. The last also changes with a harmless edit, or with
+    the version of Python, so a difference does not prove that the rules differ.
+
+    Args:
+        game: Any game.
+
+    Returns:
+        None if there is no proof, as for rules that read a file as they go. Reuse nothing then.
+    """
+    return game._identity
+
+
+def accepts_agents_of(game: Game, other: Game) -> bool:
+    """Whether an agent that was made for `other` may play `game`.
+
+    This is looser than `==`, so that a game with no provable identity can be loaded twice. Such an agent must
+    be asked for its probabilities: only `==` allows reuse of anything in the order of a tree.
+    """
+    if game == other:
+        return True
+    if game.fingerprint != other.fingerprint:
+        return False
+    loaded_twice = type(game) is type(other) and game.spec is not None and game.spec == other.spec
+    return loaded_twice or not game.branchable or (game._identity is None and other._identity is None)
+
+
+def is_built_in(game: Game) -> bool:
+    """Whether all of a game's rules are this package's, so that its declarations can be trusted."""
+    kind = type(game)
+    patched = any(name == "kernels" or callable(getattr(Game, name, None)) for name in vars(game))
+    return kind.__module__.startswith("regret_envs.games.") and is_importable(kind) and not patched
+
+
+def cache_of(game: Game) -> dict[str, Any]:
+    """A place for what is computed from a game, such as its tree. Copies and pickles start with it empty."""
+    return game._cache
+
+
+def layout_of(sizes: Mapping[str, int]) -> dict[str, slice]:
+    """Consecutive slices of the given sizes. Empty parts are left out."""
+    layout, start = {}, 0
+    for name, size in sizes.items():
+        if size:
+            layout[name], start = slice(start, start + int(size)), start + int(size)
+    return layout
 
 
 def action_counts_for(flat_size: int) -> set[int]:

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError, OrderError, as_index, check_int
-from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
 from regret_envs.util.jit import Array
+
+#: The player at a state where chance moves.
+CHANCE: Final = -1
+#: The player at a state where the game is over.
+TERMINAL: Final = -2
+
+#: A `regret_envs.Game`. That class makes states, so this module cannot import it.
+Game: TypeAlias = Any
+
+_SHOWN_ACTIONS = 40
 
 
 class State:
@@ -17,7 +26,6 @@ class State:
     __slots__ = ("_batch", "_game", "_player", "_returns")
 
     def __init__(self, game: Game, batch: Array, returns: Array | None = None) -> None:
-        require_branching(game, "A State")
         self._game = game
         self._batch = batch
         self._returns = np.zeros(game.num_players) if returns is None else returns
@@ -46,7 +54,7 @@ class State:
         probs = self._game.chance_probs(self._batch)[0]
         return [(outcome, float(probs[outcome])) for outcome in probs.nonzero()[0].tolist()]
 
-    def child(self, action: int) -> State:
+    def child(self, action: int | str) -> State:
         """The state after an action or a chance outcome."""
         index = self._checked(action)
         batch = self._batch.copy()
@@ -63,21 +71,34 @@ class State:
 
     def information_state(self, seat: int | None = None) -> str:
         """What a seat knows, as text. By default, for the seat to move."""
-        return self._game.information_state(self._batch[0], self._seat(seat))
+        return str(self._game.information_state(self._batch[0], self._seat(seat)))
 
     def action_name(self, action: int) -> str:
         """What a legal action is called here."""
-        index = self._checked(action)
-        if self._player == CHANCE:
-            return f"outcome {index}"
-        return self._game.action_name(self._batch[0], index)
+        return _name(self._game, self._batch, self._player, self._checked(action))
 
     def _checked(self, action: Any) -> int:
         if self._player == TERMINAL:
             raise OrderError("The game is over, so no action is legal. Start again from initial_state().")
-        if self._player == CHANCE:
-            return check_action(self._game, self._batch, action, self._game.chance_probs(self._batch)[0])
-        return check_action(self._game, self._batch, action, self._game.legal_mask(self._batch)[0])
+        options = self._game.chance_probs if self._player == CHANCE else self._game.legal_mask
+        legal = options(self._batch)[0]
+        if isinstance(action, str):
+            return self._named(action, legal.nonzero()[0].tolist())
+        return check_action(self._game, self._batch, action, legal)
+
+    def _named(self, name: str, actions: list[int]) -> int:
+        """The one legal action with this name here or, failing that, with this name in `action_names`."""
+        found = [a for a in actions if _name(self._game, self._batch, self._player, a) == name]
+        if not found and self._player != CHANCE:
+            found = [action for action in actions if self._game.action_names[action] == name]
+        if len(found) == 1:
+            return found[0]
+        problem = (
+            f"Several moves are called {name!r}, so give a number"
+            if found
+            else f"No move is called {name!r} here"
+        )
+        raise InputError(f"{problem}. The legal ones are: {_listing(self._game, self._batch, actions)}.")
 
     def _seat(self, seat: int | None) -> int:
         if seat is None and self._player < 0:
@@ -95,7 +116,7 @@ class State:
         return hash(self._identity())
 
     def __str__(self) -> str:
-        return self._game.render(self._batch[0])
+        return str(self._game.render(self._batch[0]))
 
     def __repr__(self) -> str:
         return f"<State of {self._game}: {'; '.join(str(self).splitlines())}>"
@@ -112,11 +133,18 @@ def check_action(game: Game, batch: Array, action: Any, legal: Array) -> int:
     index = as_index(action)
     if index is not None and 0 <= index < len(legal) and legal[index]:
         return index
-    actions = legal.nonzero()[0].tolist()
-    by_chance = game.player(batch)[0] == CHANCE
-    names = [str(a) if by_chance else f"{a} ({game.action_name(batch[0], a)})" for a in actions[:40]]
-    listing = ", ".join(names) + (f" and {len(actions) - 40} more" if len(actions) > 40 else "")
+    listing = _listing(game, batch, legal.nonzero()[0].tolist())
     if index is None:
         raise InputTypeError(f"An action must be an integer, not {action!r}. The legal ones are: {listing}.")
     problem = "illegal here" if 0 <= index < len(legal) else "out of range"
     raise InputError(f"Action {index} is {problem}. The legal ones are: {listing}.")
+
+
+def _name(game: Game, batch: Array, player: int, action: int) -> str:
+    return str((game.chance_outcome_name if player == CHANCE else game.action_name)(batch[0], action))
+
+
+def _listing(game: Game, batch: Array, actions: list[int]) -> str:
+    player, more = int(game.player(batch)[0]), len(actions) - _SHOWN_ACTIONS
+    names = [f"{action} ({_name(game, batch, player, action)})" for action in actions[:_SHOWN_ACTIONS]]
+    return ", ".join(names) + (f" and {more} more" if more > 0 else "")

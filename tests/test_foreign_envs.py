@@ -14,7 +14,8 @@ import evaluation
 import regret_envs
 from regret_envs import RegretError, load_game
 
-RANDOM = agents.RandomAgent()
+RANDOM = agents.RandomAgent()from regret_envs.game import accepts_agents_of
+
 CLASSIC = ["tictactoe-v3", "connect_four-v3", "leduc_holdem-v4", "rps-v2"]
 
 
@@ -62,7 +63,9 @@ class Knockout(pettingzoo.AECEnv):
 def test_an_episode_is_the_environments_own(name):
     theirs, rng = classic(name), np.random.default_rng(0)
     game = load_game(theirs)
-    assert game == load_game(f"pettingzoo:{name}") == pickle.loads(pickle.dumps(game))
+    named = load_game(f"pettingzoo:{name}")
+    assert game == pickle.loads(pickle.dumps(game)) and named == load_game(f"pettingzoo:{name}")
+    assert game != named and accepts_agents_of(game, named)
     for seed in range(3):
         batch, returns, totals = game.initial_batch(1), np.zeros(2), np.zeros(2)
         for byte in (2 * seed, 0, 0, 0):

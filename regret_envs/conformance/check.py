@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from regret_envs.conformance.knowledge import Knowledge
-from regret_envs.conformance.walk import ROOT, BrokenRuleError, Level, Node, fail, levels
+from regret_envs.conformance.walk import ROOT, Level, Node, fail, levels
 from regret_envs.engines.playout import batch_rows
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.engines.sequence_form.size import count_nodes
 from regret_envs.envs.aec import env
-from regret_envs.errors import check_int
+from regret_envs.errors import BrokenRuleError, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.state import State

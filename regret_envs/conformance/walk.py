@@ -8,21 +8,13 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from regret_envs.engines.playout import sample
-from regret_envs.errors import InputError
+from regret_envs.errors import BrokenRuleError
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.util.jit import Array
 
 #: Sampled episodes come in families that make nearly the same moves, and so meet in information sets.
 _FAMILY = 8
 _SHOWN_MOVES = 60
-
-
-class BrokenRuleError(InputError):
-    """A game that does not keep the contract. `history` holds the actions that lead to the fault."""
-
-    def __init__(self, message: str, history: tuple[int, ...] = ()) -> None:
-        super().__init__(message)
-        self.history = history
 
 
 class Node(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from regret_envs.errors import TooLargeError
-from regret_envs.game import Game
+from regret_envs.game import Game, is_built_in
 from regret_envs.util.jit import Array
 
 MAX_OBSERVATION_SIZE = 100_000
@@ -41,8 +41,11 @@ class KernelGame(Game):
         parameters = inspect.signature(type(self)).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items()} | derived_defaults
         written = {name: f"{name}={value!r}".replace(" ", "") for name, value in options.items()}
-        changed = [text for name, text in written.items() if options[name] != defaults[name]]
+        changed = [text for name, text in written.items() if options[name] != defaults.get(name, ...)]
         self.spec = f"{self.name}({','.join(changed)})" if changed else self.name
+        named_by = next((kind for kind in type(self).__mro__ if "name" in vars(kind)), type(self))
+        if named_by.__module__.startswith("regret_envs.games.") and not is_built_in(self):
+            self.spec = None  # it would load the built-in game, and not this subclass of it
         self.fingerprint = f"{self.name}-v{self.version}({','.join(written.values())})"
 
     def check_size(self, observation_size: int, num_actions: int = 1) -> int:

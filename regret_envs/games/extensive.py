@@ -176,12 +176,25 @@ class ExtensiveGame(KernelGame):
             digest.update(column.astype("<f8").tobytes())
         self.fingerprint = f"tree-v{self.version}:{digest.hexdigest()[:32]}"
 
+    def _prove_identity(self) -> str | None:
+        identity, probs = super()._prove_identity(), self.rules.probs
+        # The fingerprint rounds probabilities to 12 places, which is too coarse for tiny ones.
+        if identity and ((probs > 0) & (probs < 1e-6)).any():
+            return f"{identity}#{hashlib.sha256(probs.astype('<f8').tobytes()).hexdigest()[:32]}"
+        return identity
+
     def labels(self) -> tuple[list[str], list[str]]:
         """The names of the sets and of the moves, as a Gambit file may have them."""
         return distinct(self.set_names, self.rules.set_player.tolist()), portable_moves(self.move_names)
 
     def action_name(self, state: Any, action: int) -> str:
         return self.move_names[int(self.rules.set_start[self.rules.node_set[state[NODE]]]) + action]
+
+    def _observation_parts(self) -> dict[str, int]:
+        return {"seat": self.num_players, "hash": _CODE_BITS}
+
+    def chance_outcome_name(self, state: Any, outcome: int) -> str:
+        return self.action_name(state, outcome)
 
     def information_state(self, state: Any, seat: int) -> str:
         if state[0] == seat:

@@ -83,6 +83,9 @@ class Goofspiel(KernelGame):
         self.rules = (cards,)
         self.start = np.zeros(BIDS + 2 * cards, np.int32)
 
+    def _observation_parts(self) -> dict[str, int]:
+        return {"seat": 2, "rounds": self.observation_size - 2}
+
     def information_state(self, state: Any, seat: int) -> str:
         cards, bids = self.num_actions, state[BIDS:].reshape(-1, 2)
         parts = []

@@ -95,6 +95,13 @@ class Kuhn(KernelGame):
     def action_name(self, state: Any, action: int) -> str:
         return ("fold", "call")[action] if state[BETS] else ("check", "bet")[action]
 
+    def _observation_parts(self) -> dict[str, int]:
+        players, cards = self.rules
+        return {"seat": players, "card": cards, "moves": 2 * (2 * players - 1)}
+
+    def chance_outcome_name(self, state: Any, outcome: int) -> str:
+        return self._cards[outcome]
+
     def information_state(self, state: Any, seat: int) -> str:
         card = self._cards[state[CARDS + seat]] if seat < state[DEALT] else "no card"
         moves = []

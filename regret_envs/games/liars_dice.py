@@ -104,6 +104,12 @@ class LiarsDice(KernelGame):
         self.rules = (dice, sides, np.array(counts, np.int64), np.array([n / sides**dice for n in orders]))
         self.start = np.array([CHANCE] + [0] * (TAKEN + len(bids) // 16), np.int32)
 
+    def _observation_parts(self) -> dict[str, int]:
+        return {"seat": 2, "dice": self.rules[1], "moves": self.num_actions}
+
+    def chance_outcome_name(self, state: Any, outcome: int) -> str:
+        return " ".join(str(face + 1) for face in self._hands[outcome])
+
     def information_state(self, state: Any, seat: int) -> str:
         hand = "no dice"
         if seat < state[DEALT]:

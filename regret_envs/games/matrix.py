@@ -147,6 +147,10 @@ class MatrixGame(KernelGame):
     def action_name(self, state: Any, action: int) -> str:
         return self.move_names[int(state[0])][action]
 
+    def _observation_parts(self) -> dict[str, int]:
+        rounds = self.memory * int(self._starts[-1])
+        return {"seat": self.num_players, "past_rounds": rounds, "own_move": self._widest}
+
     def information_state(self, state: Any, seat: int) -> str:
         parts = [f"{self._ago(past)}: {self._round_text(state, past)}" for past in self._shown(state)]
         if own := state[MOVES + seat]:

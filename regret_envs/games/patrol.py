@@ -102,6 +102,11 @@ class Patrol(KernelGame):
         entering = state[0] == ATTACKER and state[STEP] == 0 and action < RAID
         return f"enter {self.action_names[action]}" if entering else self.action_names[action]
 
+    def _observation_parts(self) -> dict[str, int]:
+        size, horizon = self.rules[:2]
+        now = {"seat": 2, "step": horizon + 1, "cell": size * size, "last_seen": size * size, "cell_value": 1}
+        return now | {"latest_step": BLOCK, "steps": horizon * BLOCK}
+
     def information_state(self, state: Any, seat: int) -> str:
         parts = []
         for step, (action, cell, sighting, tracks) in enumerate(self._records(state, seat).tolist()):

@@ -57,6 +57,15 @@ class _LimitPoker(KernelGame):
     def action_name(self, state: Any, action: int) -> str:
         return self._move_name(action, state[BETS] > 0)
 
+    def _observation_parts(self) -> dict[str, int]:
+        players, ranks, _, rounds, _, _, slots, _ = self.rules
+        cards = {"seat": players, "card": ranks, "board": ranks * (rounds - 1)}
+        summary = {"strength": 1, "matches": 1, "pot_odds": 1, "stakes": players}
+        return cards | summary | {"moves": 3 * rounds * slots}
+
+    def chance_outcome_name(self, state: Any, outcome: int) -> str:
+        return self._cards[outcome]
+
     def information_state(self, state: Any, seat: int) -> str:
         players = self.num_players
         cards = [self._cards[card] for card in state[STAKES + players :][: state[DEALT]]]

@@ -100,6 +100,13 @@ class RandomTree(KernelGame):
         self.rules = (actions, depth, types, seed)
         self.start = np.array([CHANCE] + [0] * (PATH - 1 + depth), np.int32)
 
+    def _observation_parts(self) -> dict[str, int]:
+        actions, depth, types, _ = self.rules
+        return {"seat": 2, "type": types, "moves": depth * actions}
+
+    def chance_outcome_name(self, state: Any, outcome: int) -> str:
+        return f"type {outcome}"
+
     def information_state(self, state: Any, seat: int) -> str:
         kind = f"type {state[TYPES + seat]}" if seat < state[DEALT] else "no type"
         moves = " ".join(map(str, state[PATH : PATH + state[MOVES]]))

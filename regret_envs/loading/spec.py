@@ -13,7 +13,7 @@ import reprlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -22,8 +22,18 @@ from regret_envs.game import Game
 from regret_envs.loading import registry
 from regret_envs.loading.adapters import foreign, openspiel
 
-#: A game, a spec, a file's path, or an environment.
-GameLike: TypeAlias = Any
+
+class _PettingZooEnv(Protocol):
+    def action_space(self, agent: Any, /) -> Any: ...
+
+
+class _OpenSpielGame(Protocol):
+    def new_initial_state(self) -> Any: ...
+
+
+#: Whatever `load_game` takes: a game, a spec, a file's path, a PettingZoo environment, an OpenSpiel game, or
+#: a class or function that makes one.
+GameLike: TypeAlias = Game | str | os.PathLike[str] | _PettingZooEnv | _OpenSpielGame | Callable[..., Any]
 
 MAX_SPEC_LENGTH = 10_000
 

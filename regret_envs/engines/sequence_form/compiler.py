@@ -13,7 +13,7 @@ from regret_envs.engines.sequence_form.leaves import BlockLeaves, SparseLeaves
 from regret_envs.engines.sequence_form.size import MOST_NODES, Size, check_tree_size, too_large
 from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.errors import UnsupportedGameError, check_int
-from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
+from regret_envs.game import CHANCE, TERMINAL, Game, cache_of, provable_identity, require_branching
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, first_of_new, mix, mix_array, observation_keys
@@ -31,24 +31,34 @@ def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None
     """
     require_branching(game, recall_for or "An exact result")
     limit = check_int("max_nodes", game.max_nodes if max_nodes is None else max_nodes, 1, MOST_NODES)
-    tree = game._tree
-    # A game of Python objects has only some playouts for a fingerprint, and states that are its own.
-    shared = tree is None and game.initial_batch(1).dtype != object
-    if shared:
-        tree = _compiled.get(game.fingerprint)
+    tree = compiled_tree(game)
     if tree is None:
         if recall_for and game.perfect_recall is False:
             tree = _small_tree_that_forgets(game, recall_for, limit)
         else:
             tree = compile_tree(game, limit)
-        if shared:
-            _compiled[game.fingerprint] = tree
+        if key := _sharing_key(game):
+            _compiled[key] = tree
     elif max_nodes is not None and tree.num_nodes > limit:
         raise too_large(game, Size(tree.num_nodes, exact=True), limit)
-    game._tree = tree
+    game._tree = cache_of(game)["tree"] = tree
     if recall_for and tree.imperfect_recall_at is not None:
         raise _imperfect_recall(game, recall_for, f", at {tree.describe(tree.imperfect_recall_at)}")
     return tree
+
+
+def compiled_tree(game: Game) -> Tree | None:
+    """The game's tree if it is compiled already, for this game or for one that is provably the same."""
+    tree: Tree | None = cache_of(game).get("tree")
+    if tree is None and game.branchable and (key := _sharing_key(game)):
+        return _compiled.get(key)
+    return tree
+
+
+def _sharing_key(game: Game) -> str | None:
+    """A tree holds states, and two equal games of Python objects may write their states differently."""
+    identity = provable_identity(game)
+    return None if game.initial_batch(1).dtype == object else identity
 
 
 def _small_tree_that_forgets(game: Game, job: str, limit: int) -> Tree:

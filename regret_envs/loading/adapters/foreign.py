@@ -19,6 +19,7 @@ from pettingzoo.utils.conversions import parallel_to_aec
 from regret_envs.errors import InputError, InputTypeError, UnsupportedGameError, check_real, suggest
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.loading.adapters.episode import MASK, Episode
+from regret_envs.util.digest import digest
 from regret_envs.util.jit import Array
 
 PREFIX = "pettingzoo:"
@@ -110,6 +111,16 @@ class ForeignGame(Game):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_idle": []}
 
+    def _prove_identity(self) -> str | None:
+        """An environment of PettingZoo's own is known by its id and options. Any other is opaque."""
+        call = getattr(self._make, "func", None)
+        if not (getattr(call, "func", call) is _make and type(self) is ForeignGame):
+            return None
+        if type(self._borrow().unwrapped).__module__.partition(".")[0] != "pettingzoo":
+            return None
+        code = digest((self._make, pettingzoo.__version__, self.payoff_range, self.payoff_sum))
+        return code and f"{self.fingerprint}#{code}"
+
     def initial_batch(self, size: int) -> Array:
         return np.fromiter((Episode(self) for _ in range(size)), object, size)
 
@@ -137,6 +148,9 @@ class ForeignGame(Game):
                 flat: Any = spaces.flatten(space, seen)
                 tensor[self.num_players : self.num_players + len(flat)] = flat
         return tensors
+
+    def _observation_parts(self) -> dict[str, int]:
+        return {"seat": self.num_players, "features": self.observation_size - self.num_players}
 
     def information_state(self, state: Any, seat: int) -> str:
         seen = state.view(seat)
@@ -174,7 +188,7 @@ class ForeignGame(Game):
         return _Seat(agent, actions, space)
 
     def _playouts(self) -> str:
-        rng, digest = random.Random(0), hashlib.sha256()
+        rng, total = random.Random(0), hashlib.sha256()
         for _ in range(4):
             batch = self.initial_batch(1)
             while (seats := self.player(batch))[0] != TERMINAL and len(batch[0].history) < 100:
@@ -183,8 +197,8 @@ class ForeignGame(Game):
                 )
                 seen = self.observe(batch, seats.clip(0))
                 rewards = self.apply(batch, actions[[int(rng.random() * len(actions))]])
-                digest.update(np.concatenate((seen[0], actions, rewards[0])).astype("<f4").tobytes())
-        return digest.hexdigest()
+                total.update(np.concatenate((seen[0], actions, rewards[0])).astype("<f4").tobytes())
+        return total.hexdigest()
 
 
 def _checked_range(ends: Any) -> tuple[float, float]:

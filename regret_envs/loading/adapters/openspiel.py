@@ -5,18 +5,25 @@ from __future__ import annotations
 import contextlib
 import importlib
 import random
+import re
 from typing import Any
 
 import numpy as np
 
-from regret_envs.errors import InputError, MissingExtraError, TooLargeError, UnsupportedGameError, suggest
-from regret_envs.game import CHANCE, TERMINAL
+from regret_envs.errors import (
+    InputError,
+    MissingExtraError,
+    RegretError,
+    TooLargeError,
+    UnsupportedGameError,
+    suggest,
+)
+from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL
 from regret_envs.games.base import MAX_OBSERVATION_SIZE
 from regret_envs.loading.adapters.python import HASH_BITS, PythonGame, text_hashes
 from regret_envs.util.jit import Array
 
 PREFIX = "openspiel:"
-MAX_ACTIONS = 1_000_000
 
 #: OpenSpiel's own solvers tell sets apart by their text, and its tensors do not always. So the text's hash
 #: follows the tensor, in numbers below 1e-6: exact for a table, and too faint to disturb a network.
@@ -54,6 +61,21 @@ def load_openspiel(text: str, options: dict[str, Any]) -> OpenSpielGame:
     return OpenSpielGame(game)
 
 
+def _follows_from_options(game: Any) -> bool:
+    """Whether OpenSpiel makes this very game from its name and options, without reading a file."""
+    spiel, text = pyspiel(), str(game)
+    if type(game).__module__.partition(".")[0] not in ("pyspiel", "open_spiel") or re.search(
+        "file|path", text
+    ):
+        return False
+    # A table or a tree that was given as data has no options, and can bear any name.
+    if isinstance(game, spiel.NormalFormGame) or re.search(
+        r"file|path|efg|nfg|matrix|short_name|game=\w*\(\)", text
+    ):
+        return False
+    return bool(game.get_type().short_name in spiel.registered_names())
+
+
 class OpenSpielGame(PythonGame):
     """A state is one of OpenSpiel's, which is never changed once it is made."""
 
@@ -70,6 +92,7 @@ class OpenSpielGame(PythonGame):
             )
         if game.num_distinct_actions() > MAX_ACTIONS:
             raise TooLargeError(f"{self} has more than {MAX_ACTIONS:,} actions, which is the limit.")
+        self._follows_from_options = _follows_from_options(game)
         at_once = kind.dynamics == kind.Dynamics.SIMULTANEOUS
         #: The game as OpenSpiel's solvers take it.
         self.openspiel = game = spiel.convert_to_turn_based(game) if at_once else game
@@ -97,7 +120,7 @@ class OpenSpielGame(PythonGame):
         # The rules are OpenSpiel's, so nothing needs to be found by a walk.
         self.has_features = self._tensor is not None
         self.observation_size = self.num_players + size
-        self.fingerprint = f"openspiel-v0:{self._identity()}"
+        self.fingerprint = f"openspiel-v0:{self._sample_digest()}"
 
     def initial_batch(self, size: int) -> Array:
         return np.fromiter([self.start()] * size, object, size)
@@ -133,6 +156,21 @@ class OpenSpielGame(PythonGame):
     def action_name(self, state: Any, action: int) -> str:
         return str(state.action_to_string(state.current_player(), action))
 
+    def chance_outcome_name(self, state: Any, outcome: int) -> str:
+        return self.action_name(state, outcome)
+
+    def _code_digest(self) -> str | None:
+        return None  # the rules are compiled code
+
+    def _prove_identity(self) -> str | None:
+        """One of OpenSpiel's own games is known by its options. One from a file or a table must be small."""
+        if self._follows_from_options and type(self) is OpenSpielGame:
+            return f"{self.fingerprint}#{pyspiel().__version__}:{self.openspiel}"
+        try:
+            return super()._prove_identity()
+        except (RegretError, RuntimeError):
+            return None
+
     def render(self, state: Any) -> str:
         return str(state)
 
@@ -159,7 +197,7 @@ class OpenSpielGame(PythonGame):
         ]
         return all(seat == turn % self.num_players for order in orders for turn, seat in enumerate(order))
 
-    def _identity(self) -> str:
+    def _sample_digest(self) -> str:
         """The options, with their defaults, and some play, which covers a game that is read from a file."""
         seen: list[object] = [
             self.name,

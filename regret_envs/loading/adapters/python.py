@@ -12,12 +12,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from regret_envs.conformance.walk import BrokenRuleError
-from regret_envs.errors import as_index, check_int
-from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.games.base import MAX_ACTIONS
+from regret_envs.errors import BrokenRuleError, as_index, check_int
+from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL, Game
 from regret_envs.loading.adapters.survey import Survey, survey
 from regret_envs.policy import SUM_TOLERANCE
+from regret_envs.util.digest import digest
 from regret_envs.util.jit import Array
 
 HASH_BITS = 64
@@ -139,7 +138,22 @@ class PythonGame(Game):
     @cached_property
     def _survey(self) -> Survey:
         check_int("num_players", self.num_players, 1, 100)
-        return survey(self)
+        # The walk may fill the game's own caches, so its code and data are digested first.
+        code = self._code_digest()
+        return survey(self)._replace(code=code)
+
+    def _prove_identity(self) -> str | None:
+        found = self._survey
+        if found.proof is None:
+            return found.code and f"{self.fingerprint}#{found.code}"
+        ranges = [*self.payoff_range, *self.observation_range, self.payoff_sum]
+        declared = [self.num_hands, self.perfect_recall, self.simultaneous, self.num_chance_outcomes]
+        proof = digest(repr([found.proof, *(None if x is None else float(x) for x in ranges + declared)]))
+        return f"{self.fingerprint}#{proof}"
+
+    def _observation_parts(self) -> dict[str, int]:
+        rest = "features" if self.has_features else "hash"
+        return {"seat": self.num_players, rest: self.observation_size - self.num_players}
 
     def _declares(self, name: str) -> bool:
         return name in vars(self) or getattr(type(self), name) is not getattr(PythonGame, name)

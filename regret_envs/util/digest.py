@@ -1,0 +1,234 @@
+"""A digest of Python code and data, which is the same in every process and changes when either does.
+
+A pickle cannot serve for this: it holds an imported class by its name alone, and its bytes vary between runs.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import hashlib
+import os
+import site
+import sys
+import sysconfig
+import types
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_OUR_PACKAGES = ("regret_envs", "agents", "evaluation")
+
+#: Entries of a class that do not affect its behaviour.
+_BOOKKEEPING = {
+    *("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__", "__slotnames__"),
+    *("__firstlineno__", "__static_attributes__", "__dataclass_fields__", "_abc_impl"),
+    *("__abstractmethods__", "__annotate_func__", "__annotations_cache__"),
+}
+
+_IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
+_GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+
+#: Code that uses one of these names, or one that starts with "read_", may depend on outside data.
+_OUTSIDE_READS = {
+    *("open", "read", "load", "loadtxt", "genfromtxt", "fromfile", "memmap", "urlopen", "connect"),
+    *("environ", "getenv", "input", "exec", "globals", "__import__", "import_module"),
+}
+
+
+class UndigestibleError(Exception):
+    """Part of an object is hidden from the digest. A `stand_in` may raise this too."""
+
+
+def digest(thing: Any, stand_in: Callable[[Any], Any] = lambda item: item) -> str | None:
+    """Digest an object with all that it holds, and the user's own code with the globals that it reads.
+
+    An installed library's classes and functions count by their names and the library's version.
+
+    Args:
+        thing: Any object.
+        stand_in: Called on every object that is met. Returns the object, or what to digest in its place.
+
+    Returns:
+        32 hex digits, or None if something cannot be looked into, such as a handle or code that reads a file.
+    """
+    try:
+        return _Digester(type(thing), stand_in).run(thing)
+    except (UndigestibleError, RecursionError):
+        return None
+
+
+def is_users(module: Any) -> bool:
+    """Whether a module is the user's own work, which may be edited, and not an installed library."""
+    name, path = getattr(module, "__name__", ""), getattr(module, "__file__", None)
+    if name.partition(".")[0] in _OUR_PACKAGES:
+        return False
+    return module is None or name == "__main__" or (isinstance(path, str) and not _is_installed(path))
+
+
+def is_importable(item: Any) -> bool:
+    """Whether a class or a function is the one that its module holds under its name."""
+    found: Any = sys.modules.get(item.__module__)
+    for name in item.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is item
+
+
+@functools.cache
+def _is_installed(path: str) -> bool:
+    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    found = Path(path).resolve()
+    # Another environment's packages may be on the path too, as a cluster's shared ones often are.
+    if {"site-packages", "dist-packages"} & set(found.parts):
+        return True
+    return any(found.is_relative_to(os.path.realpath(root)) for root in roots)
+
+
+class _Digester:
+    def __init__(self, kind: type, stand_in: Callable[[Any], Any]) -> None:
+        self._constructed, self._stand_in = kind.__mro__, stand_in
+        # The object's own package may be upgraded, so its code is read even if it is installed.
+        self._packages = {kind.__module__.partition(".")[0]} - {*_OUR_PACKAGES, *sys.stdlib_module_names}
+
+    def run(self, thing: Any) -> str:
+        total = hashlib.blake2b(digest_size=16)
+        # Each object is kept alive, so that its id is not used again for another.
+        seen: dict[int, tuple[int, Any]] = {}
+        stack = [thing]
+        while stack:
+            item = stack.pop()
+            if isinstance(item, bytes):
+                total.update(b"b%d:" % len(item) + item)
+            elif type(item) is int:
+                total.update(b"i%x;" % item)
+            elif item is None or type(item) in (bool, float, complex, str):
+                total.update(ascii(item).encode() + b";")
+            elif id(item) in seen:
+                total.update(b"@%d;" % seen[id(item)][0])
+            else:
+                # Whether two equal tuples are one object is an accident of how the code was compiled.
+                if not isinstance(item, tuple | frozenset | types.CodeType | np.dtype):
+                    seen[id(item)] = (len(seen), item)
+                other = self._stand_in(item)
+                parts = list(self._parts(item)) if other is item else [other]
+                total.update(b"%s(%d" % (type(item).__name__.encode(), len(parts)))
+                stack += reversed(parts)
+        return total.hexdigest()
+
+    def _is_read(self, module: Any) -> bool:
+        return is_users(module) or getattr(module, "__name__", "").partition(".")[0] in self._packages
+
+    def _parts(self, item: Any) -> Iterator[Any]:
+        if type(item) in (list, tuple):
+            yield from item
+        elif type(item) in (dict, types.MappingProxyType):
+            yield from item.items()
+        elif type(item) in (set, frozenset):
+            yield from sorted(map(self.run, item))
+        elif type(item) in (np.ndarray, np.memmap):
+            yield from (
+                str(item.dtype),
+                item.shape,
+                item.tolist() if item.dtype.hasobject else item.tobytes(),
+            )
+        elif isinstance(item, types.CodeType):
+            yield from (item.co_code, item.co_consts, item.co_names, item.co_exceptiontable)
+        elif isinstance(item, types.ModuleType):
+            yield _library(item.__name__)
+        elif isinstance(item, type):
+            yield from self._class(item)
+        elif isinstance(item, types.FunctionType):
+            yield from self._function(item)
+        elif isinstance(item, staticmethod | classmethod):
+            yield item.__func__
+        elif isinstance(item, types.MethodType):
+            yield from (item.__func__, item.__self__)
+        elif isinstance(item, property):
+            yield item.fget
+        elif isinstance(item, functools.cached_property):
+            yield item.func
+        elif isinstance(item, types.MemberDescriptorType | types.GetSetDescriptorType):
+            yield item.__name__
+        elif isinstance(item, getattr(sys.modules.get("torch"), "Tensor", ())):
+            tensor: Any = item
+            yield from (str(tensor.dtype), tensor.detach().cpu().to_dense().double().numpy())
+        elif isinstance(wrapped := getattr(item, "__dict__", {}).get("__wrapped__"), types.FunctionType):
+            yield wrapped  # a numba kernel or an lru_cache
+        else:
+            yield from _pickled_state(item)
+
+    def _class(self, kind: type) -> Iterator[Any]:
+        module = sys.modules.get(kind.__module__)
+        yield kind.__qualname__
+        # A class that is made by a call, as `type(...)` makes one, may claim a library's module.
+        is_python = kind.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
+        if not (self._is_read(module) or (is_python and not is_importable(kind))):
+            yield _library(kind.__module__)
+            return
+        yield kind.__bases__
+        # The constructors of the object in hand have run, and what they read is among its attributes.
+        skipped = _BOOKKEEPING | {"__init__"} if kind in self._constructed else _BOOKKEEPING
+        yield from sorted((name, value) for name, value in vars(kind).items() if name not in skipped)
+
+    def _function(self, function: types.FunctionType) -> Iterator[Any]:
+        yield function.__qualname__
+        for cell in function.__closure__ or ():
+            try:
+                yield cell.cell_contents
+            except ValueError:
+                yield None
+        if not self._is_read(sys.modules.get(function.__globals__.get("__name__", ""))):
+            yield _library(function.__module__ or "")
+            return
+        yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
+        names, read, imported = _names_in(function.__code__)
+        if names & _OUTSIDE_READS or "eval" in read or any(n.startswith("read_") for n in names):
+            raise UndigestibleError
+        pending = [function.__globals__[name] for name in sorted(read) if name in function.__globals__]
+        for name in sorted(imported):
+            if name not in sys.modules:
+                raise UndigestibleError
+            pending.append(sys.modules[name])
+        visited = set()
+        while pending:
+            yield (value := pending.pop())
+            # Any attribute name in the code may be read from one of the user's modules.
+            if isinstance(value, types.ModuleType) and self._is_read(value) and value not in visited:
+                visited.add(value)
+                pending += [vars(value)[name] for name in sorted(names) if name in vars(value)]
+
+
+def _library(module: str) -> tuple[str, str]:
+    package = module.partition(".")[0]
+    version = "" if package in _OUR_PACKAGES else getattr(sys.modules.get(package), "__version__", "")
+    return module, str(version)
+
+
+def _names_in(code: types.CodeType) -> tuple[set[str], set[str], set[str]]:
+    """All the names in some code, those that it reads as globals, and the modules that it imports."""
+    operations = list(dis.get_instructions(code))
+    found = (
+        set(code.co_names),
+        {op.argval for op in operations if op.opname in _GLOBAL_READS},
+        {op.argval for op in operations if op.opname == "IMPORT_NAME"},
+    )
+    for const in code.co_consts:
+        if isinstance(const, types.CodeType):
+            for names, more in zip(found, _names_in(const), strict=True):
+                names |= more
+    return found
+
+
+def _pickled_state(item: Any) -> Iterator[Any]:
+    """What pickle would store. A lock holds no data, so it counts by its type alone."""
+    yield type(item)
+    if type(item).__module__ == "_thread" and "lock" in type(item).__name__.lower():
+        return
+    try:
+        reduced = item.__reduce_ex__(4)
+    except Exception as error:
+        raise UndigestibleError from error
+    for part in [reduced] if isinstance(reduced, str) else reduced:
+        yield list(part) if isinstance(part, Iterator) else part

@@ -1,0 +1,124 @@
+"""Two games are equal, and share a tree, only when they are provably the same."""
+
+import copy
+import pickle
+import subprocess
+import sys
+
+import cloudpickle
+import numpy as np
+import pytest
+from numba import njit
+
+import agents
+import evaluation
+from regret_envs import TERMINAL, KernelGame, Kernels, PythonGame, load_game
+from regret_envs.engines.sequence_form import compiled_tree, get_tree
+from regret_envs.game import accepts_agents_of, provable_identity
+from regret_envs.games.kuhn import Kuhn
+
+NOTEBOOK = """
+def legal(rows, rules, out):
+    out[rows[:, 0] == 0] = 1
+
+@njit
+def apply(rows, actions, rules, out):
+    for i in range(len(rows)):
+        rows[i, 0], out[i, 0] = TERMINAL, {} * actions[i]
+
+def observe(rows, seats, rules, out):
+    out[:] = 1
+
+class Choice(KernelGame):
+    name, num_players, action_names, observation_size, payoff_range = "choice", 1, ("a", "b"), 1, (0, 9)
+    kernels = Kernels(legal, None, apply, observe)
+
+    def __init__(self):
+        self.identify({{}})
+        self.rules, self.start = (), np.zeros(1, np.int32)
+
+    def information_state(self, row, seat):
+        return ""
+"""
+
+
+def defined(prize):
+    names = {"np": np, "njit": njit, "TERMINAL": TERMINAL, "KernelGame": KernelGame, "Kernels": Kernels}
+    exec(NOTEBOOK.format(prize), names := names | {"__name__": "__main__"})
+    return names["Choice"]()
+
+
+def value(game):
+    return evaluation.expected_returns(game, agents.RandomAgent())[0]
+
+
+def test_a_class_that_is_defined_again_gets_its_own_tree():
+    first, second, same = defined(1), defined(4), defined(1)
+    assert first.fingerprint == second.fingerprint and (value(first), value(second)) == (0.5, 2)
+    assert first == same != second and compiled_tree(same) is get_tree(first)
+
+
+class Doubled(Kuhn):
+    def apply(self, states, actions):
+        return 2 * super().apply(states, actions)
+
+
+@pytest.mark.parametrize("kind", [Doubled, type("Kuhn", (Kuhn,), {"apply": lambda *a: 2 * Kuhn.apply(*a)})])
+def test_a_subclass_is_not_the_built_in_game(kind):
+    mine, theirs = kind(cards=11), load_game("kuhn(cards=11)")
+    assert (value(mine), value(theirs)) == pytest.approx((0.25, 0.125))
+    assert mine != theirs and mine.spec is None and not accepts_agents_of(mine, theirs)
+
+
+class Needle(PythonGame):
+    """Of 40,000 endings, one pays the prize."""
+
+    num_actions, num_players = 200, 1
+
+    def __init__(self, prize=1, path=None):
+        self.prize = float(path.read_text()) if path else prize
+
+    def start(self):
+        return ()
+
+    def to_move(self, state):
+        return 0 if len(state) < 2 else TERMINAL
+
+    def next_state(self, state, action):
+        return (*state, action)
+
+    def payoffs(self, state):
+        return [self.prize if state == (3, 7) else 0]
+
+    def information_state(self, state, seat):
+        return str(state)
+
+
+class ReadsAsItGoes(Needle):
+    def payoffs(self, state):
+        return [float(self.path.read_text()) if state == (3, 7) else 0]
+
+
+def test_large_games_that_differ_in_an_option_or_in_data_differ(tmp_path):
+    (path := tmp_path / "prize").write_text("2")
+    one, two, read = Needle(1.0), Needle(2.0), Needle(path=path)
+    assert one.fingerprint == two.fingerprint and one != two and not accepts_agents_of(one, two)
+    assert provable_identity(one) != provable_identity(two) == provable_identity(read)
+
+
+def test_without_a_proof_only_copies_are_equal():
+    game, again = ReadsAsItGoes(), ReadsAsItGoes()
+    assert provable_identity(game) is None and game != again and accepts_agents_of(game, again)
+    assert game == copy.copy(game) == pickle.loads(cloudpickle.dumps(game))
+
+
+def test_an_identity_is_the_same_in_another_process(tmp_path, monkeypatch):
+    header = (
+        "import numpy as np\nfrom numba import njit\nfrom regret_envs import *\nPRIZES = {'a', 'b', 'c'}\n"
+    )
+    (tmp_path / "choice_rules.py").write_text(header + NOTEBOOK.format(1).replace('""', "min(PRIZES)"))
+    monkeypatch.syspath_prepend(tmp_path)
+    ask = "import regret_envs as r; print(r.game.provable_identity(r.load_game('choice_rules:Choice')))"
+    code = f"import sys; sys.path[:0] = {sys.path!r}; {ask}"
+    there = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert there.strip() == provable_identity(load_game("choice_rules:Choice"))
