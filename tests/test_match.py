@@ -1,17 +1,19 @@
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from sparring import Prefers, Tiring, Toll, diarist
 
 import agents
 import regret_envs
 from evaluation import play_match
 from evaluation.cli import main
-from evaluation.match.result import Moments
-from evaluation.match.walks import Walk
+from evaluation.intervals import Moments, allow_for_rare_episodes, t_quantile
+from evaluation.match.table_playout import TablePlayout
 from regret_envs import CHANCE, TERMINAL, RegretError
 
 LEDUC = regret_envs.load_game("leduc")
@@ -61,6 +63,60 @@ def test_intervals_cover_the_exact_value_95_times_in_100(method):
 
 
 @pytest.mark.parametrize("method", SAMPLED)
+@pytest.mark.parametrize(
+    ("game", "mixes"),
+    [
+        ("kuhn", ([0, 1], [0.005, 0.995])),
+        ("rps", ([0, 1, 0], [0.98, 0, 0.02])),
+        ("rps", ([0, 1, 0], [0.955, 0, 0.045])),
+        (regret_envs.matrix_game([[0, 500], [1, 0]]), ([0.99, 0.01], [0.98, 0.02])),
+    ],
+    ids=["rare fold", "two upsets", "four upsets", "jackpot"],
+)
+def test_intervals_hold_when_the_outcome_that_matters_is_rare(game, mixes, method):
+    game, players = regret_envs.load_game(game), [agents.FixedAgent(mix) for mix in mixes]
+    exact = play_match(game, players).mean[0]
+    results = [play_match(game, players, 100, method=method, seed=seed) for seed in range(200)]
+    assert np.mean([abs(result.mean[0] - exact) <= result.margin[0] for result in results]) >= 0.9
+
+
+def test_the_allowance_covers_a_rare_outcome_of_any_probability():
+    upsets = np.arange(1001)
+    stderr = allow_for_rare_episodes(np.sqrt(upsets * (1000 - upsets) / 999) / 1000, 1.0, 1000)
+    for chance in np.geomspace(1e-5, 0.5, 300):
+        holds = np.abs(upsets / 1000 - chance) <= t_quantile(1000) * stderr
+        assert stats.binom.pmf(upsets, 1000, chance)[holds].sum() > 0.9
+
+
+def test_a_long_repeated_game_is_not_judged_by_the_ends_of_its_range():
+    result = play_match("rps(rounds=300)", RANDOM, 400, method="plain")
+    assert result.stderr[0] == pytest.approx((300 * 2 / 3 / 400) ** 0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("method", ["exact", *SAMPLED])
+@pytest.mark.parametrize(("unit", "origin"), [(1e-10, 0), (1e20, 0), (0.1, 1e4), (1e-4, 1e6)])
+def test_a_match_follows_the_unit_and_origin_of_the_payoffs(unit, origin, method):
+    table = np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0]])
+    players = [agents.FixedAgent([0.1, 0.8, 0.1]), agents.FixedAgent([0.7, 0.2, 0.1])]
+    games = [
+        regret_envs.matrix_game(np.stack((table, -table), axis=-1) * scale + shift, rounds=2)
+        for scale, shift in ((1, 0), (unit, origin))
+    ]
+    plain, moved = (
+        play_match(game, players, None if method == "exact" else 300, method=method) for game in games
+    )
+    assert (moved.mean - 2 * origin) / unit == pytest.approx(plain.mean, rel=1e-4)
+    assert moved.margin / unit == pytest.approx(plain.margin, rel=1e-3)
+    assert [*moved.wins, *moved.draws] == pytest.approx([*plain.wins, *plain.draws])
+    assert float(str(moved).split()[6]) == pytest.approx(moved.mean[0], rel=0.01, abs=0)
+
+
+def test_a_result_draws_itself_in_a_notebook():
+    page = ElementTree.fromstring(play_match("rps", [Prefers(1), Prefers(0)])._repr_html_())
+    assert [cell.text for cell in page.find(".//tbody/tr")] == ["0", "1.0000", "100.0%", "0.0%", "0.0%"]
+
+
+@pytest.mark.parametrize("method", SAMPLED)
 @pytest.mark.parametrize("spec", ["leduc", "kuhn(players=3)", Toll()], ids=str)
 def test_samples_converge_on_the_exact_result(spec, method):
     game = regret_envs.load_game(spec)
@@ -83,8 +139,10 @@ def test_aivat_takes_out_most_of_the_luck(solved):
 def test_duplicate_deals_cancel_the_cards_exactly():
     twins = [Prefers(1), Prefers(1)]
     duplicate, plain = (play_match(LEDUC, twins, 500, method=m) for m in ("duplicate", "plain"))
-    assert (duplicate.mean[0], duplicate.stderr[0], duplicate.samples) == (0, 0, 250)
-    assert plain.stderr[0] > 0.03
+    assert (duplicate.mean[0], duplicate.samples) == (0, 250) and plain.mean[0] != 0
+    # All that is left is the allowance for two unseen episodes, across Leduc's range of 26 chips.
+    assert duplicate.stderr[0] == pytest.approx(2**0.5 * 26 / 500)
+    assert plain.stderr[0] ** 2 > 0.03**2 + duplicate.stderr[0] ** 2 / 2
 
 
 def test_a_seed_fixes_a_match(solved):
@@ -173,8 +231,8 @@ def test_what_an_agent_prints_stays_out_of_the_commands_json(tmp_path, monkeypat
 @pytest.mark.parametrize("method", SAMPLED)
 @pytest.mark.parametrize("spec", ["leduc", "kuhn(players=3)", "rps(rounds=2)"])
 def test_walking_the_tree_gives_what_asking_the_agents_gives(spec, method, monkeypatch):
-    game, walked, walk = regret_envs.load_game(spec), [], Walk.__call__
-    monkeypatch.setattr(Walk, "__call__", lambda *given: walked.append(1) or walk(*given))
+    game, walked, walk = regret_envs.load_game(spec), [], TablePlayout.__call__
+    monkeypatch.setattr(TablePlayout, "__call__", lambda *given: walked.append(1) or walk(*given))
     tables = [agents.CFRAgent(game).learn(30), *[RANDOM] * (game.num_players - 1)]
     asked = play_match(
         game, [agents.FunctionAgent(a.action_probs, batched=True) for a in tables], 60_000, method=method

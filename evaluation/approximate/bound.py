@@ -2,55 +2,66 @@
 
 from __future__ import annotations
 
-import math
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from agents.neural.config import warn_if_featureless
+from agents.policies.simple import RandomAgent
 from agents.sampling.responder import Responder
 from agents.sampling.streams import Purpose, generator
 from evaluation.exact import Players
-from regret_envs.engines.playout import play_out
+from evaluation.intervals import Swing, allow_for_rare_episodes
+from regret_envs.engines.playout import play, play_out, policy_mover, random_deals
 from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.errors import InputError, check_choice, check_int
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, seat_players
+from regret_envs.util.jit import Array
 
 RESPONDERS = ("auto", "table", "network", "ppo")
+
+LONGEST_EPISODE = 2000
 
 _Z95 = 1.959964
 
 #: The default budgets. A game that cannot be copied is someone else's environment, and far slower.
 _NODES, _NODES_UNBRANCHABLE, _PPO_TIMESTEPS = 10_000_000, 200_000, 400_000
 
-#: Sets the default number of episodes, so that scoring costs about as much as training or less.
+#: The part of the budget that one short scoring episode costs, which sets the default number of episodes.
 _BUDGET_AN_EPISODE = {"table": 10, "network": 100, "ppo": 4}
 
 
 @dataclass(frozen=True)
 class ExploitabilityBound:
-    """What the trained responders gain, on average over the seats. A better responder may gain more."""
+    """What `approximate_exploitability` found. A better responder might gain more.
+
+    Attributes:
+        value: What the trained responders gain over the agent, on average over the seats.
+        stderr: The standard error of `value`, with an allowance for outcomes too rare to have been sampled.
+        responder: The kind that was trained: "table", "network" or "ppo".
+        episodes: The number of fresh episodes on which each responder was scored.
+    """
 
     value: float
     stderr: float
     responder: str
-    #: The fresh episodes on which each responder was scored.
     episodes: int
 
     @property
     def interval(self) -> tuple[float, float]:
-        """95% confidence for `value`. Its low end is thus a lower bound on exploitability, at 97.5%."""
+        """The 95% interval of `value`. Its low end is below the exploitability, with 97.5% confidence."""
         return self.value - _Z95 * self.stderr, self.value + _Z95 * self.stderr
 
     def __float__(self) -> float:
         return self.value
 
     def __str__(self) -> str:
-        gain = f"{self.value:.4g} ± {_Z95 * self.stderr:.2g}"
-        if self.interval[0] <= 0:
+        gain = f"{self.value:.4g} ± {_Z95 * self.stderr:.2g}".replace("nan", "?")
+        if not self.interval[0] > 0:
             return f"not shown to be above 0: a {self.responder} responder gained {gain} (95%)"
         return f"at least {gain} (95%, by a {self.responder} responder)"
 
@@ -65,10 +76,32 @@ def approximate_exploitability(
     seed: int = 0,
     progress: bool = False,
 ) -> ExploitabilityBound:
-    """A lower bound on `exploitability`, with a confidence interval, for one agent or one for each seat.
+    """Bound exploitability from below, in a game whose tree is too large for `exploitability`.
 
-    The seats share `budget`, which counts nodes, or for "ppo" timesteps. "auto" is "table" where the budget
-    covers the tree, and otherwise "network", which generalises to sets that it has not visited.
+    A responder is trained against the agent in each seat, and is then scored on fresh episodes.
+
+    Args:
+        game: A game, or anything that `load_game` takes.
+        agent: A fixed policy for all seats, or a list with one for each seat.
+        budget: How long to train, shared among the seats: nodes (10,000,000 by default), or for "ppo"
+            timesteps (400,000).
+        responder: "table", "network" or "ppo". "auto" is "table" where the budget covers the tree, and
+            otherwise "network", which generalises to information sets that it has not visited.
+        episodes: How many episodes score each responder. By default, scoring costs no more than training.
+        seed: Fixes the training and the scoring.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The bound, with its standard error and its 95% interval. `float(bound)` is its value.
+
+    Raises:
+        InputError: If an agent adapts or does not fit the game, or a setting is out of range.
+
+    Example:
+        >>> import agents, evaluation
+        >>> bound = evaluation.approximate_exploitability("kuhn", agents.RandomAgent(), 100_000)
+        >>> 0.4 < bound.value < 0.5
+        True
     """
     game = load_game(game)
     seats = game.num_players
@@ -83,19 +116,44 @@ def approximate_exploitability(
     elif responder == "network":
         warn_if_featureless(game)
     if episodes is None:
-        episodes = max(1000, min(2_000_000, budget // _BUDGET_AN_EPISODE[responder]))
+        length = episode_length(game)
+        cost = max(_BUDGET_AN_EPISODE[responder], length)
+        episodes = max(min(1000, 100_000 // length), min(2_000_000, budget // cost))
     episodes = check_int("episodes", episodes, 30)
 
-    totals = []
+    totals, swing = [], Swing(game.payoff_range)
+
+    def score(seated: Sequence[Policy], stream: int) -> Array:
+        returns = play_out(game, seated, episodes, generator(seed, Purpose.SCORING, stream))
+        swing.add(returns)
+        return returns
+
     for seat in range(seats):
         trained = _train(game, players, seat, responder, budget // seats, seed, progress)
         seated = [trained if other == seat else player for other, player in enumerate(players)]
-        totals.append(play_out(game, seated, episodes, generator(seed, Purpose.SCORING, seat))[:, seat])
+        totals.append(score(seated, seat)[:, seat])
     if game.payoff_sum is None:
-        totals.append(-play_out(game, players, episodes, generator(seed, Purpose.SCORING, seats)).sum(axis=1))
+        totals.append(-score(players, seats).sum(axis=1))
     gain = float(np.sum(totals)) / episodes - (game.payoff_sum or 0.0)
-    stderr = math.sqrt(np.var(totals, axis=1, ddof=1).sum() / episodes)
+    sampled = np.sqrt(np.var(totals, axis=1, ddof=1).sum() / episodes)
+    stderr = float(allow_for_rare_episodes(sampled, swing.value, episodes))
     return ExploitabilityBound(gain / seats, stderr / seats, responder, episodes)
+
+
+def episode_length(game: Game) -> int:
+    """The mean number of moves in a few episodes of random play, counted up to `LONGEST_EPISODE`."""
+    rng, states, moves = np.random.default_rng(0), game.initial_batch(8 if game.branchable else 2), 0
+
+    def count(rows: Array, actions: Array) -> None:
+        nonlocal moves
+        moves += len(rows)
+        if moves >= LONGEST_EPISODE * len(states):
+            raise StopIteration
+
+    with contextlib.suppress(StopIteration):
+        move = policy_mover(game, [RandomAgent()] * game.num_players, rng)
+        play(game, states, move, random_deals(rng), watch=count)
+    return max(1, min(LONGEST_EPISODE, moves // len(states)))
 
 
 def _train(

@@ -13,7 +13,7 @@ from typing import Any
 
 from evaluation.cli import common
 from evaluation.cli.match import add_sampling
-from evaluation.report.text import printable
+from evaluation.text import printable
 from evaluation.tournament.entrants import Entry
 from evaluation.tournament.stages import Settings
 from evaluation.tournament.study import entrant_name, read_study, tournament_of

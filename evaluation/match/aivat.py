@@ -16,12 +16,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evaluation.match.histories import Histories
+from agents.policies.simple import RandomAgent
+from evaluation.match.episodes import blaming
+from evaluation.match.histories import MAX_HISTORIES, Histories, histories_of
+from evaluation.match.seatings import seated_profile
+from regret_envs.engines.sequence_form import Tree, get_tree
+from regret_envs.errors import InputError, TooLargeError
+from regret_envs.game import Game, require_branching
+from regret_envs.policy import Policy, is_adaptive
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import mix, mix_array
 
 #: For the interval alone: how often an unknown player is taken to move at random, whatever the model says.
-_DOUBT = 0.1
+_TREMBLE = 0.1
 
 
 @kernel
@@ -39,34 +46,89 @@ def _add_down(parent: Array, terms: Array) -> None:
 
 
 class Estimator:
-    """`model` is a strategy for every seat, which must be the true one for the seats in `known`."""
+    """AIVAT's estimate at every leaf, for one seating.
+
+    `model` is a strategy profile. It must hold the true strategies of the seats in `known`.
+    """
 
     def __init__(self, histories: Histories, model: Array, known: Sequence[int]) -> None:
         self._estimates = _estimates(histories, model, known)
         self._leaves = histories.leaves
         probs, guessed = histories.step_probs(model), _unknown_moves(histories, known)
         choices = np.bincount(histories.parent[guessed])[histories.parent[guessed]]
-        probs[guessed] += _DOUBT * (1 / choices - probs[guessed])
+        probs[guessed] += _TREMBLE * (1 / choices - probs[guessed])
         self._reach = histories.reach(probs)[histories.leaves]
-        self._seen = np.zeros(len(self._estimates), bool)
+        self._visits = np.zeros(len(self._estimates), np.int64)
 
     def __call__(self, leaves: Array) -> Array:
         """float64[episodes, seats]: what to count in place of the returns."""
-        self._seen[leaves] = True
+        np.add.at(self._visits, leaves, 1)
         return self._estimates.take(leaves, axis=0)
+
+    def largest_deviation(self) -> float:
+        """How far the estimates that were drawn reach from their mean, in any seat."""
+        return float(np.abs(self._estimates[self._visits > 0] - self._sample_mean()).max())
+
+    def _sample_mean(self) -> Array:
+        drawn = np.flatnonzero(self._visits)
+        mean: Array = np.average(self._estimates[drawn], axis=0, weights=self._visits[drawn])
+        return mean
 
     def unseen_variance(self, draws: int) -> Array:
         """For each seat, the variance that the model expects from leaves farther out than any yet drawn.
 
         Near an equilibrium nearly all of the variance comes from rare blunders. A sample that holds none
         would otherwise claim an interval that is far too narrow. The model is only a prior: the more
-        such leaves it expected among the `draws`, the less it is believed.
+        such leaves it expected among the `draws`, the less it is believed. At most, it adds two imagined
+        episodes, as `allow_for_rare_episodes` does.
         """
-        squares = np.square(self._estimates[self._leaves] - self._estimates[0])
-        beyond = squares > squares[self._seen[self._leaves]].max(axis=0)
+        squares = np.square(self._estimates[self._leaves] - self._sample_mean())
+        # The factor keeps rounding from putting a leaf beyond one that it ties with.
+        beyond = squares > 1.001 * squares[self._visits[self._leaves] > 0].max(axis=0)
         chances = self._reach[:, None] * beyond
-        variance: Array = (chances * squares).sum(axis=0) / (1 + draws * chances.sum(axis=0))
+        variance: Array = 2 * (chances * squares).sum(axis=0) / (1 + draws * chances.sum(axis=0))
         return variance
+
+
+def aivat_tree(game: Game, max_nodes: int | None) -> Tree:
+    """The game's tree, if it is small enough for AIVAT to list its histories."""
+    require_branching(game, "AIVAT")
+    limit = MAX_HISTORIES if max_nodes is None else max_nodes
+    try:
+        return get_tree(game, limit)
+    except TooLargeError:
+        raise TooLargeError(
+            f"AIVAT lists every history, and {game} has more than {limit:,}. Use the method 'duplicate', "
+            "or raise max_nodes (--max-nodes) if memory allows."
+        ) from None
+
+
+def estimators_for(tree: Tree, players: list[Policy], seatings: list[Array]) -> list[Estimator]:
+    """One estimator for each seating. The first known player is also the model of the unknown ones."""
+    fixed = [player for player, agent in enumerate(players) if not is_adaptive(agent)]
+    if not fixed:
+        raise InputError("AIVAT needs one known strategy, but every player adapts. Use 'duplicate'.")
+    # If every strategy were known, the estimate would be the exact result, and no test of the players.
+    known = fixed[:1] if len(fixed) == len(players) else fixed
+    seats, strategies = range(len(players)), {}
+    for player in known:
+        own = getattr(players[player], "seat", None)
+        with blaming(player):
+            strategy = tree.strategy_of(players[player], seats if own is None else [own])
+        if own is not None:
+            uniform = tree.strategy_of(RandomAgent(), seats)
+            strategy = seated_profile(tree, [strategy if seat == own else uniform for seat in seats])
+        strategies[player] = strategy
+    return [
+        Estimator(
+            histories_of(tree),
+            seated_profile(
+                tree, [strategies.get(player, strategies[known[0]]) for player in seating.tolist()]
+            ),
+            [seat for seat in seats if seating[seat] in known],
+        )
+        for seating in seatings
+    ]
 
 
 def _unknown_moves(histories: Histories, known: Sequence[int]) -> Array:

@@ -7,10 +7,11 @@ from collections import deque
 
 import numpy as np
 
+from evaluation.intervals import rounding_error
 from regret_envs.engines.playout import batch_rows
 from regret_envs.engines.sequence_form import Tree
 from regret_envs.engines.sequence_form.size import children
-from regret_envs.game import CHANCE, TERMINAL
+from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import observation_keys
 
@@ -25,11 +26,19 @@ def histories_of(tree: Tree) -> Histories:
     return _listed[tree]
 
 
-def outcomes(returns: Array) -> Array:
+def tie_tolerance(game: Game, returns: Array) -> float:
+    """The gap within which two returns count as equal. It follows the unit and the origin of the payoffs.
+
+    The given returns set the scale only if the game does not know its payoff range.
+    """
+    low, high = game.payoff_range
+    return rounding_error(low, high) if high - low < np.inf else rounding_error(returns.min(), returns.max())
+
+
+def outcomes(returns: Array, tolerance: float) -> Array:
     """bool[3, seats, episodes]: wins (more than every other seat), draws (a shared lead) and losses."""
     by_seat = np.ascontiguousarray(returns.T)
-    top = by_seat.max(axis=0)
-    leads = by_seat >= top - 1e-9 * (1 + np.abs(top))
+    leads = by_seat >= by_seat.max(axis=0) - tolerance
     alone = leads.sum(axis=0) == 1
     return np.stack((leads & alone, leads & ~alone, ~leads))
 
@@ -82,7 +91,8 @@ class Histories:
         #: `view` is equal where the mover observes the same, and `returns` are those so far.
         self.parent, self.action, self._chance, self.player, self.view, self.returns = columns
         self.leaves = np.flatnonzero(self.player == TERMINAL)
-        self._outcomes = outcomes(self.returns[self.leaves]).astype(np.float64)
+        final = self.returns[self.leaves]
+        self._outcomes = outcomes(final, tie_tolerance(game, final)).astype(np.float64)
         self._width = max(game.num_actions, game.num_chance_outcomes)
         self._edges = (self.parent * self._width + self.action)[1:]
         #: The nodes that a seat's move leads to.

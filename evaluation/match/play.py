@@ -3,31 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from agents.policies.simple import RandomAgent
 from evaluation.exact import Players
-from evaluation.match.aivat import Estimator
-from evaluation.match.episodes import TimedSeat, blaming, play_deals
-from evaluation.match.histories import MAX_HISTORIES, Histories, histories_of, outcomes
-from evaluation.match.result import MatchResult, Moments
-from evaluation.match.walks import Walk, walkable_tree
-from regret_envs.engines.playout import batch_rows
+from evaluation.intervals import without_rounding_error
+from evaluation.match.histories import MAX_HISTORIES, histories_of, tie_tolerance
+from evaluation.match.result import MatchResult
+from evaluation.match.sampled import sampled_match
+from evaluation.match.seatings import seated_profile, seatings_of
 from regret_envs.engines.sequence_form import Tree, get_tree
-from regret_envs.errors import InputError, TooLargeError, check_bool, check_choice, check_int
-from regret_envs.game import Game, require_branching
+from regret_envs.errors import InputError, check_bool, check_choice, check_int
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.policy import Policy, check_seated, is_adaptive, one_for_each_seat
+from regret_envs.policy import check_seated, is_adaptive, one_for_each_seat
 from regret_envs.util.jit import Array
 
 METHODS = ("auto", "exact", "plain", "duplicate", "aivat")
 MAX_EPISODES = 10**12
 MAX_REPETITIONS = 10_000
-
-#: Each row of a game that cannot branch is a whole environment of someone else's.
-_ENVIRONMENTS = 64
 
 
 def play_match(
@@ -41,11 +35,34 @@ def play_match(
     repetitions: int = 10,
     max_nodes: int | None = None,
 ) -> MatchResult:
-    """What each player gets for an episode, as the players move round the seats. No agent is changed.
+    """Find what each player gets in an episode, as the players move round the seats. No agent is changed.
 
-    Without `episodes` the result is exact. With them, they are shared among the seatings, and `method` is
-    "plain", "duplicate" (the default: every seating gets the same deals) or "aivat". If any player adapts,
-    the match is played `repetitions` times, each from a fresh start, and a repetition is one sample.
+    Args:
+        game: A game, or anything that `load_game` takes.
+        players: One agent for each seat, or a single agent for all of them.
+        episodes: How many episodes to sample, shared among the seatings. Without it, the result is exact.
+        method: "exact", "plain" (a fresh deal for each episode), "duplicate" (every seating gets the same
+            deals) or "aivat" (duplicate deals, corrected for luck). "auto" is "exact" without `episodes`,
+            and otherwise "duplicate", or "plain" if the seats do not rotate.
+        rotate: Whether every player takes every seat in turn.
+        seed: Fixes the deals and the agents' draws.
+        repetitions: If any player adapts, how many times the match is played from a fresh start. Each
+            repetition is then one sample.
+        max_nodes: The largest tree to compile, for "exact" and "aivat".
+
+    Returns:
+        Each player's mean return with its 95% interval, and its shares of wins, draws and losses.
+
+    Raises:
+        InputError: If an agent does not fit the game or its seat, if it gives probabilities that are not
+            legal, or if the method does not suit the players or the other settings.
+        TooLargeError: If the method needs the game's tree, and that is past `max_nodes`.
+
+    Example:
+        >>> import agents, evaluation
+        >>> paper, rock = agents.FixedAgent([0, 1, 0]), agents.FixedAgent([1, 0, 0])
+        >>> evaluation.play_match("rps", [paper, rock]).mean.tolist()
+        [1.0, -1.0]
     """
     game = load_game(game)
     given, rotate = one_for_each_seat(game, players), check_bool("rotate", rotate)
@@ -58,7 +75,16 @@ def play_match(
     method = choose_method(method, episodes, rotate)
     if episodes is not None:
         episodes = check_int("episodes", episodes, 1, MAX_EPISODES)
-        return _sample(game, given, seatings, episodes, method, seed, repetitions, max_nodes)
+        return sampled_match(
+            game,
+            given,
+            seatings,
+            episodes=episodes,
+            method=method,
+            seed=seed,
+            repetitions=repetitions,
+            max_nodes=max_nodes,
+        )
     if adapting := [type(agent).__name__ for agent in given if is_adaptive(agent)]:
         raise InputError(
             f"A match without episodes is exact and needs fixed policies, but this {adapting[0]} adapts as "
@@ -75,12 +101,8 @@ def play_match(
     return exact_match(tree, strategies, seatings, seconds)
 
 
-def seatings_of(game: Game, rotate: bool = True) -> list[Array]:
-    """For each seating, the player in each seat."""
-    return [np.roll(np.arange(game.num_players), turn) for turn in range(game.num_players if rotate else 1)]
-
-
 def choose_method(method: str, episodes: int | None, rotate: bool = True) -> str:
+    """The method that "auto" stands for, or the given one if it suits the other settings."""
     if check_choice("method", method, METHODS) == "auto":
         return "exact" if episodes is None else "duplicate" if rotate else "plain"
     if method == "exact" and episodes is not None:
@@ -95,119 +117,14 @@ def choose_method(method: str, episodes: int | None, rotate: bool = True) -> str
 def exact_match(
     tree: Tree, strategies: Sequence[Array], seatings: list[Array], seconds: Array
 ) -> MatchResult:
+    """The exact result between strategies on a tree. `seconds` is each player's time for a decision."""
     mean, shares = np.zeros(len(strategies)), np.zeros((len(strategies), 3))
     for seating in seatings:
-        profile = _profile(tree, [strategies[player] for player in seating])
+        profile = seated_profile(tree, [strategies[player] for player in seating])
         mean[seating] += tree.values(profile)[0]
         listed = tree.num_nodes <= MAX_HISTORIES
         shares[seating] += histories_of(tree).outcome_probs(profile) if listed else np.nan
     wins, draws, losses = shares.T / len(seatings)
     sure = np.zeros(len(strategies))
-    return MatchResult("exact", 0, 1, 0, mean / len(seatings), sure, wins, draws, losses, sure, seconds)
-
-
-def _profile(tree: Tree, strategies: Sequence[Array]) -> Array:
-    return np.concatenate([strategy[tree.sequences_of(seat)] for seat, strategy in enumerate(strategies)])
-
-
-def aivat_tree(game: Game, max_nodes: int | None) -> Tree:
-    require_branching(game, "AIVAT")
-    limit = MAX_HISTORIES if max_nodes is None else max_nodes
-    try:
-        return get_tree(game, limit)
-    except TooLargeError:
-        raise TooLargeError(
-            f"AIVAT lists every history, and {game} has more than {limit:,}. Use the method 'duplicate', "
-            "or raise max_nodes (--max-nodes) if memory allows."
-        ) from None
-
-
-def _estimators(tree: Tree, players: list[Policy], seatings: list[Array]) -> list[Estimator]:
-    """One for each seating. The first known player also stands in for the unknown."""
-    fixed = [player for player, agent in enumerate(players) if not is_adaptive(agent)]
-    if not fixed:
-        raise InputError("AIVAT needs one known strategy, but every player adapts. Use 'duplicate'.")
-    # To know them all would be to compute the exact result.
-    known = fixed[:1] if len(fixed) == len(players) else fixed
-    seats, strategies = range(len(players)), {}
-    for player in known:
-        own = getattr(players[player], "seat", None)
-        with blaming(player):
-            strategy = tree.strategy_of(players[player], seats if own is None else [own])
-        if own is not None:
-            uniform = tree.strategy_of(RandomAgent(), seats)
-            strategy = _profile(tree, [strategy if seat == own else uniform for seat in seats])
-        strategies[player] = strategy
-    return [
-        Estimator(
-            histories_of(tree),
-            _profile(tree, [strategies.get(player, strategies[known[0]]) for player in seating.tolist()]),
-            [seat for seat in seats if seating[seat] in known],
-        )
-        for seating in seatings
-    ]
-
-
-def _sample(
-    game: Game,
-    players: list[Policy],
-    seatings: list[Array],
-    episodes: int,
-    method: str,
-    seed: int,
-    repetitions: int,
-    max_nodes: int | None,
-) -> MatchResult:
-    histories: Histories | None = None
-    if method == "aivat":
-        tree = aivat_tree(game, max_nodes)
-        histories, estimators = histories_of(tree), _estimators(tree, players, seatings)
-    adapting = any(map(is_adaptive, players))
-    rounds = -(-episodes // len(seatings))
-    dealer, *rngs = np.random.default_rng(seed).spawn(1 + len(players))
-    moments, shares = Moments(), np.zeros((len(players), 3))
-    seconds, decisions = np.zeros((2, len(players)))
-
-    # A row is one sample: a deal played in every seating or, where someone adapts, all of a repetition.
-    samples, length = (repetitions, rounds) if adapting else (rounds, 1)
-    walks: list[Walk] = []
-    for batch, rows in enumerate(_batches(samples, batch_rows(game) if game.branchable else _ENVIRONMENTS)):
-        # The first batch always asks the agents, which times them.
-        if batch == 1 and (known := walkable_tree(game, players, episodes)):
-            walks = [Walk(known, players, seating.tolist()) for seating in seatings]
-        tables = [
-            [TimedSeat(game, s, players[p], rngs[p], p, rows) for s, p in enumerate(o.tolist())]
-            for o in seatings
-        ]
-        payoffs, points = np.zeros((2, len(players), rows))
-        for _ in range(length):
-            for turn, (seating, table) in enumerate(zip(seatings, tables, strict=True)):
-                if turn == 0 or method == "plain":
-                    deals = dealer.integers(0, 2**64, rows, np.uint64)
-                returns, leaves = (
-                    walks[turn](deals, rngs) if walks else play_deals(game, table, deals, histories)
-                )
-                results = outcomes(returns)
-                payoffs[seating] += (returns if histories is None else estimators[turn](leaves)).T
-                points[seating] += results[0] + results[1] / 2
-                shares[seating] += np.count_nonzero(results, axis=2).T
-        moments.add(np.vstack((payoffs, points)).T / (length * len(seatings)))
-        for seated in (seated for table in tables for seated in table):
-            seconds[seated.player] += seated.seconds
-            decisions[seated.player] += seated.decisions
-
-    wins, draws, losses = shares.T / (samples * length * len(seatings))
-    stderr, wins_stderr = np.split(moments.stderr, 2)
-    if histories is not None:
-        for seating, estimator in zip(seatings, estimators, strict=True):
-            unseen = estimator.unseen_variance(samples * length) / (samples * length * len(seatings) ** 2)
-            stderr[seating] = np.sqrt(stderr[seating] ** 2 + unseen)
-    counts = (rounds * len(seatings), repetitions if adapting else 1, samples)
-    pace = seconds / np.where(decisions, decisions, np.nan)
-    return MatchResult(
-        method, *counts, moments.mean[: len(players)], stderr, wins, draws, losses, wins_stderr, pace
-    )
-
-
-def _batches(total: int, size: int) -> Iterator[int]:
-    return (min(size, total - start) for start in range(0, total, size))
+    mean = without_rounding_error(mean / len(seatings), tie_tolerance(tree.game, mean))
+    return MatchResult("exact", 0, 1, 0, mean, sure, wins, draws, losses, sure, seconds)

@@ -1,39 +1,52 @@
-"""What a match found, and the running sums from which a sampled one finds it."""
+"""The result of a match."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from evaluation.report.text import columns, number, percent, plus_minus
+from evaluation.intervals import t_quantile
+from evaluation.text import columns, html_table, number, percent, plus_minus
+from regret_envs.errors import InputError
 from regret_envs.util.jit import Array
 
 
 @dataclass(frozen=True, eq=False)
 class MatchResult:
-    """Each array has one entry for each player, in the order that they were given."""
+    """What `play_match` found. Print it for a table; a notebook draws it as one.
 
-    #: "exact", "plain", "duplicate" or "aivat".
+    Each array has one entry for each player, in the order that the players were given.
+
+    Attributes:
+        method: "exact", "plain", "duplicate" or "aivat".
+        episodes: The episodes of one repetition, over all seatings. Zero if the result is exact.
+        repetitions: How many times the match was played from a fresh start. It is 1 unless an agent adapts.
+        samples: How many independent samples the interval rests on.
+        mean: The mean return of an episode.
+        stderr: The standard error of `mean`, with an allowance for outcomes too rare to have been sampled.
+            It is zero in an exact match, and NaN where the sample gives no estimate.
+        wins: The share of episodes in which the player got more than every other. Like `draws` and
+            `losses`, it is NaN for an exact match on a tree that is too large to list.
+        draws: The share of episodes in which the player shared the lead.
+        losses: The share of episodes in which another player got more.
+        wins_stderr: The standard error of `wins + draws / 2`.
+        seconds_per_decision: The agent's time for one decision, measured over batches.
+    """
+
     method: str
-    #: The episodes of one repetition, over all seatings. Zero if the result is exact.
     episodes: int
     repetitions: int
-    #: How many independent samples the interval rests on.
     samples: int
-    #: The return for an episode.
     mean: Array
     stderr: Array
-    #: Shares of the episodes. NaN for an exact match on a tree too large to list.
     wins: Array
     draws: Array
     losses: Array
-    #: The standard error of wins + draws / 2.
     wins_stderr: Array
-    #: Measured in batches.
     seconds_per_decision: Array
 
     @property
@@ -43,36 +56,53 @@ class MatchResult:
 
     @property
     def interval(self) -> Array:
-        """[players, 2]: the ends of the 95% interval of `mean`."""
+        """The ends of the 95% interval of `mean`, as an array of shape [players, 2]."""
         return np.column_stack((self.mean - self.margin, self.mean + self.margin))
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON values, with None for NaN."""
+        """Convert the result for JSON.
+
+        Returns:
+            Each attribute by name, with lists for arrays and None for NaN.
+        """
         return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
 
     def describe(self, names: Sequence[str]) -> str:
+        """Lay the result out as `print` does, but with names in place of the players' numbers.
+
+        Args:
+            names: One name for each player.
+
+        Returns:
+            A table, and a last line that says how it was measured.
+
+        Raises:
+            InputError: If there is not one name for each player.
+        """
+        if isinstance(names, str) or len(names) != len(self.mean):
+            raise InputError(f"Give a list of {len(self.mean)} names, one for each player, not {names!r}.")
+        return f"{columns(self._rows(names))}\n{self._footnote()}"
+
+    def _rows(self, names: Iterable[object]) -> list[list[str]]:
         rows = [["player", "mean", "wins", "draws", "losses"]]
         shares = np.column_stack((self.wins, self.draws, self.losses))
         for name, mean, margin, own in zip(names, self.mean, self.margin, shares, strict=True):
             shown = number(mean) if self.method == "exact" else plus_minus(mean, margin)
-            rows.append([name, shown, *map(percent, own)])
-        last = "Exact." if self.method == "exact" else f"95% intervals, from {effort(self)}."
-        return f"{columns(rows)}\n{last}"
+            rows.append([str(name), shown, *map(percent, own)])
+        return rows
+
+    def _footnote(self) -> str:
+        return "Exact." if self.method == "exact" else f"95% intervals, from {effort(self)}."
 
     def __str__(self) -> str:
         return self.describe([str(player) for player in range(len(self.mean))])
 
-
-def t_quantile(samples: int) -> float:
-    """How many standard errors half of a 95% interval spans, by Student's t."""
-    if samples < 2:
-        return 1.0
-    from scipy.special import stdtrit
-
-    return float(stdtrit(samples - 1, 0.975))
+    def _repr_html_(self) -> str:
+        return html_table(self._rows(range(len(self.mean))), self._footnote())
 
 
 def effort(result: MatchResult) -> str:
+    """How a match was measured, in words."""
     if result.method == "exact":
         return "exact"
     times = f"{result.repetitions:,} repetitions of " if result.repetitions > 1 else ""
@@ -80,6 +110,7 @@ def effort(result: MatchResult) -> str:
 
 
 def from_dict(saved: dict[str, Any]) -> MatchResult:
+    """The inverse of `MatchResult.to_dict`."""
     values = {field.name: saved[field.name] for field in fields(MatchResult)}
     values.update({name: np.array(v, np.float64) for name, v in values.items() if type(v) is list})
     return MatchResult(**values)
@@ -92,25 +123,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, list):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-class Moments:
-    """The mean and its standard error, over samples that arrive in batches (Chan, Golub and LeVeque)."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.mean: Array = np.zeros(())
-        self._squares: Array = np.zeros(())
-
-    def add(self, samples: Array) -> None:
-        size, mean = len(samples), samples.mean(axis=0)
-        shift, total = mean - self.mean, self.count + size
-        within = np.square(samples - mean).sum(axis=0)
-        self._squares = self._squares + within + shift**2 * (self.count * size / total)
-        self.mean, self.count = self.mean + shift * (size / total), total
-
-    @property
-    def stderr(self) -> Array:
-        if self.count < 2:
-            return np.full(self.mean.shape, np.nan)
-        return np.sqrt(self._squares / (self.count - 1) / self.count)

@@ -5,17 +5,15 @@ from __future__ import annotations
 import base64
 from collections.abc import Sequence
 from importlib import resources
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
 from matplotlib.colors import to_hex
 
 from evaluation.report import pictures, tables
-from evaluation.report.text import number, percent, printable
-
-if TYPE_CHECKING:
-    from evaluation.tournament.standings import Standings
+from evaluation.standings.table import Standings
+from evaluation.text import number, percent, printable
 
 #: With more entrants than this, a cell is a colour, and its numbers show on hovering.
 _WITH_NUMBERS = 24

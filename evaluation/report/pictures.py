@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -14,11 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from evaluation.report.text import printable
+from evaluation.standings.table import Standings
+from evaluation.text import printable
 from regret_envs.util.jit import Array
-
-if TYPE_CHECKING:
-    from evaluation.tournament.standings import Standings
 
 #: Blue for a gain and red for a loss, which readers with poor colour vision can tell apart.
 HEAT = matplotlib.colormaps["RdBu"]
@@ -66,7 +64,7 @@ def _styles(game: Standings) -> dict[str, dict[str, Any]]:
 
 def _finish(axes: Axes, values: list[float], which: str) -> None:
     """Give the exploitability axis the scale that suits its values."""
-    positive = [value for value in values if value > 1e-12]
+    positive = [value for value in values if value > 1e-12 * max(values)]
     scale = axes.set_xscale if which == "x" else axes.set_yscale
     if positive and max(positive) > 20 * min(positive):
         scale("log") if len(positive) == len(values) else scale("symlog", linthresh=min(positive))
@@ -136,10 +134,11 @@ def _heat_map(axes: Axes, game: Standings) -> None:
     style: dict[str, Any] = {"parse_math": False, "fontsize": min(9, 220 / len(groups))}
     axes.set_xticks(range(len(labels)), labels, rotation=35, ha="right", rotation_mode="anchor", **style)
     axes.set_yticks(range(len(labels)), labels, **style)
+    ordinary = np.abs(np.nan_to_num(payoff)).max() >= 0.05
     for row, column in np.argwhere(np.isfinite(payoff)) if len(groups) <= _WITH_NUMBERS else ():
         value, ink = payoff[row, column], "white" if abs(places[row, column] - 0.5) > 0.3 else "black"
         digits = 3 if abs(value) < 1 and len(groups) <= 7 else 2
-        text = f"{round(value, digits) + 0.0:.{digits}f}" if abs(value) < 100 else f"{value:.3g}"
+        text = f"{round(value, digits) + 0.0:.{digits}f}" if ordinary and abs(value) < 100 else f"{value:.3g}"
         axes.text(column, row, text, ha="center", va="center", fontsize=8, color=ink)
     axes.set_title("What the row gets against the column")
     axes.spines[:].set_visible(False)

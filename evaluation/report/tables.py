@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evaluation.match.result import effort
-from evaluation.report.text import MISSING, columns, duration, number, percent, plus_minus, printable
-
-if TYPE_CHECKING:
-    from evaluation.tournament.standings import Standings
+from evaluation.standings.table import Standings
+from evaluation.text import (
+    MISSING,
+    columns,
+    duration,
+    html_block,
+    html_table,
+    html_text,
+    number,
+    percent,
+    plus_minus,
+    printable,
+)
 
 #: A larger cross-play table is wider than a terminal.
 _PRINTED_ENTRANTS = {False: 12, True: 7}
+_NOTEBOOK_ENTRANTS = 24
 _LISTED = 6
 
 
@@ -25,12 +35,7 @@ def _span(row: dict[str, Any], column: str) -> str:
 def _exploitability(row: dict[str, Any]) -> str:
     if row["exploitability_kind"] == "lower bound":
         return f"≥ {plus_minus(row['exploitability'], row['exploitability_margin'])}"
-    return _small(row["exploitability"])
-
-
-def _small(value: float | None) -> str:
-    """Exploitabilities span many orders of magnitude."""
-    return f"{value:.1e}" if value is not None and 1e-12 < value < 1e-3 else number(value)
+    return number(row["exploitability"])
 
 
 def figure(game: Standings, value: float | None, margin: float | None, places: int = 4) -> str:
@@ -69,7 +74,7 @@ def seeds(game: Standings) -> list[list[str]]:
         if not (values := [row[column] for row in rows if row[column] is not None]):
             return MISSING
         bound = "≥ " * (column == "exploitability" and rows[0]["exploitability_kind"] == "lower bound")
-        return f"{bound}{_small(statistics.median(values))} ({_small(min(values))} to {_small(max(values))})"
+        return f"{bound}{number(statistics.median(values))} ({number(min(values))} to {number(max(values))})"
 
     table = []
     for group in dict.fromkeys(row["group"] for row in game.rows):
@@ -125,6 +130,11 @@ def notes(game: Standings) -> list[str]:
         found.append(
             "≥ marks a lower bound from a trained responder: the true exploitability may be far higher."
         )
+    if game.bound_skipped:
+        found.append(
+            "Exploitability is left out: the tree does not fit, and episodes are so long that a bound would "
+            "cost far more than the matches. Set bound_nodes (--bound-nodes) to get one."
+        )
     if adapting := [name for name, entrant in game.entrants.items() if entrant.get("adaptive")]:
         found.append(f"An agent that adapts has no exploitability: {_some(adapting)}.")
     if game.seats > 2:
@@ -160,17 +170,38 @@ def failures(game: Standings) -> list[str]:
     return lines
 
 
-def _cross_play(game: Standings) -> str:
+def _cross_play_text(game: Standings) -> str:
     if len(game.names) > _PRINTED_ENTRANTS[game.sampled]:
         return "The cross-play table is too wide to print. It is in the page, and in the table of matches."
+    return f"What the row gets against the column:\n{columns(_cross_play(game))}"
+
+
+def _cross_play(game: Standings) -> list[list[str]]:
     rows = [["", *(f"[{place + 1}]" for place in range(len(game.names)))]]
     for place, name in enumerate(game.names):
         cells = zip(game.payoff[place], game.margin[place], strict=True)
         rows.append([f"[{place + 1}] {name}", *(figure(game, *cell, 3) for cell in cells)])
-    return f"What the row gets against the column:\n{columns(rows)}"
+    return rows
+
+
+def notebook(games: Sequence[Standings]) -> str:
+    """The terminal's tables as HTML, in which every name is escaped."""
+    parts = []
+    for game in games:
+        parts += [f"<h4>{html_text(f'{game.game}: {heading(game)}')}</h4>", html_table(standings(game))]
+        if table := seeds(game):
+            parts += ["<p>Over seeds, the median and the range:</p>", html_table(table)]
+        if len(game.names) <= _NOTEBOOK_ENTRANTS:
+            parts += ["<p>What the row gets against the column:</p>", html_table(_cross_play(game))]
+        lines = [*notes(game), *(f"FAILED: {line}" for line in failures(game))]
+        parts.append(f"<ul>{''.join(f'<li>{html_text(line)}</li>' for line in lines)}</ul>")
+    if len(games) > 1:
+        parts += ["<h4>Ranks by mean payoff</h4>", html_table(overall(games))]
+    return html_block("".join(parts))
 
 
 def terminal(games: Sequence[Standings]) -> str:
+    """Every game's tables and notes, as plain text."""
     parts = []
     for game in games:
         parts += [printable(f"{game.game}: {heading(game)}"), columns(standings(game))]
@@ -178,6 +209,6 @@ def terminal(games: Sequence[Standings]) -> str:
             [f"Over seeds, the median and the range:\n{columns(table)}"] if (table := seeds(game)) else []
         )
         lines = [*notes(game), *(f"FAILED: {line}" for line in failures(game))]
-        parts += [_cross_play(game), "\n".join(map(printable, lines))]
+        parts += [_cross_play_text(game), "\n".join(map(printable, lines))]
     parts += [f"Ranks by mean payoff:\n{columns(overall(games))}"] if len(games) > 1 else []
     return "\n\n".join(filter(None, parts))

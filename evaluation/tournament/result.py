@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 from evaluation.match.result import plain
 from evaluation.plots import check_plot_path
 from evaluation.report import tables
+from evaluation.standings.table import COLUMNS, Standings
 from evaluation.tournament.folder import REPORTS, check_format
-from evaluation.tournament.standings import COLUMNS, Standings
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError, check_choice
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.files import PathLike, spreadsheet_text, write_atomically
@@ -120,6 +120,9 @@ class TournamentResult:
 
     def __str__(self) -> str:
         return tables.terminal(self._games)
+
+    def _repr_html_(self) -> str:
+        return tables.notebook(self._games)
 
     def __repr__(self) -> str:
         return f"<TournamentResult for {', '.join(game.game for game in self._games)}>"

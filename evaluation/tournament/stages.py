@@ -12,9 +12,12 @@ import numpy as np
 from agents.core.learner import Learner
 from evaluation.jobs.payload import Payload
 from evaluation.jobs.result_cache import Finished, Task
-from evaluation.match.play import exact_match, seatings_of
+from evaluation.match.play import exact_match
+from evaluation.match.result import plain
+from evaluation.match.seatings import seatings_of
+from evaluation.standings.lineups import lineups
 from evaluation.tournament import jobs
-from evaluation.tournament.entrants import Entrant, lineups
+from evaluation.tournament.entrants import Entrant
 from evaluation.tournament.identity import digest, is_ours, key_of
 from evaluation.tournament.jobs import Done, Failed, Job
 from evaluation.tournament.recipe import Recipe
@@ -133,6 +136,7 @@ class Stages:
             "game": str(game),
             "seats": game.num_players,
             "payoff_sum": game.payoff_sum,
+            "payoff_range": plain(list(game.payoff_range)),
             "perfect_recall": game.perfect_recall,
             "entrants": list(self._entrants.values()),
             "matches": sorted(self._matches, key=lambda match: match["players"]),

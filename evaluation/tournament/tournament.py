@@ -11,7 +11,8 @@ from typing import Any
 
 from evaluation.jobs.result_cache import ResultCache, Task
 from evaluation.jobs.workers import BorrowedWorkers, LocalWorkers, Workers
-from evaluation.match.play import MAX_EPISODES, MAX_REPETITIONS, aivat_tree, choose_method
+from evaluation.match.aivat import aivat_tree
+from evaluation.match.play import MAX_EPISODES, MAX_REPETITIONS, choose_method
 from evaluation.tournament import jobs
 from evaluation.tournament.entrants import Entry, fields_of
 from evaluation.tournament.folder import FORMAT, Folder

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from evaluation.match.result import MatchResult, from_dict, plain, t_quantile
-from evaluation.tournament import ratings
-from evaluation.tournament.entrants import rotations
-from evaluation.tournament.ratings import Rating
+from evaluation.intervals import rounding_error, t_quantile, without_rounding_error
+from evaluation.match.result import MatchResult, from_dict, plain
+from evaluation.standings import ratings
+from evaluation.standings.lineups import rotations
+from evaluation.standings.ratings import Rating
 from regret_envs.util.jit import Array
 
 #: An exact match weighs as much as this many episodes against the prior of the Elo ratings.
@@ -29,7 +30,7 @@ _Match = tuple[list[int], MatchResult]
 
 
 class Standings:
-    """`rows` has one dict of `COLUMNS` for each entrant, best first, and the matrices are in that order.
+    """One game's results. `rows` has a dict of `COLUMNS` for each entrant, best first, as the matrices are.
 
     An entrant with a failed match is not ranked, and its other matches count for no one, so that all who are
     ranked have met the same field.
@@ -45,6 +46,11 @@ class Standings:
             entrant["name"]: entrant for entrant in document["entrants"]
         }
         self.matches = [(match["players"], from_dict(match)) for match in document["matches"]]
+        self.bound_skipped = bool(document.get("bound_skipped"))
+        ends = [end for end in document.get("payoff_range", ()) if end is not None]
+        payoffs = [*ends, *(mean for _, result in self.matches for mean in result.mean.tolist())] or [0.0]
+        #: Payoffs that differ by no more than this are equal but for rounding.
+        self.tolerance = rounding_error(min(payoffs), max(payoffs))
         out = self._unranked()
         ranked = [name for name in sorted(self.entrants) if name not in out]
         rows = {name: self._row(name) for name in sorted(self.entrants)}
@@ -53,14 +59,16 @@ class Standings:
             for column, values in self._rank(ranked).items():
                 for name, value in zip(ranked, plain(values), strict=True):
                     rows[name][column] = value
-        # Rounded, so that equals go in order of name whatever the last bits of their sums are.
+        # Rounded, so that equal entrants go in order of name, whatever the last bits of their sums are.
+        step = self.tolerance or 1.0
         self.rows = sorted(
-            rows.values(), key=lambda row: (row["rank"] is None, -round(row["payoff"] or 0, 12))
+            rows.values(), key=lambda row: (row["rank"] is None, -round((row["payoff"] or 0) / step))
         )
         self.names: list[str] = [row["name"] for row in self.rows]
         matches = self._among(self.names)
         #: The row's mean payoff with the column at the table, its margin, and its wins, draws and losses.
         self.payoff, self.margin, *self.outcomes = _cross_play(matches, len(self.names))
+        self.payoff = without_rounding_error(self.payoff, self.tolerance)
         for row, pace in zip(self.rows, _pace(matches, len(self.names)), strict=True):
             row["seconds_per_decision"] = pace or row["seconds_per_decision"]
 
@@ -96,8 +104,7 @@ class Standings:
         return [([place[name] for name in players], result) for players, result in kept]
 
     def _rank(self, names: list[str]) -> dict[str, Array]:
-        matches = self._among(names)
-        tolerance = 1e-10 * max(np.abs(result.mean).max() for _, result in matches)
+        matches, tolerance = self._among(names), self.tolerance
         mean, (wins, draws, losses) = _mean_payoff(matches, len(names), tolerance)
         columns = dict(zip(("rank", "rank_worst"), mean.ranks(), strict=True))
         columns |= {"payoff": mean.value, "payoff_margin": mean.margin}
@@ -110,7 +117,8 @@ class Standings:
         for loop, members in ratings.cycles(payoff - payoff.T > margin + margin.T + tolerance):
             self.cycles.append({"cycle": [names[i] for i in loop], "among": [names[i] for i in members]})
         if self.payoff_sum is not None:
-            nash, columns["nash_weight"] = ratings.nash_averaging((payoff - payoff.T) / 2, margin)
+            advantage = without_rounding_error((payoff - payoff.T) / 2, tolerance)
+            nash, columns["nash_weight"] = ratings.nash_averaging(advantage, margin, tolerance)
             columns |= _columns("nash_average", nash)
             if np.isfinite(won).all():
                 columns |= _columns(
@@ -144,7 +152,7 @@ def _mean_payoff(matches: list[_Match], size: int, tolerance: float) -> tuple[Ra
     # What one gains in a match, the other loses: exactly so in a two-seat zero-sum game, and at worst in any.
     products = -(errors.T @ errors).toarray()
     np.fill_diagonal(products, -products.diagonal())
-    return ratings.rating_from(value, products, tolerance), outcomes
+    return ratings.rating_from(without_rounding_error(value, tolerance), products, tolerance), outcomes
 
 
 def _cross_play(matches: list[_Match], size: int) -> list[Array]:
@@ -168,7 +176,7 @@ def _evidence(matches: list[_Match], size: int) -> tuple[Array, Array]:
     for (one, other), result in matches:
         games[one, other] = result.episodes * result.repetitions or EXACT_EPISODES
         if result.samples:
-            # A few samples that all agree have no spread, and yet prove little.
+            # Older result files give a standard error of zero where all the samples agreed.
             margin = t_quantile(result.samples) * result.wins_stderr[0]
             margins[one, other] = np.maximum(margin, 1 / result.samples)
     return games + games.T, margins + margins.T

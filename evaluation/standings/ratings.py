@@ -66,13 +66,14 @@ def bradley_terry(scores: Array, games: Array, margins: Array) -> Rating:
     return rating_from((logits - logits.mean()) * ELO_PER_LOGIT, products, 1e-6)
 
 
-def nash_averaging(table: Array, margins: Array) -> tuple[Rating, Array]:
+def nash_averaging(table: Array, margins: Array, rounding: float = 0.0) -> tuple[Rating, Array]:
     """Each agent's payoff against the most even Nash mixture (Balduzzi et al. 2018), and its weight.
 
-    `table` is antisymmetric. The margins come from solving it again with noise of its own margins' size.
+    `table` is antisymmetric, and its entries may be off by `rounding`. The ratings' margins come from a
+    bootstrap, which solves the table again with noise of the size of its own `margins`.
     """
     scale = np.abs(table).max() or 1.0
-    mixture, tolerance = _nash_mixture(table / scale), 1e-8 * scale
+    mixture, tolerance = _nash_mixture(table / scale, rounding / scale), 1e-8 * scale + rounding
     value = table @ mixture
     value[np.abs(value) < tolerance] = 0
     above = value[:, None] - value > tolerance
@@ -89,9 +90,9 @@ def nash_averaging(table: Array, margins: Array) -> tuple[Rating, Array]:
     return Rating(value, np.quantile(np.abs(draws - value), 0.95, axis=0), above & sure), mixture
 
 
-def _nash_mixture(table: Array) -> Array:
+def _nash_mixture(table: Array, rounding: float = 0.0) -> Array:
     """Agents with equal rows count as one, or entering one twice would draw entropy towards it."""
-    twin = np.array([(np.abs(table - row).max(axis=1) <= 1e-12).argmax() for row in table])
+    twin = np.array([(np.abs(table - row).max(axis=1) <= 1e-12 + rounding).argmax() for row in table])
     kept, group, copies = np.unique(twin, return_inverse=True, return_counts=True)
     mixture: Array = (_most_even_equilibrium(table[np.ix_(kept, kept)]) / copies)[group]
     return mixture

@@ -26,7 +26,7 @@ from regret_envs.util.keys import mix
 _TABLES = (CFRAgent, TabularAgent, BestResponse, RandomAgent)
 
 
-def walkable_tree(game: Game, players: Sequence[Policy], episodes: int) -> Tree | None:
+def tree_for_tables(game: Game, players: Sequence[Policy], episodes: int) -> Tree | None:
     """The game's tree, if these agents can walk it and these episodes repay listing it."""
     if not (game.branchable and all(type(agent) in _TABLES for agent in players)):
         return None
@@ -36,7 +36,7 @@ def walkable_tree(game: Game, players: Sequence[Policy], episodes: int) -> Tree 
         return None
 
 
-class Walk:
+class TablePlayout:
     """Plays one seating, which lists the player in each seat."""
 
     def __init__(self, tree: Tree, players: Sequence[Policy], seating: Sequence[int]) -> None:

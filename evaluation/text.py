@@ -1,7 +1,8 @@
-"""Numbers and tables as text."""
+"""Numbers and tables as text, and as HTML for notebooks."""
 
 from __future__ import annotations
 
+import html
 import math
 import unicodedata
 from collections.abc import Sequence
@@ -10,16 +11,16 @@ MISSING = "-"
 
 
 def number(value: float | None, places: int = 4) -> str:
+    """A figure with so many decimal places, or with three digits and an exponent if those would hide it."""
     if value is None or math.isnan(value):
         return MISSING
-    # What would round to nothing keeps its sign and size, since near an equilibrium every gap is that small.
-    if places and 1e-12 < abs(value) < 10.0**-places:
-        return f"{value:.1e}"
+    if (places and 0 < abs(value) < 10.0 ** (1 - places)) or abs(value) >= 1e15:
+        return f"{value:.2e}"
     return f"{round(value, places) + 0.0:.{places}f}"
 
 
 def plus_minus(value: float | None, margin: float | None, places: int = 4) -> str:
-    """A value with its margin, which is "?" where one sample gave none."""
+    """A value with its margin, which is "?" where the sample gave none."""
     if value is None or math.isnan(value):
         return MISSING
     unknown = margin is None or math.isnan(margin)
@@ -58,3 +59,27 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         lines.append("  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip())
     return "\n".join(lines)
+
+
+def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:
+    """`columns` for a notebook, which styles the table. Every cell is escaped."""
+
+    def cell(tag: str, text: str, side: str) -> str:
+        return f'<{tag} style="text-align:{side}">{html_text(text)}</{tag}>'
+
+    def line(row: Sequence[str], tag: str) -> str:
+        return f"<tr>{cell('th', row[0], 'left')}{''.join(cell(tag, text, 'right') for text in row[1:])}</tr>"
+
+    body = "".join(line(row, "td") for row in rows[1:])
+    table = f"<table><thead>{line(rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
+    return html_block(table + (f"<p>{html_text(caption)}</p>" if caption else ""))
+
+
+def html_text(text: str) -> str:
+    """Text that a browser shows as it is."""
+    return html.escape(printable(text))
+
+
+def html_block(markup: str) -> str:
+    """Markup in a block where a notebook does not read dollar signs as mathematics."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'

@@ -1,0 +1,132 @@
+"""A match that is sampled, with an interval for each player's mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from evaluation.intervals import Moments, Swing, allow_for_rare_episodes, without_rounding_error
+from evaluation.match.aivat import Estimator, aivat_tree, estimators_for
+from evaluation.match.episodes import TimedSeat, play_deals
+from evaluation.match.histories import Histories, histories_of, outcomes, tie_tolerance
+from evaluation.match.result import MatchResult
+from evaluation.match.table_playout import TablePlayout, tree_for_tables
+from regret_envs.engines.playout import batch_rows
+from regret_envs.game import Game
+from regret_envs.policy import Policy, is_adaptive
+from regret_envs.util.jit import Array
+
+#: The batch size for a game that cannot branch, where each row is a whole environment of another library.
+_ENVIRONMENTS = 64
+
+
+class _Tally:
+    """What each player has got so far. A sample's episodes are added, and then the sample is closed."""
+
+    def __init__(self, game: Game) -> None:
+        self._game, self._moments, self.swing = game, Moments(), Swing(game.payoff_range)
+        self._shares = np.zeros((game.num_players, 3))
+        self._sums: Array | None = None
+        self._tolerance = 0.0
+        self.seconds, self.decisions = np.zeros((2, game.num_players))
+
+    def add(self, seating: Array, returns: Array, estimates: Array) -> None:
+        """One episode of each sample in the batch. `estimates` are the returns, or AIVAT's in their place."""
+        if self._sums is None:
+            self._sums = np.zeros((2, len(seating), len(returns)))
+        tolerance = tie_tolerance(self._game, returns)
+        self._tolerance, results = max(self._tolerance, tolerance), outcomes(returns, tolerance)
+        self._sums[0, seating] += estimates.T
+        self._sums[1, seating] += results[0] + results[1] / 2
+        self._shares[seating] += np.count_nonzero(results, axis=2).T
+        self.swing.add(returns)
+
+    def close_samples(self, episodes_each: int) -> None:
+        assert self._sums is not None
+        self._moments.add(np.vstack(list(self._sums)).T / episodes_each)
+        self._sums = None
+
+    def result(
+        self, method: str, episodes: int, repetitions: int, widen: Callable[[Array, int], Array]
+    ) -> MatchResult:
+        """`widen(stderr, episodes)` adds the allowance for rare episodes."""
+        played = episodes * repetitions
+        mean = without_rounding_error(np.split(self._moments.mean, 2)[0], self._tolerance)
+        stderr, wins_stderr = np.split(self._moments.stderr, 2)
+        stderr = widen(stderr, played)
+        wins, draws, losses = self._shares.T / played
+        return MatchResult(
+            *(method, episodes, repetitions, self._moments.count, mean, stderr, wins, draws, losses),
+            wins_stderr=allow_for_rare_episodes(wins_stderr, 1.0, played),
+            seconds_per_decision=self.seconds / np.where(self.decisions, self.decisions, np.nan),
+        )
+
+
+def sampled_match(
+    game: Game,
+    players: list[Policy],
+    seatings: list[Array],
+    *,
+    episodes: int,
+    method: str,
+    seed: int,
+    repetitions: int,
+    max_nodes: int | None,
+) -> MatchResult:
+    """`play_match` with `episodes`, for arguments that are already checked."""
+    histories: Histories | None = None
+    estimators: list[Estimator] = []
+    if method == "aivat":
+        tree = aivat_tree(game, max_nodes)
+        histories, estimators = histories_of(tree), estimators_for(tree, players, seatings)
+    adapting = any(map(is_adaptive, players))
+    rounds = -(-episodes // len(seatings))
+    dealer, *rngs = np.random.default_rng(seed).spawn(1 + len(players))
+
+    # One row of a batch is one sample: a deal in every seating or, if an agent adapts, a whole repetition.
+    samples, length = (repetitions, rounds) if adapting else (rounds, 1)
+    size = batch_rows(game) if game.branchable else _ENVIRONMENTS
+    tally = _Tally(game)
+    shortcuts: list[TablePlayout] = []
+    for start in range(0, samples, size):
+        rows = min(size, samples - start)
+        # The first batch always asks the agents, which times them.
+        if start == size and (known := tree_for_tables(game, players, episodes)):
+            shortcuts = [TablePlayout(known, players, seating.tolist()) for seating in seatings]
+        tables = [
+            [TimedSeat(game, seat, players[p], rngs[p], p, rows) for seat, p in enumerate(seating.tolist())]
+            for seating in seatings
+        ]
+        for _ in range(length):
+            for turn, (seating, table) in enumerate(zip(seatings, tables, strict=True)):
+                if turn == 0 or method == "plain":
+                    deals = dealer.integers(0, 2**64, rows, np.uint64)
+                returns, leaves = (
+                    shortcuts[turn](deals, rngs) if shortcuts else play_deals(game, table, deals, histories)
+                )
+                tally.add(seating, returns, estimators[turn](leaves) if estimators else returns)
+        tally.close_samples(length * len(seatings))
+        for seat in (seat for table in tables for seat in table):
+            tally.seconds[seat.player] += seat.seconds
+            tally.decisions[seat.player] += seat.decisions
+
+    def widen(stderr: Array, played: int) -> Array:
+        if estimators:
+            return _widen_aivat(stderr, played, estimators, seatings)
+        return allow_for_rare_episodes(stderr, tally.swing.value, played)
+
+    return tally.result(method, rounds * len(seatings), repetitions if adapting else 1, widen)
+
+
+def _widen_aivat(
+    stderr: Array, episodes: int, estimators: Sequence[Estimator], seatings: Sequence[Array]
+) -> Array:
+    """AIVAT knows every leaf's estimate, so it needs no payoff range to allow for the rare ones."""
+    swing = max(estimator.largest_deviation() for estimator in estimators)
+    variance = np.square(allow_for_rare_episodes(stderr, swing, episodes))
+    deals = episodes // len(seatings)
+    for seating, estimator in zip(seatings, estimators, strict=True):
+        variance[seating] += estimator.unseen_variance(deals) / (deals * len(seatings) ** 2)
+    widened: Array = np.sqrt(variance)
+    return widened

@@ -1,0 +1,1 @@
+"""From the matches of a round robin to its ranks and ratings."""
