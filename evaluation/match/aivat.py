@@ -79,14 +79,13 @@ class Estimator:
 
         Near an equilibrium nearly all of the variance comes from rare blunders. A sample that holds none
         would otherwise claim an interval that is far too narrow. The model is only a prior: the more
-        such leaves it expected among the `draws`, the less it is believed. At most, it adds two imagined
-        episodes, as `allow_for_rare_episodes` does.
+        such leaves it expected among the `draws`, the less it is believed.
         """
         squares = np.square(self._estimates[self._leaves] - self._sample_mean())
         # The factor keeps rounding from putting a leaf beyond one that it ties with.
         beyond = squares > 1.001 * squares[self._visits[self._leaves] > 0].max(axis=0)
         chances = self._reach[:, None] * beyond
-        variance: Array = 2 * (chances * squares).sum(axis=0) / (1 + draws * chances.sum(axis=0))
+        variance: Array = (chances * squares).sum(axis=0) / (1 + draws * chances.sum(axis=0))
         return variance
 
 

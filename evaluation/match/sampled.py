@@ -125,8 +125,10 @@ def _widen_aivat(
     """AIVAT knows every leaf's estimate, so it needs no payoff range to allow for the rare ones."""
     swing = max(estimator.largest_deviation() for estimator in estimators)
     variance = np.square(allow_for_rare_episodes(stderr, swing, episodes))
-    deals = episodes // len(seatings)
+    deals, unseen = episodes // len(seatings), np.zeros(len(stderr))
     for seating, estimator in zip(seatings, estimators, strict=True):
-        variance[seating] += estimator.unseen_variance(deals) / (deals * len(seatings) ** 2)
-    widened: Array = np.sqrt(variance)
+        unseen[seating] += estimator.unseen_variance(deals) / (deals * len(seatings) ** 2)
+    # The model's term is worth about one imagined episode. Where it is all that there is, it counts twice.
+    total = variance + unseen
+    widened: Array = np.sqrt(total + unseen * np.square(unseen / np.where(total, total, 1)))
     return widened
