@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 from agents.cfr.agent import CFRAgent
 from agents.core.agent import Agent
-from agents.core.storage import load_agent
+from agents.core.learner import Learner
+from agents.core.making import load_agent, make
+from agents.core.registry import register
 from agents.matrix.agent import RegretMatchingAgent
 from agents.matrix.matcher import RegretMatcher
 from agents.matrix.opponents import BeatLastAgent, CycleAgent, FictitiousPlayAgent
@@ -42,6 +44,7 @@ __all__ = [
     "FictitiousPlayAgent",
     "FixedAgent",
     "FunctionAgent",
+    "Learner",
     "MCCFRAgent",
     "RETREAgent",
     "RandomAgent",
@@ -51,6 +54,8 @@ __all__ = [
     "TabularAgent",
     "from_openspiel",
     "load_agent",
+    "make",
+    "register",
     "tabulate",
     "to_openspiel",
     "train_baseline",

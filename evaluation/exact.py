@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from agents.policies.simple import RandomAgent
-from agents.policies.tabular import BestResponse
+from agents.policies.tabular import BestResponse, SparseRows
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import check_int
 from regret_envs.loading.spec import GameLike, load_game
@@ -25,7 +25,7 @@ def expected_returns(game: GameLike, players: Players, *, max_nodes: int | None 
     game = load_game(game)
     seated = seat_players(game, players, fixed_for="An exact value")
     tree = get_tree(game, max_nodes)
-    return tree.values(tree.profile(seated))[0]
+    return tree.expected_returns(tree.profile(seated))
 
 
 def nash_conv(game: GameLike, players: Players, *, max_nodes: int | None = None) -> float:
@@ -58,8 +58,7 @@ def best_response(
     value, actions = tree.best_response(
         tree.profile([None if s == seat else a for s, a in enumerate(others)]), seat
     )
-    table = np.zeros((len(actions), game.num_actions))
-    table[np.arange(len(actions)), actions] = 1
+    table = SparseRows(np.arange(len(actions) + 1, dtype=np.int64), actions, np.ones(len(actions)))
     response = BestResponse(game, KeyIndex(tree.keys[tree.infosets_of(seat)]), table, seat)
     response.value = value
     return response

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -32,6 +32,54 @@ P = TypeVar("P", bound=Policy)
 
 def is_adaptive(agent: Policy) -> bool:
     return bool(getattr(agent, "adaptive", False))
+
+
+_PLAYING = ("action_probs", "batch_probs")
+
+
+def plays_like(agent: object, kind: type) -> bool:
+    """Whether an agent answers with exactly this class's methods.
+
+    A wrapper does not, whatever it forwards. Nor does a subclass or an instance that replaces one of them.
+    """
+    own = type(agent)
+    return issubclass(own, kind) and all(
+        getattr(own, name, None) is getattr(kind, name, None) and name not in vars(agent) for name in _PLAYING
+    )
+
+
+def is_exactly(agent: object, kind: type) -> bool:
+    """Whether an agent is of this very class, and has none of its methods replaced."""
+    return type(agent) is kind and not any(callable(getattr(kind, name, None)) for name in vars(agent))
+
+
+_holders: dict[type, tuple[Callable[[Any, Any], Any], list[Any]]] = {}
+
+
+def holds_strategy(kind: type, give: Callable[[Any, Any], Any]) -> None:
+    """Let the exact engines read the strategy of a class's agents whole, in place of asking about each part.
+
+    `give(agent, engine)` returns the strategy in that engine's own form, or None if it has no such form.
+    """
+    _holders[kind] = give, [getattr(kind, name) for name in _PLAYING]
+
+
+def held_strategy(agent: object, engine: object) -> Any:
+    """An agent's whole strategy in an engine's form, if it surely plays that strategy. Otherwise None."""
+    kind = type(agent)
+    if kind not in _holders or not is_exactly(agent, kind):
+        return None
+    give, methods = _holders[kind]
+    return give(agent, engine) if methods == [getattr(kind, name) for name in _PLAYING] else None
+
+
+def frozen(agent: Any) -> Any:
+    """A fixed copy of an agent. A wrapper is copied itself, even if it forwards `freeze` to what it wraps."""
+    if hasattr(type(agent), "freeze"):
+        return agent.freeze()
+    fixed = copy.deepcopy(agent)
+    fixed.adaptive = False
+    return fixed
 
 
 def check_seated(game: Game, agent: Any, seat: int | None = None) -> None:
@@ -113,7 +161,7 @@ def _normalise(probs: Array, masks: Array) -> int:
 def checked_probs(
     agent: object, answer: Any, masks: Array, game: Game | None = None, states: Array | None = None
 ) -> Array:
-    """An agent's answer as float64 distributions. With the game and states, an error names the set."""
+    """An agent's answer as float64 distributions. Given the states, an error names the information set."""
     who = type(agent).__name__
     try:
         probs = np.array(answer, dtype=np.float64, order="C")
@@ -146,7 +194,7 @@ def ask(game: Game, agent: Policy, states: Array) -> Array:
 
 
 def ask_observed(game: Game, agent: Policy, tensors: Array, masks: Array, states: Array | None) -> Array:
-    """`ask`, for a caller that has the observations already. With the states, an error names the set."""
+    """`ask`, for a caller that has the observations already. The states serve only for error messages."""
     observation = {"observation": tensors, "action_mask": masks.copy()}
     return checked_probs(agent, agent.action_probs(observation), masks, game, states)
 

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from agents.core import observations
+from agents.core.agent import Agent
+from regret_envs.game import caveats
+from regret_envs.policy import holds_strategy, plays_like
+from regret_envs.util.keys import observation_keys
 import copy
 import os
 import threading
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from agents.cfr.kernel import Tables, iterate
-from agents.core.learner import Learner
+from agents.core.learner import Learner, locked
 from agents.core.rules import make_rule
-from agents.core.storage import Contents
-from agents.policies.tabular import TabularAgent, table_of
+from agents.core.storage import checked_array
+from agents.policies.tabular import TabularAgent, rows_of, table_of
 from regret_envs.engines.sequence_form import Tree, get_tree
-from regret_envs.errors import check_int
+from regret_envs.errors import InputError, check_int
 from regret_envs.loading.spec import GameLike
 from regret_envs.util.jit import Array
 from regret_envs.util.simd import new_barrier
@@ -27,14 +33,28 @@ _STORED = ("regrets", "strategy", "average")
 
 
 class CFRAgent(Learner):
-    """Solves a game exactly. It plays its average strategy, which in a two-player constant-sum game
-    approaches a Nash equilibrium.
+    """Counterfactual regret minimisation on the whole game.
 
-    `alpha`, `beta` and `gamma` replace the variant's discounts. The result is the same for any number of
-    `threads`; by default large trees use the available cores.
+    It plays its average strategy, which in a two-player constant-sum game approaches a Nash equilibrium.
+
+    Args:
+        game: The game, or its spec. It must have perfect recall.
+        variant: The regret rule: "cfr", "cfr+", "linear", "dcfr", "dcfr+", "pcfr+" or "pdcfr+".
+        alpha: Replaces the variant's discount of positive regret.
+        beta: Replaces its discount of negative regret.
+        gamma: Replaces its discount of the average strategy.
+        threads: How many threads to use. By default, large trees use all cores. The result is the same.
+        max_nodes: The largest tree to compile. By default, the game's own limit.
+
+    Raises:
+        RegretError: If the game is too large or lacks perfect recall, or the variant has no such discount.
+
+    Example:
+        >>> import agents, evaluation
+        >>> agent = agents.CFRAgent("kuhn").learn(target=1e-4)
+        >>> round(float(evaluation.expected_returns("kuhn", agent)[0]), 3)
+        -0.056
     """
-
-    _kind = "cfr"
 
     def __init__(
         self,
@@ -60,43 +80,73 @@ class CFRAgent(Learner):
         self._tables = Tables(np.zeros(size), strategy, np.zeros(size), tree.reach(strategy), np.zeros(size))
         self._average: TabularAgent | None = None
 
+    @locked
     def average_policy(self) -> TabularAgent:
-        """The average strategy as it is now, which is what the agent plays."""
+        """The average strategy as it is now, which is what the agent plays.
+
+        Returns:
+            A table that later learning does not change.
+        """
         if self._average is None:
-            tree = self._exact_tree()
+            tree = self._tree()
             self._average = table_of(tree, tree.normalise(self._tables.average))
         return self._average
 
+    @locked
     def current_policy(self) -> TabularAgent:
-        """The strategy of the next iteration. It need not converge."""
-        return table_of(self._exact_tree(), self._tables.strategy)
+        """The strategy of the next iteration, which need not converge.
 
-    def freeze(self) -> TabularAgent:
-        return copy.copy(self.average_policy())
+        Returns:
+            A table that later learning does not change.
+        """
+        return table_of(self._tree(), self._tables.strategy)
+
+    @locked
+    def cumulative_regrets(self, observation: Any) -> Array:
+        """The solver's own sums of counterfactual regret, after the variant's discounts and floor.
+
+        Args:
+            observation: One observation or a batch, or a `State`.
+
+        Returns:
+            One number for each action, which is 0 for an illegal one.
+        """
+        tensors, masks, single = observations.split(observation, self.game)
+        tree, regrets = self._tree(), np.zeros(masks.shape)
+        infosets = tree.index.find(observation_keys(tensors, masks))
+        if (masks[infosets < 0] != 0).any():
+            raise InputError(f"This observation is of no information set of {self.game}.")
+        regrets[masks != 0] = self._tables.regrets[tree.sequences_at(infosets[infosets >= 0])[1]]
+        return regrets[0] if single else regrets
+
+    def freeze(self) -> Agent:
+        return copy.copy(self.average_policy()) if plays_like(self, CFRAgent) else super().freeze()
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self.average_policy().batch_probs(tensors, masks)
 
-    def __repr__(self) -> str:
-        sure = self.game.num_players == 2 and self.game.payoff_sum is not None
-        return super().__repr__() if sure else f"{super().__repr__()[:-1]}; no Nash guarantee in this game>"
+    def step(self) -> int:
+        return self._iterate(1)
 
-    def _exact_tree(self) -> Tree:
+    def step_many(self, count: int) -> tuple[int, int]:
+        return count, self._iterate(count)
+
+    def measure(self) -> float:
+        return self._tree().exploitability(self)
+
+    def __repr__(self) -> str:
+        unsure = self.game.num_players != 2 or self.game.payoff_sum is None
+        return f"{super().__repr__()[:-1]}; no Nash guarantee in this game>" if unsure else super().__repr__()
+
+    def _tree(self) -> Tree:
         return get_tree(self.game, self._num_nodes)
 
-    def _strategy_on(self, tree: Tree) -> Array | None:
-        # A subclass that plays differently must be asked like any other agent.
-        plain = (
-            type(self).batch_probs is CFRAgent.batch_probs
-            and type(self).action_probs is CFRAgent.action_probs
-        )
-        return tree.normalise(self._tables.average) if plain else None
+    @locked
+    def _strategy_on(self, tree: object) -> Array | None:
+        return self._tree().normalise(self._tables.average) if tree is self._tree() else None
 
-    def _nodes_per_iteration(self) -> float:
-        return self._num_nodes * self.game.num_players
-
-    def _iterate(self, count: int) -> None:
-        tree, barrier = self._exact_tree(), new_barrier()
+    def _iterate(self, count: int) -> int:
+        tree, barrier = self._tree(), new_barrier()
         threads = self._threads or _useful_threads(tree)
         shared = (tree.treeplex, tree.payoffs, self._tables, self._rule, self.iterations, count)
         self._average = None
@@ -117,28 +167,34 @@ class CFRAgent(Learner):
                 worker.start()
             for worker in workers:
                 worker.join()
-        self.iterations += count
-        self.nodes_touched += count * int(self._nodes_per_iteration())
+        return count * self._num_nodes * self.game.num_players
 
-    def _pack(self) -> Contents:
-        tree = self._exact_tree()
+    def saved_options(self) -> dict[str, Any]:
+        return dict(self._settings) if type(self).__init__ is CFRAgent.__init__ else super().saved_options()
+
+    def state_dict(self) -> dict[str, Any]:
+        tree = self._tree()
         order = _file_order(tree)
-        tensors = {name: getattr(self._tables, name)[order] for name in _STORED}
-        state = self._counters() | {"tree_nodes": self._num_nodes}
-        return Contents(self._settings, state, tensors | {"keys": np.sort(tree.keys)})
+        tables = {name: getattr(self._tables, name)[order] for name in _STORED}
+        return tables | {"keys": np.sort(tree.keys), "tree_nodes": self._num_nodes}
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        agent = cls(game, **contents.settings, max_nodes=max(game.max_nodes, contents.state["tree_nodes"]))
-        agent._restore_counters(contents)
-        tree = agent._exact_tree()
-        if not np.array_equal(contents.tensors["keys"], np.sort(tree.keys)):
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        tree = self._tree()
+        if not np.array_equal(state["keys"], np.sort(tree.keys)):
             raise ValueError("its information sets are not the game's")
         order = _file_order(tree)
-        for name in _STORED:
-            getattr(agent._tables, name)[order] = contents.tensor(name, np.float64, len(order))
-        agent._tables.reach[:] = tree.reach(agent._tables.strategy)
-        return agent
+        for name, values in [(name, checked_array(state, name, np.float64, len(order))) for name in _STORED]:
+            getattr(self._tables, name)[order] = values
+        self._tables.reach[:], self._average = tree.reach(self._tables.strategy), None
+
+    @classmethod
+    def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
+        # The agent may have been made with a raised limit.
+        get_tree(game, max(game.max_nodes, state["tree_nodes"]), recall_for="CFR")
+        return super().from_saved(game, options, state)
+
+
+holds_strategy(CFRAgent, CFRAgent._strategy_on)
 
 
 def _file_order(tree: Tree) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from agents.core.rules import Rule, Step, accumulate, preference, step_at
 from regret_envs.engines.sequence_form.layout import Treeplex
 from regret_envs.engines.sequence_form.passes import group_at
-from regret_envs.engines.sequence_form.payoffs import Payoffs, gradient
+from regret_envs.engines.sequence_form.payoffs import Payoffs, counterfactual_values
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.simd import wait_for_all
 
@@ -96,7 +96,7 @@ def iterate(
         step = step_at(rule, float(t))
         for seat in range(len(treeplex.roots) - 1):
             top, bottom = treeplex.seat_levels[seat], treeplex.seat_levels[seat + 1]
-            gradient(payoffs, treeplex.roots, seat, tables.reach, tables.values, work, thread, threads)
+            counterfactual_values(payoffs, treeplex.roots, seat, tables.reach, tables.values, work, thread, threads)
             wait_for_all(barrier, threads)
             for level in range(bottom - 1, top - 1, -1):
                 low, high = _share(treeplex, level, thread, threads)

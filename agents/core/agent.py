@@ -1,13 +1,16 @@
-"""The one interface through which every agent is played and measured."""
+"""The one interface through which every agent is played, measured and saved."""
 
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from agents.core import observations, storage
+from agents.core import observations, registry, storage
+from agents.core.options import options_given, snapshot
 from regret_envs.engines.playout import sample
 from regret_envs.errors import InputError, InputTypeError, check_int
 from regret_envs.game import Game
@@ -15,14 +18,20 @@ from regret_envs.policy import checked_probs
 from regret_envs.util.files import PathLike
 from regret_envs.util.jit import Array
 
-if TYPE_CHECKING:
-    from regret_envs.engines.sequence_form import Tree
-
 
 class Agent:
     """A policy. A subclass defines `batch_probs`, and gets the rest.
 
-    One that learns during play sets `adaptive`, and defines `observe` and `reset` too.
+    An agent that learns during play also sets `adaptive`, and defines `observe` and `reset`. To be saved,
+    an agent defines `state_dict` and `load_state_dict` as a `Learner` does, and is registered.
+
+    Example:
+        >>> import agents, evaluation
+        >>> class Lowest(agents.Agent):
+        ...     def batch_probs(self, tensors, masks):
+        ...         return masks * (masks.cumsum(axis=1) == 1)
+        >>> round(evaluation.exploitability("kuhn", Lowest()), 6)
+        1.0
     """
 
     #: The only game that it can play, or None if it fits any.
@@ -32,20 +41,42 @@ class Agent:
     #: Whether it learns during play.
     adaptive: bool = False
 
-    #: Its name in agent files: a key of `storage.KINDS`.
-    _kind: ClassVar[str | None] = None
+    # These names are mangled, so that they cannot clash with a subclass's own.
+    __arguments: tuple[tuple[Any, ...], dict[str, Any]] = ((), {})
+    __generator: np.random.Generator | None = None
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        new: Any = super().__new__
+        agent: Self = new(cls) if new is object.__new__ else new(cls, *args, **kwargs)
+        if hasattr(cls, "state_dict"):
+            arguments = tuple(map(snapshot, args)), {name: snapshot(value) for name, value in kwargs.items()}
+            object.__setattr__(agent, "_Agent__arguments", arguments)
+        return agent
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        """Probabilities [n, actions] for float32 tensors [n, size] and int8 masks [n, actions].
+        """The policy itself, which a subclass defines. It must change nothing.
 
-        Every row has a legal action. This must change nothing.
+        Args:
+            tensors: float32[n, observation_size], one observation in each row.
+            masks: int8[n, num_actions], 1 for each legal action. Every row has at least one.
+
+        Returns:
+            [n, num_actions] probabilities, which sum to 1 in each row and are 0 on illegal actions.
         """
         raise InputTypeError(f"{type(self).__name__} must define batch_probs(tensors, masks).")
 
     def action_probs(self, observation: Any) -> Array:
-        """Each action's probability, for one observation or a batch, as a dict or flat.
+        """Each action's probability.
 
-        It is zero on illegal actions, and so all zero for a seat that is not to move.
+        Args:
+            observation: One observation or a batch, as a dict or as a flat array, or a `State`.
+
+        Returns:
+            One number for each action of the game, with a batch axis if the observation has one. They
+            are 0 on illegal actions, and so all 0 for a seat that is not to move.
+
+        Raises:
+            RegretError: If the observation is malformed, or is from another game.
         """
         tensors, masks, single = observations.split(observation, self.game)
         moving = masks.any(axis=1)
@@ -58,14 +89,23 @@ class Agent:
         return np.asarray(probs)[0] if single else probs
 
     def act(self, observation: Any, rng: np.random.Generator | int | None = None) -> Any:
-        """A legal action drawn from `action_probs`: an int, or an array for a batch.
+        """Draw a legal action from `action_probs`.
 
-        Without a generator or a seed, the draw is not repeatable.
+        Args:
+            observation: One observation or a batch, as a dict or as a flat array, or a `State`.
+            rng: A generator or a seed. Without one, draws repeat only after `set_random_seed`.
+
+        Returns:
+            An int, or an int64 array for a batch.
+
+        Raises:
+            RegretError: If no action is legal, or the agent's probabilities are no distribution.
         """
-        probs, single = self._distribution(observation, None)
+        probs, single = self.__distribution(observation, None)
         if not (rng is None or isinstance(rng, np.random.Generator)):
             rng = check_int("rng, if it is not a numpy Generator,", rng, 0)
-        actions = sample(probs, np.random.default_rng(rng).random(len(probs)))
+        generator = np.random.default_rng(self.__generator if rng is None else rng)
+        actions = sample(probs, generator.random(len(probs)))
         return int(actions[0]) if single else actions.astype(np.int64)
 
     def predict(
@@ -76,49 +116,109 @@ class Agent:
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Array, Any]:
-        """`act` with Stable-Baselines3's signature. `deterministic` ruins a mixed strategy."""
-        probs, single = self._distribution(observation, action_masks)
-        actions = (
-            probs.argmax(axis=1)
-            if deterministic
-            else sample(probs, np.random.default_rng().random(len(probs)))
-        )
+        """`act` with Stable-Baselines3's signature, for its `evaluate_policy` and the like.
+
+        Args:
+            observation: One observation or a batch, as a dict or as a flat array.
+            state: Returned as it is, since an observation holds the whole history.
+            episode_start: Not used.
+            deterministic: Play the likeliest action. This makes a mixed strategy easy to exploit.
+            action_masks: Masks to use in place of those in the observation.
+
+        Returns:
+            The actions as an int64 array, and `state`. `set_random_seed` makes the draws repeat.
+        """
+        probs, single = self.__distribution(observation, action_masks)
+        if deterministic:
+            actions = probs.argmax(axis=1)
+        else:
+            actions = sample(probs, np.random.default_rng(self.__generator).random(len(probs)))
         return actions.astype(np.int64).reshape(() if single else -1), state
 
+    def set_random_seed(self, seed: int | None = None) -> None:
+        """Seed the draws of `predict`, and of `act` without an `rng`. Learning is not affected.
+
+        Args:
+            seed: A whole number, or None to make the draws unrepeatable again.
+        """
+        self.__generator = None if seed is None else np.random.default_rng(check_int("seed", seed, 0))
+
     def observe(self, observation: Any, reward: float, done: bool) -> None:
-        """Told to an adaptive agent before each of its moves and at the end, with the reward since."""
+        """Tell an adaptive agent what happened. Call it before each of its moves, and when the episode ends.
+
+        Args:
+            observation: What the agent's seat sees now.
+            reward: The seat's reward since the last call.
+            done: Whether the episode is over.
+        """
 
     def reset(self) -> None:
         """Forget all that was learned during play."""
 
     def freeze(self) -> Agent:
-        """A fixed copy of the policy as it is now."""
+        """A fixed copy of the policy as it is now, which later learning does not change.
+
+        Returns:
+            An agent that is not adaptive. It need not be of this class.
+        """
         frozen = copy.deepcopy(self)
         frozen.adaptive = False
         return frozen
 
     def save(self, path: PathLike) -> None:
-        """Write one safetensors file, which `load_agent` opens. A failed save leaves the old file whole."""
-        if "_kind" not in vars(type(self)) or self._kind is None:
-            raise InputTypeError(
-                f"A {type(self).__name__} is code, and agent files hold none. "
-                "Save agents.tabulate(game, agent), which plays the same."
-            )
-        storage.write(path, self._kind, self.game, self._pack())
+        """Write one safetensors file, which `load_agent` opens. A failed save leaves the old file whole.
 
-    def _pack(self) -> storage.Contents:
-        """All that `_unpack` needs to make the same agent."""
-        return storage.Contents({}, {}, {})
+        Args:
+            path: The file. Its folder must exist.
+
+        Raises:
+            RegretError: If the file cannot be written, the class is not registered, or its options or
+                its state hold something that is not data.
+        """
+        kind = saved_kind(self)
+        with self._held_still():
+            storage.write(path, kind, self.game, contents_of(self))
+
+    def saved_options(self) -> dict[str, Any]:
+        """The options with which a file makes this agent again. Few subclasses need to define this.
+
+        Returns:
+            The arguments that `__init__` was given, by name, with its plain defaults. The game is stored
+            apart, and `device` is left out, so that the file opens on any machine.
+
+        Raises:
+            RegretError: If an option is code or an object.
+        """
+        return options_given(type(self), *self.__arguments)
 
     @classmethod
-    def _unpack(cls, game: Any, contents: storage.Contents) -> Self:
-        raise NotImplementedError
+    def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
+        """Make the agent that a file holds. Define this only if `__init__` needs more than the options.
 
-    def _strategy_on(self, tree: Tree) -> Array | None:
-        """A shortcut for exact tools: the whole strategy, if the agent holds it in the tree's order."""
-        return None
+        Args:
+            game: The agent's game, or None if it fits any.
+            options: What `saved_options` returned.
+            state: What `state_dict` returned.
 
-    def _distribution(self, observation: Any, action_masks: Any) -> tuple[Array, bool]:
+        Returns:
+            A new agent with those options, which has been given the state by `load_state_dict`.
+        """
+        args, kwargs = registry.with_game(registry.signature_of(cls), game, options)
+        agent: Any = cls(*args, **kwargs)
+        agent.load_state_dict(state)
+        return agent  # type: ignore[no-any-return]
+
+    def _held_still(self) -> AbstractContextManager[Any]:
+        """A block in which no other thread changes the agent."""
+        return nullcontext()
+
+    def _saved_counters(self) -> dict[str, Any]:
+        return {}
+
+    def _restore_counters(self, counters: Mapping[str, Any]) -> None:
+        """Take back what `_saved_counters` gave."""
+
+    def __distribution(self, observation: Any, action_masks: Any) -> tuple[Array, bool]:
         tensors, masks, single = observations.split(observation, self.game, action_masks)
         if np.count_nonzero(masks.any(axis=1)) < len(masks):
             raise InputError(
@@ -129,3 +229,43 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}{f' for {self.game}' if self.game else ''}>"
+
+
+A = TypeVar("A", bound=Agent)
+
+
+def saved_kind(agent: object) -> str:
+    """The name that an agent's file would hold. Only exactly a registered class has one."""
+    kind = type(agent)
+    if name := registry.name_of(kind):
+        return name
+    raise InputTypeError(
+        f"A {kind.__name__} is code, and agent files hold none. Define its state_dict and load_state_dict, "
+        f"and call agents.register('a_name', {kind.__name__}). Or save agents.tabulate(game, agent), which "
+        "plays the same."
+    )
+
+
+def contents_of(agent: Agent) -> storage.Contents:
+    """All that a file would hold of an agent, whether or not its class is registered."""
+    kind: Any = type(agent)
+    if not (hasattr(kind, "state_dict") and hasattr(kind, "load_state_dict")):
+        raise InputTypeError(f"To be saved, {kind.__name__} must define state_dict and load_state_dict.")
+    with agent._held_still():
+        state = kind.state_dict(agent)
+        if not isinstance(state, Mapping):
+            raise InputTypeError(f"{kind.__name__}.state_dict must return a dict, not {type(state).__name__}.")
+        return storage.Contents(agent.saved_options(), state, agent._saved_counters())
+
+
+def check_saveable(agent: Agent) -> None:
+    """Refuse now an agent that `save` would refuse later."""
+    saved_kind(agent)
+    storage.flatten(contents_of(agent))
+
+
+def restore(kind: type[A], game: Game | None, contents: storage.Contents) -> A:
+    """The agent of which `contents_of` gave these contents."""
+    agent = kind.from_saved(game, contents.options, contents.state)
+    agent._restore_counters(contents.counters)
+    return agent

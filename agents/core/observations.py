@@ -1,7 +1,8 @@
-"""Reads an observation in any of its forms: dict or flat, one or a batch."""
+"""Reads an observation in any of its forms: a dict, a flat array or a `State`; one or a batch."""
 
 from __future__ import annotations
 
+from regret_envs.state import State
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ from regret_envs.util.jit import Array
 def split(observation: Any, game: Game | None, action_masks: Any = None) -> tuple[Array, Array, bool]:
     """Contiguous float32 tensors and int8 masks, each with a batch axis, and whether it was added."""
     masks: Any
+    if isinstance(observation, State):
+        observation = _observation_in(observation, game)
     keyed = isinstance(observation, dict | Mapping)  # dict first, since its check is far quicker
     try:
         if keyed:
@@ -26,7 +29,7 @@ def split(observation: Any, game: Game | None, action_masks: Any = None) -> tupl
     except (KeyError, TypeError, ValueError) as error:
         raise InputTypeError(
             "An observation is a dict with 'observation' and 'action_mask', or the two as one flat array, "
-            f"as an environment or State.observation() gives it. This is a {type(observation).__name__}."
+            f"as an environment gives it, or a State. This is a {type(observation).__name__}."
         ) from error
     if tensors.ndim not in (1, 2):
         raise InputError(f"An observation has one axis, and a batch two. This has shape {tensors.shape}.")
@@ -59,3 +62,10 @@ def _count_actions(flat_size: int, masks: Array | None) -> int:
             "Make it with game=..., or pass the observation as a dict."
         )
     return counts.pop()
+
+
+def _observation_in(state: State, game: Game | None) -> dict[str, Array]:
+    if game is not None and state.game != game:
+        raise InputError(f"This agent is for {game}, and this is a state of {state.game}.")
+    # Where no seat is to move, any seat's observation has the empty mask that says so.
+    return state.observation(max(state.player, 0))

@@ -1,76 +1,44 @@
-"""What a person sees and does while an agent learns: the progress bar, and Ctrl-C."""
+"""A learner's budgets, and the progress bar that shows how much of them is spent."""
 
 from __future__ import annotations
 
 import math
-import signal
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from agents.core.learner import Learner
+from typing import NamedTuple
 
 
 class Budget(NamedTuple):
-    """The counters' values at which learning stops; infinite where there is no limit."""
+    """A reading of the three counters, or the readings at which learning stops, which may be infinite."""
 
     iterations: float
     nodes: float
     clock: float
 
-
-@contextmanager
-def deferred_interrupt() -> Iterator[Callable[[], bool]]:
-    """Hold back the first Ctrl-C until the block ends, so that no iteration is left half done."""
-    presses: list[int] = []
-
-    def note(number: int, frame: object) -> None:
-        if presses:
-            raise KeyboardInterrupt
-        presses.append(number)
-        if sys.stderr.isatty():
-            print("\nStopping, and saving if asked to. Ctrl-C again quits at once, unsaved.", file=sys.stderr)
-
-    ours = threading.current_thread() is threading.main_thread()
-    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if ours:
-        signal.signal(signal.SIGINT, note)
-    try:
-        yield lambda: bool(presses)
-    finally:
-        if ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-    if presses:
-        raise KeyboardInterrupt
+    def spent_at(self, now: Budget) -> bool:
+        """Whether any counter has reached its limit."""
+        return now.iterations >= self.iterations or now.nodes >= self.nodes or now.clock >= self.clock
 
 
 @contextmanager
-def progress_bar(learner: Learner, budget: Budget, wanted: bool) -> Iterator[Callable[[], None]]:
+def progress_bar(start: Budget, end: Budget, wanted: bool) -> Iterator[Callable[[Budget, float | None], None]]:
+    """A function that shows the counters and the latest exploitability on stderr, if that is wanted."""
     if not wanted:
-        yield lambda: None
+        yield lambda now, exploitability: None
         return
     from tqdm import tqdm
 
-    def counters() -> Budget:
-        return Budget(learner.iterations, learner.nodes_touched, time.perf_counter())
-
-    start = counters()
-    bounded = min(budget) < math.inf
+    bounded = min(end) < math.inf
     layout = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]" if bounded else "{desc} [{elapsed}]"
     with tqdm(total=1.0, file=sys.stderr, bar_format=layout, leave=False, miniters=0) as bar:
 
-        def show() -> None:
-            text = f"{learner.iterations:,} iterations, {learner.nodes_touched:.3g} nodes"
-            if learner.curve:
-                text += f", exploitability {learner.curve[-1].exploitability:.3g}"
+        def show(now: Budget, exploitability: float | None) -> None:
+            text = f"{now.iterations:,} iterations, {now.nodes:.3g} nodes"
+            if exploitability is not None:
+                text += f", exploitability {exploitability:.3g}"
             bar.set_description_str(text, refresh=False)
-            shares = [
-                (now - a) / max(b - a, 1e-9) for a, now, b in zip(start, counters(), budget, strict=True)
-            ]
+            shares = [(b - a) / max(c - a, 1e-9) for a, b, c in zip(start, now, end, strict=True)]
             bar.update(min(1.0, max(shares)) - bar.n)
 
         yield show

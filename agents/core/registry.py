@@ -1,122 +1,223 @@
-"""Agents by name, for the command line and for study files."""
+"""The one table of agents that have names. Files, commands, recipes and workers all look here."""
 
 from __future__ import annotations
 
+import functools
+import importlib.metadata
 import inspect
-import os
 import pkgutil
-import re
 import sys
+import weakref
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from agents.core.rules import RULES
-from agents.core.storage import load_agent
-from regret_envs.errors import InputError, MissingFileError, check_choice, check_keywords, suggest
-from regret_envs.game import Game
-from regret_envs.loading.spec import parse_call
-from regret_envs.policy import check_seated
+from regret_envs.errors import InputError, InputTypeError, suggest
+
+ENTRY_POINTS = "regret_envs.agents"
 
 
-class Maker(NamedTuple):
-    #: "module:name" of a callable that takes the game and keywords. It is imported on first use.
-    factory: str
-    #: The keywords that the name stands for.
+class Entry(NamedTuple):
+    """How to make the agents of one name."""
+
+    #: A class or a function that takes the game and options, or "module:name", which is imported on use.
+    factory: str | Callable[..., Any]
+    #: The options that the name stands for.
     fixed: Mapping[str, Any] = {}
+    #: Whether its agents have `learn`. Ours say so here, which spares importing torch to list them.
+    learner: bool | None = None
+    #: Whether it is worth playing without `learn`, as an agent that adapts during play is.
+    playable: bool = False
+    #: False for a kind of agent that our functions return and files hold, but that users do not make.
+    listed: bool = True
+
+    def load(self) -> Callable[..., Any]:
+        """The class or the function."""
+        if not isinstance(self.factory, str):
+            return self.factory
+        try:
+            factory: Callable[..., Any] = pkgutil.resolve_name(self.factory)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"Cannot import {self.factory}: {error}.") from error
+        return factory
+
+    def learns(self) -> bool:
+        """Whether its agents have `learn`. A function is taken to make learners."""
+        if self.learner is not None:
+            return self.learner
+        factory = self.load()
+        return hasattr(factory, "learn") or not isinstance(factory, type)
+
+    def signature(self) -> inspect.Signature:
+        """The factory's parameters, the game among them."""
+        return signature_of(self.load())
 
     def parameters(self) -> list[str]:
-        """The keywords that are open to the user; "**" if any is."""
-        given = inspect.signature(pkgutil.resolve_name(self.factory)).parameters.values()
-        names = ["**" if p.kind == p.VAR_KEYWORD else p.name for p in given]
-        return [name for name in names if name != "game" and name not in self.fixed]
-
-    def make(self, name: str, game: Game, options: Mapping[str, Any]) -> Any:
-        known = self.parameters()
-        if "**" not in known:
-            check_keywords(name, options, known)
-        factory: Callable[..., Any] = pkgutil.resolve_name(self.factory)
-        try:
-            inspect.signature(factory).bind(game=game, **self.fixed, **options)
-        except TypeError as error:
-            raise InputError(f"{name}: {error}. Its options are: {', '.join(known)}.") from None
-        return factory(game=game, **self.fixed, **options)
+        """The options that are open to the user, with "**" if any name is."""
+        signature = self.signature()
+        names = ["**" if p.kind == p.VAR_KEYWORD else p.name for p in signature.parameters.values()]
+        return [name for name in names if name != game_parameter(signature) and name not in self.fixed]
 
 
-#: Agents with `learn`.
-LEARNERS: dict[str, Maker] = {
-    **{variant: Maker("agents.cfr.agent:CFRAgent", {"variant": variant}) for variant in RULES},
-    "regret_matching": Maker("agents.matrix.agent:RegretMatchingAgent"),
-    "mccfr": Maker("agents.sampling.mccfr:MCCFRAgent"),
-    "retre": Maker("agents.retre.agent:RETREAgent"),
-    "deep_cfr": Maker("agents.deep_cfr.agent:DeepCFRAgent"),
+def signature_of(factory: Callable[..., Any]) -> inspect.Signature:
+    """The parameters of a function, or of a class's `__init__` without `self`."""
+    if not isinstance(factory, type):
+        return inspect.signature(factory)
+    init = inspect.getattr_static(factory, "__init__")
+    parameters = [] if init is object.__init__ else list(inspect.signature(init).parameters.values())[1:]
+    return inspect.Signature(parameters)
+
+
+def game_parameter(signature: inspect.Signature) -> str | None:
+    """The parameter that takes the game: the one of that name, or else a first one that has no default."""
+    if "game" in signature.parameters:
+        return "game"
+    first = next(iter(signature.parameters.values()), None)
+    takes_game = first and first.default is first.empty and first.kind <= first.VAR_POSITIONAL
+    return first.name if first and takes_game else None
+
+
+def with_game(
+    signature: inspect.Signature, game: Any, options: Mapping[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arguments that give a factory the game, if it takes one, and these options."""
+    name = game_parameter(signature)
+    if name is None:
+        return (), dict(options)
+    first = signature.parameters[name].kind < inspect.Parameter.KEYWORD_ONLY
+    if first and name == next(iter(signature.parameters)):
+        return (game,), dict(options)
+    return (), {name: game, **options}
+
+
+def _learner(factory: str, **fixed: Any) -> Entry:
+    return Entry(factory, fixed, learner=True)
+
+
+def _player(factory: str, *, listed: bool = True) -> Entry:
+    return Entry(factory, learner=False, playable=True, listed=listed)
+
+
+# A file's `kind` is the first name that its agent's class has here, so names are never removed or reordered.
+BUILT_IN: dict[str, Entry] = {
+    **{variant: _learner("agents.cfr.agent:CFRAgent", variant=variant) for variant in RULES},
+    "regret_matching": _learner("agents.matrix.agent:RegretMatchingAgent")._replace(playable=True),
+    "mccfr": _learner("agents.sampling.mccfr:MCCFRAgent"),
+    "retre": _learner("agents.retre.agent:RETREAgent"),
+    "deep_cfr": _learner("agents.deep_cfr.agent:DeepCFRAgent"),
+    **{
+        algo: _learner("agents.sb3.training:untrained", algo=algo)
+        for algo in ("maskable_ppo", "ppo", "a2c", "dqn")
+    },
+    "random": _player("agents.policies.simple:RandomAgent"),
+    "fixed": _player("agents.policies.simple:FixedAgent"),
+    "cycle": _player("agents.matrix.opponents:CycleAgent"),
+    "beat_last": _player("agents.matrix.opponents:BeatLastAgent"),
+    "fictitious_play": _player("agents.matrix.opponents:FictitiousPlayAgent"),
+    "mixes": _player("agents.matrix.rounds:MixAgent", listed=False),
+    "table": _player("agents.policies.tabular:TabularAgent", listed=False),
+    "best_response": _player("agents.policies.tabular:BestResponse", listed=False),
+    "network": _player("agents.neural.agent:NetworkAgent", listed=False),
+    "sb3": _learner("agents.sb3.agent:SB3Agent")._replace(listed=False),
 }
 
-#: The algorithms of `train_baseline`.
-BASELINES = ("maskable_ppo", "ppo", "a2c", "dqn")
+_registered: dict[str, Entry] = {}
 
-#: Agents that need no training.
-READY: dict[str, Maker] = {
-    "random": Maker("agents.policies.simple:RandomAgent"),
-    "fixed": Maker("agents.policies.simple:FixedAgent"),
-    "regret_matching": LEARNERS["regret_matching"],
-    "cycle": Maker("agents.matrix.opponents:CycleAgent"),
-    "beat_last": Maker("agents.matrix.opponents:BeatLastAgent"),
-    "fictitious_play": Maker("agents.matrix.opponents:FictitiousPlayAgent"),
-}
-
-_REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
+#: A notebook may define and register a class again, and agents of the old class must still save.
+_class_names: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
 
 
-def make_learner(name: str, game: Game, seed: int = 0, options: Mapping[str, Any] | None = None) -> Any:
-    """An untrained learner. One that draws nothing at random ignores the seed."""
-    maker = LEARNERS[check_choice("agent", name, LEARNERS)]
-    seeded = {"seed": seed} if "seed" in maker.parameters() else {}
-    return maker.make(name, game, {**seeded, **(options or {})})
+def register(name: str, factory: str | Callable[..., Any]) -> None:
+    """Give an agent a name for `make`, `load_agent`, `regret train --agent`, recipes and study files.
 
+    An installed package does the same with an entry point in the group `regret_envs.agents`. Registering
+    a name again replaces it.
 
-def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:
-    """The agent that a user means: a file, a built-in name with any options, or `module:factory`.
+    Args:
+        name: Letters, digits and underscores. Agent files store it, so keep it once you have any.
+        factory: A subclass of `Agent` or `Learner`, or "module:name" of one, which is imported on first
+            use. It is called with the game and then the options. A function that makes an agent serves
+            too, but the agent can be saved only if its class is registered as well.
 
-    A factory is called with the game if it takes an argument. Paths and modules are looked for in `folder`.
-    Only a file's agent can do without `game`.
+    Raises:
+        RegretError: If the name is malformed or belongs to a built-in agent.
+
+    Example:
+        >>> import agents
+        >>> class Lowest(agents.Agent):
+        ...     def batch_probs(self, tensors, masks):
+        ...         return masks * (masks.cumsum(axis=1) == 1)
+        >>> agents.register("lowest", Lowest)
+        >>> agents.make("lowest", "kuhn")
+        <Lowest>
     """
-    name = text.partition("(")[0].strip()
-    if name not in READY and (folder / text).is_file():
-        return load_agent(folder / text, game)
-    if name not in READY and not _REFERENCE.fullmatch(text):
-        if name in LEARNERS or name in BASELINES:
-            raise InputError(f"{name} must be trained first: regret train GAME --agent {name} --out FILE.")
-        hint = "" if os.sep in text or "." in text else f" Nor is it a built-in agent. {suggest(name, READY)}"
-        raise MissingFileError(f"There is no agent file at {folder / text}.{hint}")
-    if game is None:
-        raise InputError(f"{text!r} is not an agent file, so say which game it plays (--game).")
-    if name in READY:
-        _, arguments, options = parse_call(text, "agent", "fixed(probs=[0.5, 0.5])")
-        named = dict(zip(READY[name].parameters(), arguments, strict=False))
-        if len(named) < len(arguments) or named.keys() & options.keys():
-            known = ", ".join(READY[name].parameters()) or "none"
-            raise InputError(f"{text!r} has too many values. The options of {name} are: {known}.")
-        options = named | options
-        agent = READY[name].make(name, game, options)
-    else:
-        agent = _call_factory(text, game, folder)
-    check_seated(game, agent)
-    return agent
+    if not _is_name(name):
+        raise InputError(
+            f"An agent's name has letters, digits and underscores, such as 'my_agent', not {name!r}."
+        )
+    if name in BUILT_IN:
+        raise InputError(f"{name!r} is a built-in agent. Choose another name.")
+    if not (isinstance(factory, str) or callable(factory)):
+        raise InputTypeError(f"Register a class, or a function that makes the agent, not {factory!r}.")
+    _registered[name] = Entry(factory)
+    if isinstance(factory, type):
+        _class_names[factory] = name
 
 
-def _call_factory(reference: str, game: Game, folder: Path) -> Any:
-    if (place := str(folder.resolve())) not in sys.path:
-        sys.path.append(place)
-    try:
-        factory = pkgutil.resolve_name(reference)
-    except (ImportError, AttributeError) as error:
-        hint = f" Write {reference.replace('.py:', ':')}." if ".py:" in reference else ""
-        raise InputError(f"Cannot import {reference}: {error}.{hint}") from error
-    if not callable(factory):
-        return factory
-    try:
-        inspect.signature(factory).bind(game)
-    except TypeError:
-        return factory()
-    return factory(game)
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and name.isascii() and name.isidentifier()
+
+
+@functools.cache
+def _read_entry_points() -> None:
+    for point in importlib.metadata.entry_points(group=ENTRY_POINTS):
+        if point.name not in BUILT_IN | _registered and _is_name(point.name):
+            register(point.name, f"{point.module}:{point.attr or ''}")
+
+
+def entries() -> dict[str, Entry]:
+    """Every agent that is built in, registered, or offered by an installed package."""
+    _read_entry_points()
+    return BUILT_IN | _registered
+
+
+def find(name: str) -> Entry | None:
+    """A name's entry. Installed packages are searched last, since that takes a while."""
+    return BUILT_IN.get(name) or _registered.get(name) or entries().get(name)
+
+
+def names(*, learners: bool = False) -> list[str]:
+    """The names that users may give. With `learners`, ours that cannot learn are left out."""
+    return [n for n, entry in entries().items() if entry.listed and not (learners and entry.learner is False)]
+
+
+def lookup(name: Any, *, learners: bool = False) -> Entry:
+    """The entry of a name that a user gave, or an error that lists the names."""
+    entry = find(name) if isinstance(name, str) else None
+    if entry is None or not entry.listed:
+        raise InputError(f"Unknown agent {name!r}. {suggest(name, names(learners=learners))}")
+    if learners and not entry.learns():
+        raise InputError(f"{name} does not learn. Choose from: {', '.join(names(learners=True))}.")
+    return entry
+
+
+def built_in_name(kind: type) -> str | None:
+    """The name of one of our own classes. A subclass has none, since it may play otherwise."""
+    reference = f"{kind.__module__}:{kind.__qualname__}"
+    return next((n for n, entry in BUILT_IN.items() if entry.factory == reference), None)
+
+
+def name_of(kind: type) -> str | None:
+    """The name under which exactly this class is registered."""
+    if name := built_in_name(kind) or _class_names.get(kind):
+        return name
+    _read_entry_points()
+    for name, entry in _registered.items():
+        # The class exists, so its package is imported. No other package need be.
+        package = str(entry.factory).partition(":")[0].partition(".")[0]
+        try:
+            if isinstance(entry.factory, str) and package in sys.modules and entry.load() is kind:
+                return name
+        except InputError:
+            continue
+    return None

@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from regret_envs.errors import InputError, check_choice, check_real
-from regret_envs.util.jit import inline
+from regret_envs.util.jit import Array, inline, kernel
 
 #: Regrets nearer to zero become zero, since arithmetic on subnormal numbers is a hundred times slower.
 TINY = 1e-200
@@ -20,19 +20,19 @@ class Rule(NamedTuple):
     alpha: float = math.inf  #: discounts positive regret; infinity keeps it whole
     beta: float = math.inf  #: likewise for negative regret
     gamma: float = 0.0  #: discounts the average strategy
-    floored: bool = False  #: regret never falls below zero
+    plus: bool = False  #: regret matching plus: regret never falls below zero
     linear: bool = False  #: iteration t's regret counts t times
     predictive: bool = False  #: play as if the last regret came again
 
 
 RULES = {
     "cfr": Rule(),
-    "cfr+": Rule(gamma=1.0, floored=True),
+    "cfr+": Rule(gamma=1.0, plus=True),
     "linear": Rule(gamma=1.0, linear=True),
     "dcfr": Rule(alpha=1.5, beta=0.0, gamma=2.0),
-    "dcfr+": Rule(alpha=1.5, gamma=4.0, floored=True),
-    "pcfr+": Rule(gamma=2.0, floored=True, predictive=True),
-    "pdcfr+": Rule(alpha=2.3, gamma=5.0, floored=True, predictive=True),
+    "dcfr+": Rule(alpha=1.5, gamma=4.0, plus=True),
+    "pcfr+": Rule(gamma=2.0, plus=True, predictive=True),
+    "pdcfr+": Rule(alpha=2.3, gamma=5.0, plus=True, predictive=True),
 }
 
 
@@ -60,7 +60,7 @@ class Step(NamedTuple):
     weight: float
     floor: float
     keep_next: float
-    foresight: float
+    prediction: float
     keep_average: float
 
 
@@ -79,7 +79,7 @@ def step_at(rule: Rule, t: float) -> Step:
         _discount(t - 1, rule.alpha),
         _discount(t - 1, rule.beta),
         t if rule.linear else 1.0,
-        0.0 if rule.floored else -math.inf,
+        0.0 if rule.plus else -math.inf,
         _discount(t, rule.alpha) if rule.predictive else 1.0,
         1.0 if rule.predictive else 0.0,
         ((t - 1) / t) ** rule.gamma,
@@ -97,5 +97,18 @@ def accumulate(step: Step, total: float, regret: float) -> float:
 @inline
 def preference(step: Step, total: float, regret: float) -> float:
     """What the next strategy is proportional to, given the new cumulative regret."""
-    score = total * step.keep_next + regret * step.foresight
+    score = total * step.keep_next + regret * step.prediction
     return score if score > TINY else 0.0
+
+
+@kernel
+def match_regrets(weights: Array, counts: Array, probs: Array) -> None:
+    """Regret matching on each run of `counts` weights: in proportion to the positive ones, or else evenly."""
+    first = 0
+    for count in counts:
+        total = 0.0
+        for move in range(first, first + count):
+            total += max(weights[move], 0.0)
+        for move in range(first, first + count):
+            probs[move] = max(weights[move], 0.0) / total if total > 0 else 1 / count
+        first += count

@@ -4,66 +4,56 @@ from __future__ import annotations
 
 import json
 import os
-import pkgutil
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 import safetensors
 import safetensors.numpy
 
+from agents.core.encoding import decode, encode
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_built_in, load_game
 from regret_envs.util.files import PathLike, write_atomically
 from regret_envs.util.jit import Array
 
-if TYPE_CHECKING:
-    from agents.core.agent import Agent
-
-FORMAT = 1
+FORMAT = 2
 
 # One key, since safetensors writes several in random order.
 _KEY = "regret_envs"
 
-#: The only classes that a file can name.
-KINDS = {
-    "random": "agents.policies.simple:RandomAgent",
-    "fixed": "agents.policies.simple:FixedAgent",
-    "regret_matching": "agents.matrix.agent:RegretMatchingAgent",
-    "mixes": "agents.matrix.rounds:MixAgent",
-    "cycle": "agents.matrix.opponents:CycleAgent",
-    "beat_last": "agents.matrix.opponents:BeatLastAgent",
-    "fictitious_play": "agents.matrix.opponents:FictitiousPlayAgent",
-    "table": "agents.policies.tabular:TabularAgent",
-    "best_response": "agents.policies.tabular:BestResponse",
-    "cfr": "agents.cfr.agent:CFRAgent",
-    "mccfr": "agents.sampling.mccfr:MCCFRAgent",
-    "deep_cfr": "agents.deep_cfr.agent:DeepCFRAgent",
-    "retre": "agents.retre.agent:RETREAgent",
-    "network": "agents.neural.agent:NetworkAgent",
-    "sb3": "agents.sb3.agent:SB3Agent",
-}
+#: What `state_dict` returns.
+StateDict: TypeAlias = Mapping[str, Any]
 
 
 class Contents(NamedTuple):
-    settings: dict[str, Any]  #: how the agent was made, as JSON
-    state: dict[str, Any]  #: what it has learned, as JSON
-    tensors: dict[str, Array]  #: and as arrays
+    """All that a file holds of an agent."""
 
-    def tensor(self, name: str, dtype: npt.DTypeLike, *shape: int | None) -> Array:
-        """A writable copy of an array, checked, since kernels trust what they get. None is any length."""
-        array = self.tensors[name]
-        sizes = zip(shape, array.shape, strict=False)
-        if (
-            array.dtype != dtype
-            or array.ndim != len(shape)
-            or any(want not in (None, got) for want, got in sizes)
-        ):
-            raise ValueError(f"{name} has type {array.dtype} and shape {array.shape}")
-        return array.copy()
+    options: dict[str, Any]  #: from `saved_options`
+    state: StateDict  #: from `state_dict`
+    counters: dict[str, Any]  #: a learner's iterations, nodes, seconds and curve
+
+
+class AgentFile(NamedTuple):
+    """A file that has been read, and whose checksum is right."""
+
+    kind: str
+    game: dict[str, Any] | None
+    contents: Contents
+
+
+def checked_array(state: StateDict, name: str, dtype: npt.DTypeLike, *shape: int | None) -> Array:
+    """A copy of an array of a state dict, checked, since kernels trust what they get. None is any length."""
+    array = np.asarray(state[name])
+    sizes = zip(shape, array.shape, strict=False)
+    if array.dtype != dtype or array.ndim != len(shape) or any(want not in (None, got) for want, got in sizes):
+        raise ValueError(f"{name} has type {array.dtype} and shape {array.shape}")
+    return array.copy()
 
 
 def _checksum(header: dict[str, Any], tensors: dict[str, Array]) -> int:
@@ -73,22 +63,54 @@ def _checksum(header: dict[str, Any], tensors: dict[str, Array]) -> int:
     return total
 
 
+def flatten(contents: Contents) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The JSON and the arrays that a file would hold. This refuses what a file cannot hold."""
+    arrays: dict[str, Array] = {}
+    fields = {name: encode(getattr(contents, name), name, arrays) for name in ("options", "state")}
+    return fields | {"counters": contents.counters}, arrays
+
+
 def write(path: PathLike, kind: str, game: Game | None, contents: Contents) -> None:
-    # safetensors silently garbles an array that is not contiguous.
-    tensors = {name: np.asarray(array, order="C") for name, array in contents.tensors.items()}
-    header = {
-        "format": FORMAT,
-        "kind": kind,
-        "game": game and {"name": game.name, "spec": game.spec, "fingerprint": game.fingerprint},
-        "settings": contents.settings,
-        "state": contents.state,
-    }
-    header = json.loads(json.dumps(header))
+    """Write an agent file, whole or not at all."""
+    fields, tensors = flatten(contents)
+    described = game and {"name": game.name, "spec": game.spec, "fingerprint": game.fingerprint}
+    header = json.loads(json.dumps({"format": FORMAT, "kind": kind, "game": described, **fields}))
     header["checksum"] = _checksum(header, tensors)
     write_atomically(path, safetensors.numpy.save(tensors, {_KEY: json.dumps(header, sort_keys=True)}))
 
 
-def _read(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
+@contextmanager
+def reporting_damage(path: PathLike) -> Iterator[None]:
+    """Turn the errors that unexpected contents cause into one that names the file."""
+    try:
+        yield
+    except RegretError:
+        raise
+    except (AttributeError, IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Use another copy, or train again.") from error
+
+
+def read(path: PathLike) -> AgentFile:
+    """The contents of a file of this or any earlier format."""
+    with reporting_damage(path):
+        header, tensors = _read_safetensors(path)
+        if header["format"] > FORMAT:
+            raise InputError(
+                f"{path} holds a {header['kind']!r} agent in format {header['format']}, from a newer "
+                f"regret-envs than this one, which reads format {FORMAT}. Upgrade regret-envs."
+            )
+        if header.pop("checksum") != _checksum(header, tensors):
+            raise ValueError("its checksum is wrong")
+        if header["format"] == 1:
+            # Its state is flat: plain values, the counters among them, beside the named arrays.
+            contents = Contents(header["settings"], header["state"] | tensors, header["state"])
+        else:
+            options, state = (decode(header[name], tensors) for name in ("options", "state"))
+            contents = Contents(options, state, header["counters"])
+        return AgentFile(str(header["kind"]), header["game"], contents)
+
+
+def _read_safetensors(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
     if not Path(path).is_file():
         raise MissingFileError(f"There is no agent file at {os.fspath(path)}. Check the path.")
     try:
@@ -108,7 +130,8 @@ def _read(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
     return json.loads(text), tensors
 
 
-def _game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None) -> Game | None:
+def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None) -> Game | None:
+    """The game of a file's agent: the given one, checked against the file, or else the built-in one."""
     if given is not None:
         game = load_game(given)
     elif saved is None:
@@ -130,26 +153,3 @@ def _game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | Non
             f"{path} was made for {problem}. Give the game that it was made for, or train again."
         )
     return game
-
-
-def load_agent(path: PathLike, game: GameLike | None = None) -> Any:
-    """The agent in a file, ready to play or to go on learning. No code from the file is run.
-
-    `game` is needed where the agent's game is not built in, and is checked against the file.
-    """
-    try:
-        header, tensors = _read(path)
-        if header["format"] > FORMAT or header["kind"] not in KINDS:
-            raise InputError(
-                f"{path} holds a {header['kind']!r} agent in format {header['format']}, from a newer "
-                f"regret-envs than this one, which reads format {FORMAT}. Upgrade regret-envs."
-            )
-        if header.pop("checksum") != _checksum(header, tensors):
-            raise ValueError("its checksum is wrong")
-        kind: type[Agent] = pkgutil.resolve_name(KINDS[header["kind"]])
-        contents = Contents(header["settings"], header["state"], tensors)
-        return kind._unpack(_game_of(path, header["game"], game), contents)
-    except RegretError:
-        raise
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error!r}). Use another copy, or train again.") from error

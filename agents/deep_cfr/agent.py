@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
+from agents.core.agent import Agent
+from agents.sampling import updates
+from agents.sampling.iteration import Iteration
+from regret_envs.policy import plays_like
 import math
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from agents.core.learner import Learner
-from agents.core.storage import Contents
+from agents.core.learner import Learner, locked
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import (
     HIDDEN,
@@ -36,14 +40,27 @@ _PASS_NODES = 100_000
 
 
 class DeepCFRAgent(Learner):
-    """Plays a network that is fitted to the average strategy, when it is first needed after `learn`.
+    """Deep CFR: external sampling, with one advantage network for each seat in place of a table.
 
-    In an iteration each seat makes `batch_size` traversals, and fits its advantage network for `steps` steps.
-    The network goes on from its last weights unless `from_scratch`, which is the paper's way and needs more
-    steps. `buffer_size` is the number of samples in each reservoir.
+    It plays a policy network that is fitted to the average strategy. That takes some seconds, when it is
+    first needed after `learn`: to play, to measure or to save.
+
+    Args:
+        game: The game, or its spec.
+        batch_size: Traversals for each seat in an iteration. By default it follows from the game.
+        steps: Adam steps, on 512 samples each, that an advantage network takes in an iteration.
+        policy_steps: Such steps for the policy network.
+        from_scratch: Give the advantage networks new weights in each iteration, as the paper does. They
+            then need more `steps`.
+        buffer_size: The samples in each reservoir, which takes at most 1 GiB.
+        hidden: The widths of the networks' hidden layers.
+        learning_rate: The advantage networks' rate. The policy network's is three times this.
+        device: Where torch keeps the networks.
+        seed: Fixes every draw and the first weights.
+
+    Raises:
+        RegretError: If one traversal would be too large, or the game cannot branch.
     """
-
-    _kind = "deep_cfr"
 
     def __init__(
         self,
@@ -84,47 +101,50 @@ class DeepCFRAgent(Learner):
             Reservoir(game, buffer_size, self._seed, i) for i in range(seats + 1)
         )
         self._policy: NetworkAgent | None = None
+        self._iteration = Iteration()
+        self.measure_every = max(1, self._policy_steps // (self._steps * seats))
 
+    @locked
     def network_policy(self) -> NetworkAgent:
-        """What the agent plays, as an agent of its own, which saves to a small file."""
+        """What the agent plays, as an agent of its own.
+
+        Returns:
+            A fixed policy, which saves to a small file.
+        """
         if self._policy is None:
             self._policy = NetworkAgent.fitted(
                 self.game, self._network_config, self._strategies.columns, self._policy_steps
             )
         return self._policy
 
-    def freeze(self) -> NetworkAgent:
-        return self.network_policy()
+    def freeze(self) -> Agent:
+        return self.network_policy() if plays_like(self, DeepCFRAgent) else super().freeze()
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self.network_policy().batch_probs(tensors, masks)
 
-    def _measuring_cost(self) -> int:
-        return self._policy_steps // (self._steps * self.game.num_players)
+    def step(self) -> int:
+        game, iteration = self.game, self._iteration
+        for stage in iteration.stages(3 * game.num_players):
+            seat, part = divmod(stage, 3)
+            if part == 0 and updates.needs_averaging_pass(game):
+                arguments = (game, seat, 4 * self._roots, self._sample, self._seed, self.iterations)
+                start = partial(updates.averaging_pass, *arguments, keep=True)
+                found = iteration.traverse(start, self.should_stop)
+                self._remember_strategies(found, updates.own_visits(found))
+            elif part == 1:
+                self._remember(iteration.traverse(partial(self._traversal, seat), self.should_stop))
+            elif part == 2 and len(self._advantages[seat]) and math.isnan(self._fit(seat)):
+                warn_of_divergence("advantage", "learning stopped, and it keeps its last finite weights")
+                raise StopIteration
+        return iteration.finish()
 
-    def _iterate(self, count: int) -> None:
-        self._policy, losses = None, []
-        for seat in range(self.game.num_players):
-            streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
-            self._remember(
-                Traversal(
-                    self.game,
-                    seat,
-                    self._roots,
-                    self._plan,
-                    SamplingScheme(),
-                    streams,
-                    keep_observations=True,
-                )
-            )
-            if len(self._advantages[seat]):
-                losses.append(self._fit(seat))
-        self.iterations += 1
-        if any(map(math.isnan, losses)):
-            warn_of_divergence("advantage", "learning stopped, and it keeps its last finite weights")
-            raise StopIteration
+    def _traversal(self, seat: int) -> Traversal:
+        streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
+        scheme = SamplingScheme()
+        return Traversal(self.game, seat, self._roots, self._sample, scheme, streams, keep_observations=True)
 
-    def _plan(self, new: NewInfosets) -> None:
+    def _sample(self, new: NewInfosets) -> None:
         advantages = np.empty(new.masks.shape, np.float32)
         for seat in np.unique(new.seats):
             rows = np.flatnonzero(new.seats == seat)
@@ -137,18 +157,18 @@ class DeepCFRAgent(Learner):
         )
 
     def _remember(self, found: Traversal) -> None:
-        """A set's visits in one pass become one sample: their mean, weighted by their number."""
+        """The visits to an information set become one sample: their mean, weighted by their number."""
         sets, own = found.sets, found.sets["seat"] == found.seat
         advantages = found.regrets() / (sets["weight"] * payoff_scale(self.game)).repeat(sets["count"])
-        others = ~own if self.game.num_players > 1 else own
-        for memory, chosen, targets in (
-            (self._advantages[found.seat], own, advantages),
-            (self._strategies, others, found.moves["strategy"]),
-        ):
-            memory.offer(
-                found.samples(chosen, targets) | {"weights": (self.iterations + 1) * sets["weight"][chosen]}
-            )
-        self.nodes_touched += found.nodes
+        weights = (self.iterations + 1) * sets["weight"][own]
+        self._advantages[found.seat].offer(found.samples(own, advantages) | {"weights": weights})
+        if not updates.needs_averaging_pass(self.game):
+            self._remember_strategies(found, sets["weight"] * (~own if self.game.num_players > 1 else own))
+
+    def _remember_strategies(self, found: Traversal, weights: Array) -> None:
+        chosen, self._policy = weights > 0, None
+        samples = found.samples(chosen, found.moves["strategy"])
+        self._strategies.offer(samples | {"weights": (self.iterations + 1) * weights[chosen]})
 
     def _fit(self, seat: int) -> float:
         network = (
@@ -156,24 +176,26 @@ class DeepCFRAgent(Learner):
         )
         rng = generator(self._seed, Purpose.FITTING, seat, self.iterations)
         samples = self._advantages[seat].columns
-        loss = network.fit(samples, squared_error, self._steps, self._network_config.learning_rate, rng)
+        loss = network.fit(samples, squared_error, self._steps, self._network_config.learning_rate, rng, should_stop=self.should_stop)
         if not math.isnan(loss):
             self._networks[seat] = network
         return loss
 
-    def _pack(self) -> Contents:
-        tensors = self._strategies.pack("strategies") | self.network_policy().network.pack("policy")
-        for seat, (network, memory) in enumerate(zip(self._networks, self._advantages, strict=True)):
-            tensors |= network.pack(f"network{seat}") | memory.pack(f"advantages{seat}")
-        return Contents(self._settings, self._counters(), tensors)
+    def saved_options(self) -> dict[str, Any]:
+        own = type(self).__init__ is DeepCFRAgent.__init__
+        return dict(self._settings) if own else super().saved_options()
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        agent = cls(game, **contents.settings)
-        agent._restore_counters(contents)
-        agent._strategies.unpack("strategies", contents)
-        agent._policy = NetworkAgent._unpack(game, contents)
-        for seat, (network, memory) in enumerate(zip(agent._networks, agent._advantages, strict=True)):
-            network.unpack(f"network{seat}", contents)
-            memory.unpack(f"advantages{seat}", contents)
-        return agent
+    def state_dict(self) -> dict[str, Any]:
+        state = self._strategies.pack("strategies") | self.network_policy().state_dict()
+        for seat, (network, memory) in enumerate(zip(self._networks, self._advantages, strict=True)):
+            state |= network.pack(f"network{seat}") | memory.pack(f"advantages{seat}")
+        return state | self._iteration.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._iteration.load_state_dict(state)
+        self._strategies.unpack("strategies", state)
+        self._policy = NetworkAgent(self.game, self._network_config)
+        self._policy.load_state_dict(state)
+        for seat, (network, memory) in enumerate(zip(self._networks, self._advantages, strict=True)):
+            network.unpack(f"network{seat}", state)
+            memory.unpack(f"advantages{seat}", state)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from agents.core.agent import Agent
+from regret_envs.policy import plays_like
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from agents.core.learner import Learner
-from agents.core.storage import Contents
+from agents.core.storage import checked_array
 from agents.matrix import kernel
 from agents.matrix.matcher import RegretMatcher
 from agents.matrix.rounds import MixAgent, by_seat, matrix_of, padded, payoffs_against, read_round
@@ -19,15 +22,26 @@ from regret_envs.util.jit import Array
 
 
 class RegretMatchingAgent(Learner):
-    """Learns from every round that it is told of, with one `RegretMatcher` for each seat.
+    """Regret matching in a matrix game, with one `RegretMatcher` for each seat.
 
-    It plays its current strategy; `freeze` gives the average, which is the one that converges. With
-    `feedback="full"` it looks up what each move would have earned, and with "bandit" it uses only its own
-    move and reward. `track_joint` records the joint play of `learn`, whose seats then update all at once.
-    `seed` fixes the draws of bandit self-play.
+    It learns from every round that `observe` tells it of, and by self-play in `learn`. It plays its current
+    strategy. `freeze` gives the average strategy, which is the one that converges.
+
+    Args:
+        game: A matrix game, or its spec.
+        variant: "plain", "plus", "discounted" or "predictive", or the name of any variant of CFR.
+        feedback: With "full" it looks up what each move would have earned. With "bandit" it uses only its
+            own move and reward.
+        track_joint: Record the joint play of `learn` in `joint`. The seats then update all at once.
+        alpha: Replaces the variant's discount of positive regret.
+        beta: Replaces its discount of negative regret.
+        gamma: Replaces its discount of the average strategy.
+        seed: Fixes the draws of bandit self-play.
+
+    Raises:
+        RegretError: If the game has no payoff table.
     """
 
-    _kind = "regret_matching"
     adaptive = True
     game: MatrixGame
 
@@ -50,13 +64,6 @@ class RegretMatchingAgent(Learner):
         given = {"alpha": alpha, "beta": beta, "gamma": gamma}
         #: Each seat's learner, with its `regrets`, `strategy` and `average_strategy`.
         self.matchers = [RegretMatcher(n, variant=variant, **given) for n in self.game.payoffs.shape[1:]]
-        self._settings = {
-            "variant": variant,
-            "feedback": feedback,
-            "track_joint": track_joint,
-            "seed": self._seed,
-        }
-        self._settings |= {name: float(value) for name, value in given.items() if value is not None}
         self._mean_rewards = np.zeros(self.game.num_players)
         self._joint = np.zeros(self.game.payoffs[0].size if track_joint else 0)
 
@@ -76,7 +83,7 @@ class RegretMatchingAgent(Learner):
         seat, moves = read_round(self.game, observation)
         if not (type(reward) is float and abs(reward) <= MAX_PAYOFF):
             reward = check_real("reward", reward, -MAX_PAYOFF, MAX_PAYOFF)
-        if moves is None:
+        if moves is None or not self.adaptive:
             return
         matcher = self.matchers[seat]
         matcher.updates += 1
@@ -84,19 +91,29 @@ class RegretMatchingAgent(Learner):
         if self.feedback == "full":
             kernel.update(*learner, payoffs_against(self.game, seat, moves), -1)
         else:
+            if matcher.updates == 1:
+                self._mean_rewards[seat] = reward
             surprise = reward - float(self._mean_rewards[seat])
             kernel.bandit_update(*learner, matcher.num_actions, moves[seat], surprise)
             self._mean_rewards[seat] += surprise / matcher.updates
 
     def reset(self) -> None:
         """Forget everything, self-play included."""
+        if not self.adaptive:
+            return
         for matcher in self.matchers:
             matcher.reset()
         self._mean_rewards[:] = self._joint[:] = 0
         Learner.__init__(self, self.game)
 
-    def freeze(self) -> MixAgent:
-        """Each seat's average strategy, as a fixed policy."""
+    def freeze(self) -> Agent:
+        """Each seat's average strategy, as a fixed policy.
+
+        Returns:
+            An agent whose `mixes` are those strategies. A subclass that plays otherwise gets a copy of itself.
+        """
+        if not plays_like(self, RegretMatchingAgent):
+            return super().freeze()
         return MixAgent(self.game, [matcher.average_strategy for matcher in self.matchers])
 
     def _playing(self, seat: int) -> Array:
@@ -112,21 +129,27 @@ class RegretMatchingAgent(Learner):
             game.payoffs.reshape(game.num_players, -1), np.array(game.payoffs.shape[1:]), opposed
         )
 
-    def _check_measurable(self) -> None:
-        """The table is all that is needed, whatever the rounds and the memory."""
+    def measure(self) -> float:
+        """The exploitability of the average strategy, which needs only the payoff table.
 
-    def _exploitability(self) -> float:
-        """Of the average strategy. Against mixes that ignore the past, each round is exploited alike."""
+        Returns:
+            The figure for one round times the rounds, since mixes that ignore the past are exploited alike
+            in each.
+        """
+        if not plays_like(self, RegretMatchingAgent):
+            return super().measure()
         table, mixes = self._table(), padded(self.game, [m.average_strategy for m in self.matchers])
         values = [kernel.move_values(table, mixes, seat) for seat in range(len(mixes))]
         gains = [float(own.max() - own @ mix[: len(own)]) for own, mix in zip(values, mixes, strict=True)]
         return max(0.0, self.game.rounds * sum(gains) / len(gains))
 
-    def _nodes_per_iteration(self) -> float:
-        """Each seat reads every cell, or one round is played."""
-        return self.game.payoffs.size if self.feedback == "full" else self.game.num_players + 1
+    def step(self) -> int:
+        return self._iterate(1)
 
-    def _iterate(self, count: int) -> None:
+    def step_many(self, count: int) -> tuple[int, int]:
+        return count, self._iterate(count)
+
+    def _iterate(self, count: int) -> int:
         learners = self._learners()
         shared = (self.matchers[0]._rule, self._table(), learners, self.iterations, count)
         if self.feedback == "full":
@@ -134,8 +157,8 @@ class RegretMatchingAgent(Learner):
         else:
             kernel.bandit_self_play(*shared, self._seed)
         self._adopt(learners)
-        self.iterations += count
-        self.nodes_touched += count * int(self._nodes_per_iteration())
+        # Either each seat reads every cell, or one round is played.
+        return count * (self.game.payoffs.size if self.feedback == "full" else self.game.num_players + 1)
 
     def _learners(self) -> kernel.Learners:
         states = np.stack([padded(self.game, list(matcher._state)) for matcher in self.matchers])
@@ -150,15 +173,9 @@ class RegretMatchingAgent(Learner):
                 check_int("updates", count, 0),
             )
 
-    def _pack(self) -> Contents:
-        return Contents(self._settings, self._counters(), self._learners()._asdict())
+    def state_dict(self) -> dict[str, Any]:
+        return self._learners()._asdict()
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        agent = cls(game, **contents.settings)
-        agent._restore_counters(contents)
-        blank = agent._learners()._asdict()
-        agent._adopt(
-            kernel.Learners(*(contents.tensor(name, a.dtype, *a.shape) for name, a in blank.items()))
-        )
-        return agent
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        blank = self._learners()._asdict()
+        self._adopt(kernel.Learners(*(checked_array(state, n, a.dtype, *a.shape) for n, a in blank.items())))

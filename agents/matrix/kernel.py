@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.core.rules import Rule, accumulate, preference, step_at
-from regret_envs.engines.playout import pick
+from regret_envs.engines.playout import pick, uniform_draw
 from regret_envs.util.jit import Array, allocating_kernel, inline
 from regret_envs.util.keys import mix
 
@@ -126,9 +126,12 @@ def bandit_self_play(rule: Rule, table: Table, learners: Learners, done: int, co
         for seat in range(len(states)):
             bits, updates[seat] = mix(bits), updates[seat] + 1
             probs = exploring(states[seat], moves[seat], updates[seat])
-            played[seat] = pick(probs.reshape(1, -1), 0, (bits >> np.uint64(11)) * 2.0**-53)
+            played[seat] = pick(probs.reshape(1, -1), 0, uniform_draw(bits))
             cell = cell * moves[seat] + played[seat]
         for seat in range(len(states)):
+            if updates[seat] == 1:
+                # The first reward only sets the baseline, so that the payoffs' origin does not matter.
+                mean_rewards[seat] = table.payoffs[seat, cell]
             surprise = table.payoffs[seat, cell] - mean_rewards[seat]
             bandit_update(rule, updates[seat], states[seat], moves[seat], played[seat], surprise)
             mean_rewards[seat] += surprise / updates[seat]

@@ -22,8 +22,19 @@ MAX_ACTIONS = 10_000_000
 class RegretMatcher:
     """Keeps what each action would have gained, and mixes in proportion to the sums that are positive.
 
-    `variant` is "plain", "plus", "discounted" or "predictive", or the name of any variant of CFR. `alpha`,
-    `beta` and `gamma` replace its discounts.
+    Args:
+        num_actions: How many actions there are.
+        variant: "plain", "plus", "discounted" or "predictive", or the name of any variant of CFR.
+        alpha: Replaces the variant's discount of positive regret.
+        beta: Replaces its discount of negative regret.
+        gamma: Replaces its discount of the average strategy.
+
+    Example:
+        >>> import agents
+        >>> matcher = agents.RegretMatcher(3)
+        >>> matcher.update([0, 1, -1])
+        >>> matcher.strategy.tolist()
+        [0.0, 1.0, 0.0]
     """
 
     def __init__(
@@ -49,7 +60,13 @@ class RegretMatcher:
     def update(self, utilities: Any, played: int | None = None) -> None:
         """Learn from what each action would have earned.
 
-        Regret is measured against what `strategy` earns on average, or against the action `played`.
+        Args:
+            utilities: One number for each action.
+            played: The action against which to measure regret. By default it is measured against what
+                `strategy` earns on average.
+
+        Raises:
+            RegretError: If the utilities are not that many finite numbers.
         """
         try:
             values = np.asarray(utilities)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from regret_envs.policy import plays_like
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.storage import Contents
+from agents.core.storage import checked_array
 from agents.matrix.rounds import MixAgent, best_moves, by_seat, matrix_of, padded, payoffs_against, read_round
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
 from regret_envs.games.matrix import MatrixGame
@@ -44,24 +45,34 @@ class _Replier(Agent, ABC):
         if self.adaptive:
             self._last = [None] * self.game.num_players
 
-    def _pack(self) -> Contents:
-        return Contents({}, {"adaptive": self.adaptive, "last": self._last}, {})
+    def state_dict(self) -> dict[str, Any]:
+        """What it remembers.
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        agent = cls(game, **contents.settings)
-        agent.adaptive = bool(contents.state["adaptive"])
-        for seat, moves in enumerate(contents.state["last"]):
+        Returns:
+            The last round that each seat was told of, and whether it still adapts.
+        """
+        return {"adaptive": self.adaptive, "last": list(self._last)}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Replace what it remembers.
+
+        Args:
+            state: What `state_dict` gave.
+        """
+        self.adaptive, self._last = bool(state["adaptive"]), [None] * self.game.num_players
+        for seat, moves in enumerate(state["last"]):
             if moves is not None:
-                counts = zip(moves, game.payoffs.shape[1:], strict=True)
-                agent._last[seat] = tuple(check_int("move", move, 0, count - 1) for move, count in counts)
-        return agent
+                counts = zip(moves, self.game.payoffs.shape[1:], strict=True)
+                self._last[seat] = tuple(check_int("move", move, 0, count - 1) for move, count in counts)
 
 
 class CycleAgent(_Replier):
-    """Plays `moves`, given by name or number, in turn and over again. By default, all of a seat's moves."""
+    """Plays some moves in turn, and then starts again.
 
-    _kind = "cycle"
+    Args:
+        game: A matrix game, or its spec.
+        moves: Their names or numbers, each at most once. By default, all of a seat's moves.
+    """
 
     def __init__(self, game: GameLike, moves: Sequence[int | str] | None = None) -> None:
         super().__init__(game)
@@ -89,14 +100,16 @@ class CycleAgent(_Replier):
         mix[order[place % len(order)]] = 1
         return mix
 
-    def _pack(self) -> Contents:
-        return super()._pack()._replace(settings={"moves": self._moves})
+    def saved_options(self) -> dict[str, Any]:
+        return {"moves": self._moves}
 
 
 class BeatLastAgent(_Replier):
-    """Plays what would have been best in the last round, and opens at random."""
+    """Plays what would have been best in the last round, and opens at random.
 
-    _kind = "beat_last"
+    Args:
+        game: A matrix game, or its spec.
+    """
 
     def _reply(self, seat: int, moves: tuple[int, ...] | None) -> Array:
         count = len(self.game.move_names[seat])
@@ -104,17 +117,24 @@ class BeatLastAgent(_Replier):
 
 
 class FictitiousPlayAgent(Agent):
-    """Plays what would have been best over all rounds so far (Brown 1951). It draws among equals."""
+    """Plays what would have been best over all rounds so far (Brown 1951). It draws among equals.
 
-    _kind = "fictitious_play"
+    Args:
+        game: A matrix game, or its spec.
+    """
+
     adaptive = True
     game: MatrixGame
 
     def __init__(self, game: GameLike) -> None:
         self.game = matrix_of(game, self)
-        self.reset()
+        self._clear()
 
     def reset(self) -> None:
+        if self.adaptive:
+            self._clear()
+
+    def _clear(self) -> None:
         #: For each seat and move: what it would have earned, and how often it was played.
         self._earned, self._played = np.zeros((2, self.game.num_players, self.game.num_actions))
 
@@ -123,25 +143,38 @@ class FictitiousPlayAgent(Agent):
 
     def observe(self, observation: Any, reward: float, done: bool) -> None:
         seat, moves = read_round(self.game, observation)
-        if moves is not None:
+        if self.adaptive and moves is not None:
             payoffs = payoffs_against(self.game, seat, moves)
             self._earned[seat, : len(payoffs)] += payoffs
             self._played[seat, moves[seat]] += 1
 
-    def freeze(self) -> MixAgent:
-        """How often each seat has played each move, as a fixed policy."""
+    def freeze(self) -> Agent:
+        """How often each seat has played each move, as a fixed policy.
+
+        Returns:
+            An agent whose `mixes` are those shares. A subclass that plays otherwise gets a copy of itself.
+        """
+        if not plays_like(self, FictitiousPlayAgent):
+            return super().freeze()
         mixes = [row / row.sum() if row.any() else self._reply(seat) for seat, row in enumerate(self._played)]
         return MixAgent(self.game, mixes)
 
     def _reply(self, seat: int) -> Array:
         return best_moves(self._earned[seat, : len(self.game.move_names[seat])])
 
-    def _pack(self) -> Contents:
-        return Contents({}, {}, {"earned": self._earned, "played": self._played})
+    def state_dict(self) -> dict[str, Any]:
+        """What it has seen.
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        agent = cls(game)
-        agent._earned = contents.tensor("earned", np.float64, *agent._earned.shape)
-        agent._played = contents.tensor("played", np.float64, *agent._played.shape)
-        return agent
+        Returns:
+            For each seat and move, what the move would have earned, and how often it was played.
+        """
+        return {"earned": self._earned, "played": self._played}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Replace what it has seen.
+
+        Args:
+            state: What `state_dict` gave.
+        """
+        self._earned = checked_array(state, "earned", np.float64, *self._earned.shape)
+        self._played = checked_array(state, "played", np.float64, *self._played.shape)

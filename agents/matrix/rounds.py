@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+from agents.policies.tabular import mix_text
+from regret_envs.util.text import printable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from agents.core import observations
 from agents.core.agent import Agent
-from agents.core.storage import Contents
+from agents.core.storage import checked_array
 from regret_envs.errors import InputError, UnsupportedGameError
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.loading.spec import GameLike, load_game
@@ -75,10 +77,9 @@ def best_moves(values: Array) -> Array:
 class MixAgent(Agent):
     """Plays one fixed mix in each seat of a matrix game, in every round. Learners freeze into it."""
 
-    _kind = "mixes"
     game: MatrixGame
 
-    def __init__(self, game: MatrixGame, mixes: Sequence[Array]) -> None:
+    def __init__(self, game: MatrixGame, mixes: Sequence[Array] = ()) -> None:
         self.game = game
         self._table = padded(game, mixes)
 
@@ -95,13 +96,14 @@ class MixAgent(Agent):
     def __str__(self) -> str:
         lines = []
         for seat, (names, mix) in enumerate(zip(self.game.move_names, self.mixes, strict=True)):
-            played = [f"{n} {round(100 * p, 1):g}%" for n, p in zip(names, mix, strict=True) if p >= 0.0005]
-            lines.append(f"player_{seat}: {', '.join(played) or 'every move under 0.05%'}")
+            lines.append(printable(f"player_{seat}: {mix_text(zip(names, mix, strict=True))}"))
         return "\n".join(lines)
 
-    def _pack(self) -> Contents:
-        return Contents({}, {}, {"mixes": self._table})
+    def saved_options(self) -> dict[str, Any]:
+        return {}
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        return cls(game, list(contents.tensor("mixes", np.float64, game.num_players, game.num_actions)))
+    def state_dict(self) -> dict[str, Any]:
+        return {"mixes": self._table}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._table = checked_array(state, "mixes", np.float64, self.game.num_players, self.game.num_actions)

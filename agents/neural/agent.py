@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.storage import Contents
 from agents.neural.config import NetworkConfig, warn_of_divergence
 from agents.sampling.streams import Purpose, generator
 from regret_envs.game import Game
@@ -25,7 +24,6 @@ _NUMBER = 1 << 32
 class NetworkAgent(Agent):
     """The softmax of a network's outputs over the legal actions. A learner's `network_policy()` is one."""
 
-    _kind = "network"
     game: Game
 
     def __init__(self, game: Game, network_config: NetworkConfig) -> None:
@@ -56,14 +54,18 @@ class NetworkAgent(Agent):
         probs: Array = odds / odds.sum(axis=1, keepdims=True)
         return probs
 
-    def _pack(self) -> Contents:
-        return Contents(self._network_config.settings, {}, self.network.pack("policy"))
+    def saved_options(self) -> dict[str, Any]:
+        return self._network_config.settings
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.network.pack("policy")
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.network.unpack("policy", state)
 
     @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        settings = contents.settings
-        agent = cls(
-            game, NetworkConfig.checked(game, settings["hidden"], settings["learning_rate"], "cpu", 0)
-        )
-        agent.network.unpack("policy", contents)
+    def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
+        device = options.get("device", "cpu")
+        agent = cls(game, NetworkConfig.checked(game, options["hidden"], options["learning_rate"], device, 0))
+        agent.load_state_dict(state)
         return agent

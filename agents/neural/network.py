@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from agents.core.storage import Contents
+from agents.core.storage import StateDict, checked_array
 from regret_envs.errors import InputError
 from regret_envs.util.jit import Array
 
@@ -66,10 +66,12 @@ class Network:
         rate: float,
         rng: np.random.Generator,
         batch: int = 512,
+        should_stop: Callable[[], bool] = lambda: False,
     ) -> float:
         """Adam, with a rate that falls along a cosine, on `tensors`, `targets`, `masks` and `weights`.
 
         Returns the last loss. If that or any weight is not finite it returns NaN, and nothing has changed.
+        If `should_stop` says so, this raises `StopIteration`, and nothing has changed either.
         """
         weights, size = samples["weights"] / samples["weights"].mean(), len(samples["weights"])
         columns = [samples["tensors"], samples["targets"], samples["masks"], weights]
@@ -78,6 +80,8 @@ class Network:
             trained = [weight.clone().requires_grad_() for weight in self._weights]
             optimiser = torch.optim.Adam(trained, rate, fused=self._device.type in ("cpu", "cuda"))
             for step in range(steps):
+                if should_stop():
+                    raise StopIteration
                 if step == 0 or size > batch:
                     rows = rng.integers(size, size=batch) if size > batch else np.arange(size)
                     tensors, targets, masks, shares = (self._tensor(c.take(rows, axis=0)) for c in columns)
@@ -96,10 +100,10 @@ class Network:
     def pack(self, name: str) -> dict[str, Array]:
         return {f"{name}.{i}": weight.cpu().numpy() for i, weight in enumerate(self._weights)}
 
-    def unpack(self, name: str, contents: Contents) -> None:
+    def unpack(self, name: str, state: StateDict) -> None:
         shapes = [weight.shape for weight in self._weights]
         self._weights = [
-            self._tensor(contents.tensor(f"{name}.{i}", np.float32, *s)) for i, s in enumerate(shapes)
+            self._tensor(checked_array(state, f"{name}.{i}", np.float32, *s)) for i, s in enumerate(shapes)
         ]
 
     def _tensor(self, array: Array) -> Tensor:

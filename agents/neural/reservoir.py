@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from agents.core.storage import Contents
+from agents.core.storage import StateDict, checked_array
 from agents.sampling.streams import Purpose, generator
 from regret_envs.errors import check_int
 from regret_envs.game import Game
@@ -61,8 +61,9 @@ class Reservoir:
         columns = {f"{name}.{part}": column for part, column in self.columns.items()}
         return columns | {f"{name}.offered": np.array([self.offered], np.int64)}
 
-    def unpack(self, name: str, contents: Contents) -> None:
-        self.offered = check_int("offered", contents.tensor(f"{name}.offered", np.int64, 1)[0], 0)
+    def unpack(self, name: str, state: StateDict) -> None:
+        self.offered = check_int("offered", checked_array(state, f"{name}.offered", np.int64, 1)[0], 0)
         for part, column in self._columns.items():
             empty = column.array
-            column.extend(contents.tensor(f"{name}.{part}", empty.dtype, len(self), *empty.shape[1:]))
+            column.grow_to(0)
+            column.extend(checked_array(state, f"{name}.{part}", empty.dtype, len(self), *empty.shape[1:]))

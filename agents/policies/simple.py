@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.storage import Contents
+from agents.core.storage import checked_array
 from regret_envs.errors import InputError, InputTypeError
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import SUM_TOLERANCE, uniform
@@ -16,9 +16,12 @@ from regret_envs.util.jit import Array
 
 
 class RandomAgent(Agent):
-    """Plays every legal action equally often."""
+    """Plays every legal action equally often.
 
-    _kind = "random"
+    Args:
+        game: The only game that it may play. Without one it fits any, but to read a flat observation it
+            must then guess where the mask starts.
+    """
 
     def __init__(self, game: GameLike | None = None) -> None:
         self.game = None if game is None else load_game(game)
@@ -26,15 +29,35 @@ class RandomAgent(Agent):
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return uniform(masks)
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        return cls(game)
+    def saved_options(self) -> dict[str, Any]:
+        return {}
+
+    def state_dict(self) -> dict[str, Any]:
+        """It learns nothing.
+
+        Returns:
+            An empty dict.
+        """
+        return {}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Do nothing.
+
+        Args:
+            state: What `state_dict` gave.
+        """
 
 
 class FixedAgent(Agent):
-    """Plays one mix of the actions everywhere. The legal ones share the probability of any that are not."""
+    """Plays one mix of the actions everywhere. The legal ones share the probability of any that are not.
 
-    _kind = "fixed"
+    Args:
+        probs: One probability for each action of the game.
+        game: The only game that it may play. Without one it fits any that has that many actions.
+
+    Raises:
+        RegretError: If `probs` is no distribution, or does not fit the game.
+    """
 
     def __init__(self, probs: Any, *, game: GameLike | None = None) -> None:
         try:
@@ -73,18 +96,44 @@ class FixedAgent(Agent):
             "each."
         )
 
-    def _pack(self) -> Contents:
-        return Contents({}, {}, {"probs": self.probs})
+    def saved_options(self) -> dict[str, Any]:
+        return {}
+
+    def state_dict(self) -> dict[str, Any]:
+        """The mix.
+
+        Returns:
+            A dict with `probs`.
+        """
+        return {"probs": self.probs}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Replace the mix.
+
+        Args:
+            state: What `state_dict` gave.
+        """
+        self.probs = FixedAgent(state["probs"], game=self.game).probs
 
     @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        return cls(contents.tensor("probs", np.float64, None), game=game)
+    def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
+        return cls(checked_array(state, "probs", np.float64, None), game=game)
 
 
 class FunctionAgent(Agent):
-    """Plays `fn(observation)`, which gives one probability for each action of the game.
+    """Plays as a function says.
 
-    The observation is always the dict form. With `batched`, its arrays and the result have a batch axis.
+    Args:
+        fn: Takes an observation, which is a dict with "observation" and "action_mask", and returns one
+            probability for each action of the game, as a list, an array or a torch tensor.
+        batched: Give `fn` many observations at once, with a batch axis. This is far faster for a network.
+        game: The only game that it may play. Without one it fits any.
+
+    Example:
+        >>> import agents, evaluation
+        >>> always_bet = agents.FunctionAgent(lambda observation: [0, 1])
+        >>> round(evaluation.exploitability("kuhn", always_bet), 4)
+        0.3333
     """
 
     def __init__(

@@ -3,137 +3,294 @@
 from __future__ import annotations
 
 import csv
+import difflib
+import html
 import io
 import itertools
-from collections.abc import Iterator
-from typing import Any, Self
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.storage import Contents
+from agents.core.storage import checked_array
 from regret_envs.engines.sequence_form import Tree, get_tree
-from regret_envs.errors import InputError, check_int
+from regret_envs.errors import InputError, InputTypeError, check_int
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, check_seated, require_fixed, uniform
 from regret_envs.util.files import PathLike, spreadsheet_text, write_atomically
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, observation_keys
+from regret_envs.util.text import printable
 
-_PRINTED_SETS = 2000
+#: The most information sets that are printed, and that are drawn in a notebook.
+_PRINTED, _DRAWN = 2000, 200
+
+
+class SparseRows(NamedTuple):
+    """A row of numbers for each information set, in which actions that are not listed have 0."""
+
+    starts: Array  #: int64: each row's first entry, and then the total
+    actions: Array  #: int32
+    values: Array  #: float64
+
+    @classmethod
+    def from_dense(cls, table: Array) -> SparseRows:
+        rows, actions = table.nonzero()
+        starts = np.searchsorted(rows, np.arange(len(table) + 1)).astype(np.int64)
+        return cls(starts, actions.astype(np.int32), table[rows, actions].astype(np.float64))
+
+    def dense(self, slots: Array, num_actions: int) -> Array:
+        """float64[n, num_actions] for these rows. A slot of -1 gives zeros."""
+        out = np.zeros((len(slots), num_actions))
+        _spread_rows(self.starts, self.actions, self.values, slots, out)
+        return out
+
+
+@kernel
+def _spread_rows(starts: Array, actions: Array, values: Array, slots: Array, out: Array) -> None:
+    for i in range(len(slots)):
+        if slots[i] >= 0:
+            for entry in range(starts[slots[i]], starts[slots[i] + 1]):
+                out[i, actions[entry]] = values[entry]
 
 
 def tabulate(game: GameLike, agent: Policy, *, max_nodes: int | None = None) -> TabularAgent:
-    """Any fixed policy as a table, by asking it once about every information set."""
+    """Any fixed policy as a table, by asking it once about every information set.
+
+    Args:
+        game: The game, or its spec.
+        agent: An agent that is not adaptive.
+        max_nodes: The largest tree to compile. By default, the game's own limit.
+
+    Returns:
+        A table that plays as the agent does.
+
+    Raises:
+        RegretError: If the tree is too large, or the agent is adaptive or is for another game.
+
+    Example:
+        >>> import agents
+        >>> agents.tabulate("kuhn", agents.RandomAgent())["K, after bet"]
+        {'fold': 0.5, 'call': 0.5}
+    """
     game = load_game(game)
     check_seated(game, agent)
     require_fixed(agent, "tabulate")
     tree = get_tree(game, max_nodes)
     seat = getattr(agent, "seat", None)
     strategy = tree.strategy_of(agent, range(game.num_players) if seat is None else [seat])
-    return table_of(tree, strategy, seat)
+    return TabularAgent(game, *rows_of(tree, strategy, seat), seat)
+
+
+def rows_of(tree: Tree, values: Array, seat: int | None = None) -> tuple[KeyIndex, SparseRows]:
+    """One number for each of a tree's sequences, as rows for one seat's information sets or for all."""
+    infosets = np.arange(len(tree.keys))[slice(None) if seat is None else tree.infosets_of(seat)]
+    if tree.imperfect_recall_at is not None:
+        infosets = infosets[np.unique(tree.keys[infosets], return_index=True)[1]]
+    starts, sequences = tree.sequences_at(infosets)
+    index = tree.index if len(infosets) == len(tree.keys) else None
+    rows = SparseRows(starts, tree.action[sequences].astype(np.int32), values[sequences])
+    return index or KeyIndex(tree.keys[infosets]), rows
 
 
 def table_of(tree: Tree, strategy: Array, seat: int | None = None) -> TabularAgent:
-    infosets = slice(None) if seat is None else tree.infosets_of(seat)
-    keys, table = tree.keys[infosets], tree.to_table(strategy)[infosets]
-    if tree.imperfect_recall_at is not None:
-        keys, firsts = np.unique(keys, return_index=True)
-        table = table[firsts]
-    return TabularAgent(tree.game, KeyIndex(keys), table, seat)
+    """A tree's strategy as an agent, for one seat or for all."""
+    return TabularAgent(tree.game, *rows_of(tree, strategy, seat), seat)
 
 
 class TabularAgent(Agent):
-    """A row of probabilities for each information set. `tabulate` makes one; print it to read it."""
+    """A row of probabilities for each information set. `tabulate` makes one.
 
-    _kind = "table"
+    Print it to read it, or show it in a notebook. `table["K, after bet"]` gives one row as a dict by action
+    name. Where two seats have the same text, write `table[seat, text]`.
+    """
+
     game: Game
 
-    def __init__(self, game: Game, index: KeyIndex, table: Array, seat: int | None = None) -> None:
-        self.game, self.seat = game, seat
-        self._index, self._table = index, table
+    # `__getitem__` would otherwise make Python try to iterate over it by number.
+    __iter__ = None
+
+    def __init__(
+        self,
+        game: Game,
+        index: KeyIndex | None = None,
+        table: Array | SparseRows | None = None,
+        seat: int | None = None,
+    ) -> None:
+        self.game = game
+        self.seat = None if seat is None else check_int("seat", seat, 0, game.num_players - 1)
+        self._index = index or KeyIndex()
+        table = np.zeros((0, 1)) if table is None else table
+        self._rows = table if isinstance(table, SparseRows) else SparseRows.from_dense(table)
+        self._by_text: dict[str, dict[int, list[int]]] | None = None
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         slots = self._index.find(observation_keys(tensors, masks))
-        known = slots >= 0
-        if np.count_nonzero(known) == len(known):
-            return self._table.take(slots, axis=0)
-        # A forced move needs no row, and `gym_env` offers one where a game ends before the learner's turn.
-        if (masks[~known].sum(axis=1) > 1).any():
-            own = f"{self.game}" if self.seat is None else f"seat {self.seat} of {self.game}"
-            raise InputError(
-                f"This agent knows every information set of {own}, and this observation is none of them. "
-                "Is it from another game or seat, or changed by a wrapper?"
-            )
-        probs = uniform(masks)
-        probs[known] = self._table[slots[known]]
+        probs, unknown = self._rows.dense(slots, masks.shape[1]), slots < 0
+        if np.count_nonzero(unknown):
+            # A forced move needs no row, and `gym_env` offers one if a game ends before the learner's turn.
+            if (masks[unknown].sum(axis=1) > 1).any():
+                own = f"{self.game}" if self.seat is None else f"seat {self.seat} of {self.game}"
+                raise InputError(
+                    f"This agent knows every information set of {own}, and this observation is none of "
+                    "them. Is it from another game or seat, or changed by a wrapper?"
+                )
+            probs[unknown] = uniform(masks[unknown])
         return probs
 
     def rows(self) -> Iterator[tuple[int, str, dict[str, float]]]:
-        """For each information set: its seat, its text, and each legal action's probability by name."""
-        for seat, text, moves in self._entries():
-            names = [name for _, name, _ in moves]
-            yield seat, text, {n if names.count(n) == 1 else f"{n} ({a})": prob for a, n, prob in moves}
+        """The whole table, seat by seat, in the order of play.
+
+        Yields:
+            For each information set: its seat, its text, and each legal action's probability by name.
+        """
+        for seat, text, batch in self._infosets():
+            yield seat, text, self._by_name(batch)
 
     def to_csv(self, path: PathLike) -> None:
-        """Write one line for each legal action of each information set."""
+        """Write one line for each legal action of each information set.
+
+        Args:
+            path: The file, which is written whole or not at all.
+        """
         out = io.StringIO()
         writer = csv.writer(out)
         writer.writerow(["seat", "information_state", "action", "action_name", "probability"])
-        for seat, text, moves in self._entries():
+        for seat, text, batch in self._infosets():
             writer.writerows(
-                [seat, spreadsheet_text(text), a, spreadsheet_text(name), p] for a, name, p in moves
+                [seat, spreadsheet_text(text), action, spreadsheet_text(name), prob]
+                for action, name, prob in self._moves(batch)
             )
         write_atomically(path, out.getvalue().encode())
 
-    def _entries(self) -> Iterator[tuple[int, str, list[tuple[int, str, float]]]]:
-        game, tree = self.game, get_tree(self.game)
+    def __getitem__(self, key: str | tuple[int, str]) -> dict[str, float]:
+        seat, text = key if isinstance(key, tuple) and len(key) == 2 else (None, key)
+        if not isinstance(text, str):
+            raise InputTypeError(f"Look up an information set by its text, or by (seat, text), not {key!r}.")
+        if self._by_text is None:
+            by_text: dict[str, dict[int, list[int]]] = {}
+            for infoset, (own, name, _) in zip(self._order(), self._infosets(), strict=True):
+                by_text.setdefault(name, {}).setdefault(own, []).append(infoset)
+            self._by_text = by_text
+        seats = self._by_text.get(text, {})
+        found = [infoset for own in seats if seat in (None, own) for infoset in seats[own]]
+        if not found:
+            near = difflib.get_close_matches(text, itertools.islice(self._by_text, 20_000), n=3)
+            hint = f" The nearest are: {', '.join(map(repr, near))}." if near else ""
+            raise _UnknownInfosetError(f"This table has no information set {key!r}.{hint}")
+        if len(found) > 1:
+            hint = f"Write table[seat, {text!r}]." if len(seats) > 1 and seat is None else "Use rows()."
+            raise _UnknownInfosetError(f"{len(found)} information sets are called {text!r}. {hint}")
+        return self._by_name(get_tree(self.game).states[found[0] : found[0] + 1])
+
+    def _order(self) -> list[int]:
+        tree = get_tree(self.game)
         firsts = np.unique(tree.keys, return_index=True)[1]
-        for infoset in firsts[np.lexsort((tree.discovery[firsts], game.player(tree.states)[firsts]))]:
-            batch = tree.states[infoset : infoset + 1]
-            seats, masks = game.player(batch), game.legal_mask(batch)
-            if self.seat in (None, seats[0]):
-                probs = self.batch_probs(game.observe(batch, seats), masks)[0].tolist()
-                moves = [(a, game.action_name(batch[0], a), probs[a]) for a in masks[0].nonzero()[0].tolist()]
-                yield int(seats[0]), game.information_state(batch[0], int(seats[0])), moves
+        seats = self.game.player(tree.states[firsts])
+        order = np.lexsort((tree.discovery[firsts], seats))
+        listed: list[int] = firsts[order if self.seat is None else order[seats[order] == self.seat]].tolist()
+        return listed
+
+    def _infosets(self) -> Iterator[tuple[int, str, Array]]:
+        """Each information set's seat and text, with one of its states as a batch."""
+        states = get_tree(self.game).states
+        for infoset in self._order():
+            batch = states[infoset : infoset + 1]
+            seat = int(self.game.player(batch)[0])
+            yield seat, self.game.information_state(batch[0], seat), batch
+
+    def _moves(self, batch: Array) -> list[tuple[int, str, float]]:
+        game, masks = self.game, self.game.legal_mask(batch)
+        probs = self.batch_probs(game.observe(batch, game.player(batch)), masks)[0].tolist()
+        return [(a, game.action_name(batch[0], a), probs[a]) for a in masks[0].nonzero()[0].tolist()]
+
+    def _by_name(self, batch: Array) -> dict[str, float]:
+        moves = self._moves(batch)
+        uses = Counter(name for _, name, _ in moves)
+        return {name if uses[name] == 1 else f"{name} ({action})": prob for action, name, prob in moves}
+
+    def _left_out(self, shown: int) -> str:
+        more = len(self._index) - shown
+        return f"... and {more:,} more sets, which rows() and to_csv() give" if more > 0 else ""
 
     def __str__(self) -> str:
         lines, shown = [], None
-        for seat, text, probs in itertools.islice(self.rows(), _PRINTED_SETS):
+        for seat, text, probs in itertools.islice(self.rows(), _PRINTED):
             if seat != shown:
                 lines.append(f"player_{seat}")
                 shown = seat
-            played = [f"{name} {round(100 * p, 1):g}%" for name, p in probs.items() if p >= 0.0005]
-            lines.append(f"  {text}: {', '.join(played) or 'every action under 0.05%'}")
-        if len(self._index) > _PRINTED_SETS:
-            lines.append(
-                f"... and {len(self._index) - _PRINTED_SETS:,} more sets, which rows() and to_csv() give"
+            lines.append(printable(f"  {text}: {mix_text(probs.items())}"))
+        return "\n".join(filter(None, [*lines, self._left_out(_PRINTED)]))
+
+    def _repr_html_(self) -> str:
+        lines = ["<table><tr><th>seat</th><th>information set</th><th>strategy</th><th></th></tr>"]
+        for seat, text, probs in itertools.islice(self.rows(), _DRAWN):
+            bars = "".join(
+                f'<span title="{html.escape(name)}" style="width:{100 * prob:.2f}%;'
+                f'background:hsl({(210 + 137 * i) % 360} 55% 55%)"></span>'
+                for i, (name, prob) in enumerate(probs.items())
+                if prob >= 0.0005
             )
-        return "\n".join(lines)
+            lines.append(
+                f'<tr><td>{seat}</td><td style="text-align:left">{html.escape(text)}</td>'
+                f'<td><div style="display:flex;width:12em;height:1em">{bars}</div></td>'
+                f'<td style="text-align:left">{html.escape(mix_text(probs.items()))}</td></tr>'
+            )
+        return "".join([*lines, "</table>", self._left_out(_DRAWN)])
 
-    def _pack(self) -> Contents:
-        return Contents({"seat": self.seat}, {}, {"keys": self._index.keys, "probs": self._table})
+    def saved_options(self) -> dict[str, Any]:
+        return {"seat": self.seat}
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        index = KeyIndex(contents.tensor("keys", np.uint64, None))
-        seat = contents.settings["seat"]
-        seat = None if seat is None else check_int("seat", seat, 0, game.num_players - 1)
-        return cls(game, index, contents.tensor("probs", np.float64, len(index), game.num_actions), seat)
+    def state_dict(self) -> dict[str, Any]:
+        """The table as arrays.
+
+        Returns:
+            The information sets' keys, and their rows in compressed sparse form.
+        """
+        rows = self._rows
+        return {"keys": self._index.keys, "starts": rows.starts, "actions": rows.actions, "probs": rows.values}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Replace the table.
+
+        Args:
+            state: What `state_dict` gave, for the same game.
+        """
+        index, width = KeyIndex(checked_array(state, "keys", np.uint64, None)), self.game.num_actions
+        if "starts" in state:
+            starts = checked_array(state, "starts", np.int64, len(index) + 1)
+            actions = checked_array(state, "actions", np.int32, int(starts[-1]))
+            if starts[0] or (np.diff(starts) < 0).any() or ((actions < 0) | (actions >= width)).any():
+                raise ValueError("its rows are out of range")
+            rows = SparseRows(starts, actions, checked_array(state, "probs", np.float64, len(actions)))
+        else:  # Format 1 has a dense table.
+            rows = SparseRows.from_dense(checked_array(state, "probs", np.float64, len(index), width))
+        self._index, self._rows = index, rows
+
+
+class _UnknownInfosetError(InputError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def mix_text(probs: Iterable[tuple[str, float]]) -> str:
+    """The actions that are played, with their percentages."""
+    played = [f"{name} {round(100 * p, 1):g}%" for name, p in probs if p >= 0.0005]
+    return ", ".join(played) or "every action under 0.05%"
 
 
 class BestResponse(TabularAgent):
-    """The pure strategy that gets one seat the most against the others. `value` is how much."""
+    """The pure strategy that gets one seat the most against the others."""
 
-    _kind = "best_response"
+    #: That seat's expected return.
     value: float
 
-    def _pack(self) -> Contents:
-        return super()._pack()._replace(state={"value": self.value})
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"value": self.value}
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        agent = super()._unpack(game, contents)
-        agent.value = float(contents.state["value"])
-        return agent
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.value = float(state["value"])

@@ -5,30 +5,33 @@
 
 from __future__ import annotations
 
+from functools import partial
+from agents.core.learner import locked
+from agents.sampling import updates
+from agents.sampling.iteration import Iteration
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from agents.core.storage import Contents
 from agents.neural.agent import NetworkAgent
-from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, warn_if_featureless
-from agents.retre import traces
+from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
 from agents.retre.options import check_bound, check_options
 from agents.retre.policy_network import PolicyNetwork
-from agents.retre.sampling_policy import Planner
+from agents.retre.sampling_policy import TracesPolicy
 from agents.retre.selection import Bound
 from agents.sampling.streams import Purpose, generator, traversal_streams
-from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner
+from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import Traversal
 from regret_envs.errors import InputError, check_bool, check_choice, check_int
-from regret_envs.loading.spec import GameLike
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.jit import Array
 
-#: Where the networks cover young sets, a table of this size forgets those updated at most so often.
+#: Where the networks cover rarely visited information sets, a table of this size forgets those
+#: that were updated at most so often.
 _TIDY_BYTES, _FORGOTTEN_VISITS = 256 << 20, 2
 
 #: About how many iterations take as long as fitting the policy network.
@@ -39,14 +42,50 @@ _OWN_BOUND = "function"
 
 
 class RETREAgent(TableLearner):
-    """Solves a game from its simulator, expanding at each set what it plays and k other children.
+    """Regret-based traces-exploration CFR, for games that are too wide to traverse.
 
-    It plays its table where that has a set, and its policy network elsewhere; `policy="table"` or
-    `"network"` picks one. Below `min_visits` a set is young, and the networks stand in for its row. A network
-    is on by default if the game's tensor has features. An option left at None follows from the game.
+    It needs only a simulator. At each information set it expands the actions that it plays, and `k` others
+    that a confidence bound picks. An option that is left at None follows from the game.
+
+    Args:
+        game: The game, or its spec.
+        k: How many children to explore at each information set.
+        selection: "support" keeps the actions that the strategy plays, and spends `k` on the others.
+            "top_k" keeps only the `k` best, which is the published form, and stalls if `k` is small.
+        traversal: "full" follows every move of chance and of the other seats, and "sampled" draws one.
+            "auto" is full up to 2e7 nodes.
+        bound: Ranks the children: "age" (the default), "ucb" (the default with "top_k"), "random", or a
+            function. That gets the arrays `value`, `tries`, `age`, `spread` and `noise` over many children,
+            and the iteration `t`, as fields of one argument. It returns one number for each child.
+        variant: The regret rule, which may be any variant of CFR. The default is CFR+ with gamma 2 for a
+            full traversal, "linear" for a sampled one, and "cfr" with "top_k".
+        policy: What the agent plays. "both" is its table where that has the information set, and its policy
+            network elsewhere. "table" and "network" play only the one.
+        exploration_network: Whether a network predicts the value of children that were never tried. By
+            default it does, unless the game's tensor is only a hash.
+        policy_network: Whether a network learns the average strategy, with the same default.
+        round_length: The iterations in a round, at whose end the exploration network may be fitted. The
+            default is 1, or 20 with "top_k".
+        batch_size: Sampled traversals for each seat in an iteration.
+        min_visits: Until an information set has had this many updates, the agent plays the policy network
+            there instead of its table, and learns with the exploration network's values as a prior. The
+            default is 0, or 30 in a game of over 1e9 nodes.
+        policy_steps: Adam steps for the policy network, which is fitted when it is first needed.
+        hidden: The widths of the networks' hidden layers.
+        learning_rate: The exploration network's rate. The policy network's is three times this.
+        device: Where torch keeps the networks.
+        max_bytes: The size of table at which learning stops, with a warning.
+        seed: Fixes every draw and the first weights.
+
+    Raises:
+        RegretError: If the game cannot branch, or is too large for a full traversal that was asked for.
+
+    Example:
+        >>> import agents, evaluation
+        >>> agent = agents.RETREAgent("kuhn", policy="table").learn(200)
+        >>> evaluation.exploitability("kuhn", agent) < 0.01
+        True
     """
-
-    _kind = "retre"
 
     def __init__(
         self,
@@ -70,11 +109,8 @@ class RETREAgent(TableLearner):
         max_bytes: int = DEFAULT_MAX_BYTES,
         seed: int = 0,
     ) -> None:
-        super().__init__(game, seed, max_bytes)
-        game, asked = (
-            self.game,
-            {"exploration_network": exploration_network, "policy_network": policy_network},
-        )
+        game, self._seed = load_game(game), check_int("seed", seed, 0, 2**63 - 1)
+        asked = {"exploration_network": exploration_network, "policy_network": policy_network}
         on = {
             name: game.has_features if flag is None else check_bool(name, flag)
             for name, flag in asked.items()
@@ -92,7 +128,8 @@ class RETREAgent(TableLearner):
         self._settings = network_config.settings | on | {"policy_steps": steps, "seed": self._seed}
         self._dictionary = Dictionary(by_rounds=self._options.top_k, predictive=self._options.rule.predictive)
         self._table = self._dictionary.table
-        self._least_count, self._tidy_at = 1.0, _TIDY_BYTES
+        self._least_count, self._tidy_at, self._iteration = 1.0, _TIDY_BYTES, Iteration()
+        super().__init__(game, self._table, max_bytes)
 
     @property
     def traversal(self) -> str:
@@ -112,15 +149,23 @@ class RETREAgent(TableLearner):
 
     @property
     def bound(self) -> str | Bound:
-        """A file holds no code, so a user's function must be set again before a loaded agent learns."""
+        """What ranks the children. A file holds no code, so set your own function again after a load."""
         return self._options.bound
 
     @bound.setter
     def bound(self, bound: str | Bound) -> None:
         self._options = self._options._replace(bound=check_bound(bound))
 
+    @locked
     def network_policy(self) -> NetworkAgent:
-        """The policy network as an agent of its own, which saves to a small file."""
+        """The policy network as an agent of its own.
+
+        Returns:
+            A fixed policy, which saves to a small file.
+
+        Raises:
+            RegretError: If the policy network is off.
+        """
         return self._require_imitator().agent(self._table)
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
@@ -128,10 +173,10 @@ class RETREAgent(TableLearner):
             return self.network_policy().batch_probs(tensors, masks)
         rows = self._table.look_up(tensors, masks)
         if self.policy == "table" or self._imitator is None:
-            return self._table_probs(rows, masks)
+            return self._table.probs(rows, masks)
         known = np.flatnonzero(rows >= 0)
         rows[known[self._table["visits"][rows[known]] < self._options.min_visits]] = -1
-        probs, rest = self._table_probs(rows, masks), np.flatnonzero(rows < 0)
+        probs, rest = self._table.probs(rows, masks), np.flatnonzero(rows < 0)
         if len(rest):
             probs[rest] = self.network_policy().batch_probs(tensors[rest], masks[rest])
         return probs
@@ -142,40 +187,37 @@ class RETREAgent(TableLearner):
         return self._imitator
 
     def _leans_on_network(self) -> bool:
-        young = self.policy == "both" and self._options.min_visits > 0
-        return self._imitator is not None and (young or self.policy == "network")
+        rare = self.policy == "both" and self._options.min_visits > 0
+        return self._imitator is not None and (rare or self.policy == "network")
 
-    def _measuring_cost(self) -> int:
-        return _FIT_ITERATIONS if self._leans_on_network() else 0
+    @property
+    def measure_every(self) -> int:  # type: ignore[override]
+        """It is large where every measurement has to fit the policy network."""
+        return _FIT_ITERATIONS if self._leans_on_network() else 1
 
-    def _rough_exploitability(self) -> float | None:
-        """The table's, which spares fitting the policy network for the few sets that it lacks."""
+    def measure_roughly(self) -> float | None:
+        """The table's exploitability, which spares fitting the policy network for the little that it lacks.
+
+        Returns:
+            That figure, or None if the agent plays its network often, or never.
+        """
         if self._imitator is None or self.policy == "table" or self._leans_on_network():
             return None
         table = copy.copy(self)
         table.policy = "table"
-        return table._exploitability()
+        return table.measure()
 
-    def _iterate(self, count: int) -> None:
+    def step(self) -> int:
         options, explorer, t = self._options, self._explorer, self.iterations + 1
         if options.bound == _OWN_BOUND:
             raise InputError(
                 "This agent used a bound of your own, which its file cannot hold. Set agent.bound."
             )
-        self._tidy()
-        self._stop_if_full()
-        if self._imitator is not None:
-            self._imitator.outdate()
-        keep = explorer is not None or self._imitator is not None
-        for seat in range(self.game.num_players):
-            rng = generator(self._seed, Purpose.SELECTION, t, seat)
-            planner = Planner(options, self._dictionary, explorer, t, self._least_count, rng)
-            streams = traversal_streams(self._seed, t, seat, self.game.num_players)
-            roots, scheme = options.batch_size, options.scheme
-            self._update(
-                Traversal(self.game, seat, roots, planner, scheme, streams, keep_observations=keep), t
-            )
-        self.iterations = t
+        if self._iteration.fresh:
+            self._tidy()
+            stop_if_full(self)
+        for stage in self._iteration.stages(self.game.num_players * (1 + self._averages_apart())):
+            self._run_stage(stage, self.should_stop)
         if (
             explorer is not None
             and t % options.round_length == 0
@@ -183,24 +225,46 @@ class RETREAgent(TableLearner):
         ):
             explorer.fit(self._table, t)
             self._least_count = self._dictionary.least_count() if options.top_k else 1.0
+        return self._iteration.finish()
 
-    def _update(self, found: Traversal, t: int) -> None:
-        table, options, sets, moves, rule = (
-            self._table,
-            self._options,
-            found.sets,
-            found.moves,
-            self._options.rule,
+    def _averages_apart(self) -> bool:
+        return self._options.traversal == "sampled" and updates.needs_averaging_pass(self.game)
+
+    def _run_stage(self, stage: int, should_stop: Callable[[], bool]) -> None:
+        seat, regrets = divmod(stage, 2) if self._averages_apart() else (stage, 1)
+        if self._imitator is not None:
+            self._imitator.outdate()
+        found = self._iteration.traverse(partial(self._traversal, seat, not regrets), should_stop)
+        self._update(found, self.iterations + 1, not regrets)
+
+    def _traversal(self, seat: int, averaging: bool) -> Traversal:
+        game, options, t = self.game, self._options, self.iterations + 1
+        rng = generator(self._seed, Purpose.SELECTION, t, seat + averaging * game.num_players)
+        policy = TracesPolicy(
+            options, self._dictionary, self._explorer, t, self._least_count, rng, payoff_scale(game)
         )
-        own, rows, full = sets["seat"] == found.seat, sets["row"], options.traversal == "full"
-        preferences = table["preference" if rule.predictive else "regret"]
-        traces.update_regrets(
-            sets, moves, found.seat, rule, float(t), table["first"], table["regret"], preferences
-        )
-        self._dictionary.update(found, t)
-        # The published form is CFR on fixed traces, which averages the seat that it updates.
-        weights = sets["reach" if full else "weight"] * (own if full and options.top_k else ~own)
-        traces.update_average(sets, moves, weights * float(t) ** rule.gamma, table["first"], table["average"])
+        keep, roots = self._explorer is not None or self._imitator is not None, options.batch_size
+        if averaging:
+            return updates.averaging_pass(game, seat, 4 * roots, policy, self._seed, t, keep=keep)
+        streams = traversal_streams(self._seed, t, seat, game.num_players)
+        return Traversal(game, seat, roots, policy, options.scheme, streams, keep_observations=keep)
+
+    def _update(self, found: Traversal, t: int, averaging: bool) -> None:
+        table, options, sets, moves = self._table, self._options, found.sets, found.moves
+        rule, rows, full = options.rule, sets["row"], options.traversal == "full"
+        own = (sets["seat"] == found.seat) & (not averaging)
+        if averaging:
+            weights = updates.own_visits(found)
+        else:
+            preferences = table["preference" if rule.predictive else "regret"]
+            updates.update_regrets(
+                sets, moves, found.seat, rule, float(t), table["first"], table["regret"], preferences
+            )
+            self._dictionary.update(found, t)
+            # The published form is CFR on fixed traces, which averages the seat that it updates.
+            averaged = own if full and options.top_k else ~own & (not self._averages_apart())
+            weights = sets["reach" if full else "weight"] * averaged
+        updates.update_average(sets, moves, weights * float(t) ** rule.gamma, table["first"], table["average"])
         table["visits"][rows] += sets["visits"] * own
         for network, stamp, touched in (
             (self._explorer, "updated_at", own & (sets["weight"] > 0)),
@@ -210,7 +274,6 @@ class RETREAgent(TableLearner):
                 tensors, masks = found.observations(first)
                 network.sets.offer({"keys": found.keys[first], "tensors": tensors, "masks": masks})
             table[stamp][rows[touched]] = t
-        self.nodes_touched += found.nodes
 
     def _tidy(self) -> None:
         table, explorer, imitator = self._table, self._explorer, self._imitator
@@ -226,29 +289,34 @@ class RETREAgent(TableLearner):
             table.keep(np.flatnonzero(kept))
             self._tidy_at = max(_TIDY_BYTES, 2 * table.nbytes)
 
-    def _pack(self) -> Contents:
-        settings = (
-            self._settings | self._options.settings | {"policy": self.policy, "max_bytes": self.max_bytes}
-        )
-        settings["bound"] = _OWN_BOUND if callable(self.bound) else self.bound
-        tensors = self._table.pack() | (self._explorer.pack() if self._explorer else {})
-        tensors |= self._imitator.pack(self._table) if self._imitator else {}
-        return Contents(
-            settings, self._counters() | {"least_count": self._least_count, "tidy_at": self._tidy_at}, tensors
-        )
+    def saved_options(self) -> dict[str, Any]:
+        if type(self).__init__ is not RETREAgent.__init__:
+            return super().saved_options()
+        bound = _OWN_BOUND if callable(self.bound) else self.bound
+        return self._settings | self._options.settings | {"bound": bound}
+
+    def state_dict(self) -> dict[str, Any]:
+        if self._iteration.paused:
+            # A pass changes the picks as it goes, so it cannot start again after a load.
+            self._run_stage(self._iteration.stage, lambda: False)
+            self._iteration.stage += 1
+        state = self._table.pack() | (self._explorer.pack() if self._explorer else {})
+        state |= self._imitator.pack(self._table) if self._imitator else {}
+        plain = {"least_count": self._least_count, "tidy_at": self._tidy_at}
+        return state | self._iteration.state_dict() | plain | {"policy": self.policy, "max_bytes": self.max_bytes}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._least_count, self._tidy_at = float(state["least_count"]), int(state["tidy_at"])
+        self.policy, self.max_bytes = state.get("policy", self.policy), state.get("max_bytes", self.max_bytes)
+        self._iteration.load_state_dict(state)
+        for part in (self._table, self._explorer, self._imitator):
+            if part is not None:
+                part.unpack(state)
 
     @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        bound = contents.settings["bound"]
-        settings: dict[str, Any] = contents.settings | {"bound": None if bound == _OWN_BOUND else bound}
-        agent = cls(game, **settings)
-        agent._options = agent._options._replace(bound=bound)
-        agent._restore_counters(contents)
-        agent._least_count, agent._tidy_at = (
-            float(contents.state["least_count"]),
-            int(contents.state["tidy_at"]),
-        )
-        for part in (agent._table, agent._explorer, agent._imitator):
-            if part is not None:
-                part.unpack(contents)
+    def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
+        if options.get("bound") != _OWN_BOUND:
+            return super().from_saved(game, options, state)
+        agent = super().from_saved(game, {**options, "bound": None}, state)
+        agent._options = agent._options._replace(bound=_OWN_BOUND)
         return agent

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from agents.core.storage import Contents
+from agents.core.storage import StateDict, checked_array
 from agents.neural.config import NetworkConfig, payoff_scale, warn_of_divergence
 from agents.neural.reservoir import Reservoir
 from agents.sampling.streams import Purpose, generator
@@ -77,10 +77,11 @@ class ExplorationNetwork:
         )
         return tensors | {"exploration.state": np.array([self.ready, self.demand, self.failed], np.int64)}
 
-    def unpack(self, contents: Contents) -> None:
-        ready, self.demand, failed = contents.tensor("exploration.state", np.int64, 3).tolist()
+    def unpack(self, state: StateDict) -> None:
+        ready, self.demand, failed = checked_array(state, "exploration.state", np.int64, 3).tolist()
         self.failed = bool(failed)
-        self.sets.unpack("exploration.sets", contents)
+        self.sets.unpack("exploration.sets", state)
+        self._network = None
         if ready:
             self._network = self._network_config.make(0)
-            self._network.unpack("exploration", contents)
+            self._network.unpack("exploration", state)

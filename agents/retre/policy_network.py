@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from agents.core.storage import Contents
+from agents.core.storage import StateDict
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import NetworkConfig
 from agents.neural.reservoir import Reservoir
@@ -42,6 +42,7 @@ class PolicyNetwork:
     def pack(self, table: InfosetTable) -> dict[str, Array]:
         return self.sets.pack("policy.sets") | self.agent(table).network.pack("policy")
 
-    def unpack(self, contents: Contents) -> None:
-        self.sets.unpack("policy.sets", contents)
-        self._agent = NetworkAgent._unpack(self._game, contents)
+    def unpack(self, state: StateDict) -> None:
+        self.sets.unpack("policy.sets", state)
+        self._agent = NetworkAgent(self._game, self._network_config)
+        self._agent.load_state_dict(state)

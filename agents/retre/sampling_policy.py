@@ -1,4 +1,4 @@
-"""What RETRE decides on first meeting a set in a pass: its picks, its strategy and the moves to expand."""
+"""What RETRE decides on first meeting an information set in a pass: its picks, its strategy and the moves to expand."""
 
 from __future__ import annotations
 
@@ -19,18 +19,21 @@ from regret_envs.util.jit import Array
 #: underrates is still tried now and then, and corrects it.
 _JITTER = 1.0
 
-#: At a young set, the network's values count as the regret of this many visits.
+#: At a rarely visited information set, the network's values count as the regret of this many visits.
 _PRIOR_VISITS = 5
 
 
 @dataclass
-class Planner:
+class TracesPolicy:
+    """The sampling policy of one pass."""
+
     options: Options
     dictionary: Dictionary
     network: ExplorationNetwork | None
     iteration: int  #: from 1
     least_count: float
     rng: np.random.Generator
+    unit: float  #: the size of a typical difference between payoffs
 
     def __call__(self, new: NewInfosets) -> None:
         table, options = self.dictionary.table, self.options
@@ -60,21 +63,24 @@ class Planner:
     def _consult(
         self, new: NewInfosets, rows: Array, cells: Array, choosing: Array, weights: Array
     ) -> Array | None:
-        """The network's value of each move, where a set needs it. At a young set, it joins `weights`."""
+        """The network's value of each move, where one is needed.
+
+        At a rarely visited information set, those values are also blended into `weights`.
+        """
         table, network, counts = self.dictionary.table, self.network, new.counts
         if network is None or network.failed:
             return None
-        young = table["visits"][rows] < (0 if self.options.top_k else self.options.min_visits)
+        rare = table["visits"][rows] < (0 if self.options.top_k else self.options.min_visits)
         untried = np.minimum.reduceat(table["age"][cells], counts.cumsum() - counts) == 0
-        asking = young | (choosing & untried & (counts > self.options.k))
+        asking = rare | (choosing & untried & (counts > self.options.k))
         network.demand += int(np.count_nonzero(asking))
         if not (network.ready and asking.any()):
             return None
         masks, guesses = new.masks[asking], np.zeros(len(cells))
         values = network.predict(new.tensors[asking])
         guesses[asking.repeat(counts)] = values[masks != 0]
-        if young.any():
-            beliefs, legal, moves = values[young[asking]], masks[young[asking]], young.repeat(counts)
+        if rare.any():
+            beliefs, legal, moves = values[rare[asking]], masks[rare[asking]], rare.repeat(counts)
             visit = self.iteration if self.options.rule.linear else 1
             beliefs[legal != 0] += weights[moves] / (_PRIOR_VISITS * visit)
             weights[moves] = positive_part(beliefs, legal)
@@ -101,7 +107,7 @@ class Planner:
             values, tries, np.maximum(ages - 1, 0), _spread(values, counts), noise, t
         )
         order = noise if guesses is None else guesses + _JITTER * _spread(guesses, counts) * noise
-        scores = np.where(untried, order, selection.score(options.bound, children))
+        scores = np.where(untried, order, selection.score(options.bound, children, self.unit))
         support, picked = (weights > 0) & (not options.top_k), np.empty(len(cells), np.int8)
         selection.choose(scores, untried, support, counts, options.k, 1 if options.top_k else 2, picked)
         table["picked"][cells] = picked

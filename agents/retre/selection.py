@@ -27,16 +27,18 @@ class Children(NamedTuple):
 
 Bound: TypeAlias = Callable[[Children], Any]
 
-BOUNDS: dict[str, Bound] = {
-    "age": lambda children: children.value + 0.3 * children.spread * np.sqrt(children.age),
-    "ucb": lambda children: children.value + np.sqrt(2 * np.log(children.t) / children.tries),
-    "random": lambda children: children.noise,
+#: The built-in bounds. They also get the payoffs' unit, which the published bonus takes to be 1.
+BOUNDS: dict[str, Callable[[Children, float], Any]] = {
+    "age": lambda children, unit: children.value + 0.3 * children.spread * np.sqrt(children.age),
+    "ucb": lambda children, unit: children.value + unit * np.sqrt(2 * np.log(children.t) / children.tries),
+    "random": lambda children, unit: children.noise,
 }
 
 
-def score(bound: str | Bound, children: Children) -> Array:
+def score(bound: str | Bound, children: Children, unit: float) -> Array:
+    """Each child's confidence bound, checked if it comes from a user's function."""
     if isinstance(bound, str):
-        return np.asarray(BOUNDS[bound](children), np.float64)
+        return np.asarray(BOUNDS[bound](children, unit), np.float64)
     answer = bound(children)
     try:
         scores = np.array(np.broadcast_to(answer, children.value.shape), np.float64)

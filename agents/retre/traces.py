@@ -1,9 +1,7 @@
-"""The traces, which are the part of the game that a pass keeps, and CFR's update on them."""
+"""The traces, which are the part of the game that a pass keeps."""
 
 from __future__ import annotations
 
-from agents.core.rules import Rule, accumulate, preference, step_at
-from agents.sampling.steps import regret_of
 from regret_envs.util.jit import Array, kernel
 
 
@@ -29,33 +27,3 @@ def lay_traces(sets: Array, moves: Array, weights: Array, picked: Array, travers
             moves[move]["strategy"] = prob
             moves[move]["explore"] = prob > 0 or (exploring and picked[move] != 0)
         first = last
-
-
-@kernel
-def update_regrets(
-    sets: Array,
-    moves: Array,
-    seat: int,
-    rule: Rule,
-    t: float,
-    firsts: Array,
-    regrets: Array,
-    preferences: Array,
-) -> None:
-    """`preferences` may be `regrets` itself, for a rule that plays in proportion to them."""
-    step = step_at(rule, t)
-    for i in range(len(sets)):
-        if sets[i]["seat"] == seat and sets[i]["visits"]:
-            for j in range(sets[i]["count"]):
-                cell, regret = firsts[sets[i]["row"]] + j, regret_of(sets, i, moves, sets[i]["first"] + j)
-                total = accumulate(step, regrets[cell], regret)
-                preferences[cell] = preference(step, total, regret)
-                regrets[cell] = total
-
-
-@kernel
-def update_average(sets: Array, moves: Array, weights: Array, firsts: Array, average: Array) -> None:
-    for i in range(len(sets)):
-        if weights[i] > 0:
-            for j in range(sets[i]["count"]):
-                average[firsts[sets[i]["row"]] + j] += weights[i] * moves[sets[i]["first"] + j]["strategy"]

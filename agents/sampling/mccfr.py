@@ -3,20 +3,25 @@ discounting (Brown and Sandholm 2019) and baselines (Schmid et al. 2019)."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from agents.core.storage import Contents
+from agents.core.rules import RULES
+from agents.sampling import updates
+from agents.sampling.iteration import Iteration
+from agents.sampling.origin import typical_returns
 from agents.sampling.limits import check_traversal, episode_length
 from agents.sampling.steps import SamplingScheme
 from agents.sampling.streams import traversal_streams
 from agents.sampling.table import InfosetTable, proportional
-from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner
+from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import NewInfosets, Traversal
 from regret_envs.errors import InputError, check_bool, check_choice, check_int, check_real
 from regret_envs.game import Game
-from regret_envs.loading.spec import GameLike
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.jit import Array
 
 #: Each kind of sampling, and its default `epsilon`.
@@ -38,13 +43,31 @@ def _outcome_batch(game: Game) -> int:
 
 
 class MCCFRAgent(TableLearner):
-    """Solves a game by sampling it. It plays its average strategy, and uniformly at sets never visited.
+    """Monte Carlo CFR, which solves a game by sampling it.
 
-    An iteration is `batch_size` traversals for each seat. `epsilon` is the share of exploration in outcome
-    sampling, and the least chance of expanding an action in average-strategy sampling.
+    It keeps a table of the information sets that it has visited. It plays its average strategy there, and
+    uniformly elsewhere. An iteration is `batch_size` traversals for each seat.
+
+    Args:
+        game: The game, or its spec.
+        sampling: "external" tries all of one seat's moves. "average" skips some that it seldom plays.
+            "outcome" follows one path, and fits any game.
+        linear: Count iteration t t times, in the regrets and in the average.
+        baselines: Subtract a learned value for each move, which cuts the variance.
+        epsilon: The share of exploration in outcome sampling (default 0.6), or the least chance that
+            "average" tries a move (default 0.05).
+        batch_size: Traversals for each seat in an iteration. By default it follows from the game.
+        max_bytes: The size of table at which learning stops, with a warning.
+        seed: Fixes every draw.
+
+    Raises:
+        RegretError: If one traversal of this kind would be too large, or the game cannot branch.
+
+    Example:
+        >>> import agents, evaluation
+        >>> evaluation.exploitability("kuhn", agents.MCCFRAgent("kuhn").learn(nodes=2e5)) < 0.02
+        True
     """
-
-    _kind = "mccfr"
 
     def __init__(
         self,
@@ -58,9 +81,13 @@ class MCCFRAgent(TableLearner):
         max_bytes: int = DEFAULT_MAX_BYTES,
         seed: int = 0,
     ) -> None:
-        super().__init__(game, seed, max_bytes)
+        game, baselines = load_game(game), check_bool("baselines", baselines)
+        guesses = [f"baseline{seat}" for seat in range(game.num_players)] if baselines else []
+        self._table = InfosetTable({}, dict.fromkeys(["regret", "average", *guesses], np.float64))
+        super().__init__(game, self._table, max_bytes)
+        self._seed = check_int("seed", seed, 0, 2**63 - 1)
         self._sampling = check_choice("sampling", sampling, _SAMPLINGS)
-        self._linear, baselines = check_bool("linear", linear), check_bool("baselines", baselines)
+        self._linear = check_bool("linear", linear)
         if epsilon is not None and sampling == "external":
             raise InputError("External sampling tries every action, so it has no epsilon. Remove it.")
         epsilon = (
@@ -79,23 +106,39 @@ class MCCFRAgent(TableLearner):
         self._scheme = SamplingScheme(single=sampling == "outcome", baselines=baselines)
         self._settings = {"sampling": sampling, "linear": self._linear, "baselines": baselines}
         self._settings |= {"epsilon": epsilon, "batch_size": self._roots, "seed": self._seed}
-        guesses = [f"baseline{seat}" for seat in range(self.game.num_players)] if baselines else []
-        self._table = InfosetTable({}, dict.fromkeys(["regret", "average", *guesses], np.float64))
+        self._iteration = Iteration()
+        self._origins: list[float] | None = None
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        return self._table_probs(self._table.look_up(tensors, masks), masks)
+        return self._table.probs(self._table.look_up(tensors, masks), masks)
 
-    def _iterate(self, count: int) -> None:
-        self._stop_if_full()
-        for seat in range(self.game.num_players):
-            self._update(self._traverse(seat))
-        self.iterations += 1
+    def step(self) -> int:
+        game, iteration = self.game, self._iteration
+        if iteration.fresh:
+            stop_if_full(self)
+        if self._origins is None and self._sampling != "external":
+            self._origins = typical_returns(game, min(max(self._roots, 16), 256))
+        # With an averaging pass, each seat has two stages.
+        apart = updates.needs_averaging_pass(game)
+        for stage in iteration.stages(game.num_players * (1 + apart)):
+            seat, regrets = divmod(stage, 2) if apart else (stage, 1)
+            if regrets:
+                self._update(iteration.traverse(partial(self._traversal, seat), self.should_stop))
+            else:
+                roots = self._roots * (1 if self._scheme.single else 4)
+                start = partial(
+                    updates.averaging_pass, game, seat, roots, self._sample, self._seed, self.iterations
+                )
+                found = iteration.traverse(start, self.should_stop)
+                self._add_to_average(found, updates.own_visits(found))
+        return iteration.finish()
 
-    def _traverse(self, seat: int) -> Traversal:
+    def _traversal(self, seat: int) -> Traversal:
         streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
-        return Traversal(self.game, seat, self._roots, self._plan, self._scheme, streams)
+        origin = None if self._origins is None else self._origins[seat]
+        return Traversal(self.game, seat, self._roots, self._sample, self._scheme, streams, origin=origin)
 
-    def _plan(self, new: NewInfosets) -> None:
+    def _sample(self, new: NewInfosets) -> None:
         table, moves, counts = self._table, new.moves, new.counts
         new.sets["row"] = rows = table.enter(new.keys, counts)
         cells = table.cells(rows)
@@ -108,28 +151,32 @@ class MCCFRAgent(TableLearner):
             visits = table["average"][cells] / (self.iterations / 2 + 1 if self._linear else 1)
             totals = np.add.reduceat(visits, counts.cumsum() - counts).repeat(counts)
             moves["explore"] = np.clip((_BONUS + _THRESHOLD * visits) / (_BONUS + totals), self._epsilon, 1)
-        if self._scheme.baselines:
+        if self._scheme.baselines and new.traverser >= 0:
             moves["baseline"] = table[f"baseline{new.traverser}"][cells]
 
     def _update(self, found: Traversal) -> None:
-        table, sets, moves, counts = self._table, found.sets, found.moves, found.sets["count"]
-        cells, own = table.cells(sets["row"]), (sets["seat"] == found.seat).repeat(counts)
-        scale = self.iterations + 1 if self._linear else 1
-        table["regret"][cells[own]] += scale * found.regrets()[own]
-        # The others' sets are sampled in proportion to their own reach, which is the average's weight.
-        table["average"][cells[~own]] += scale * (sets["weight"].repeat(counts) * moves["strategy"])[~own]
+        table, sets, moves = self._table, found.sets, found.moves
+        rule, t, regrets = RULES["linear" if self._linear else "cfr"], self.iterations + 1.0, table["regret"]
+        updates.update_regrets(sets, moves, found.seat, rule, t, table["first"], regrets, regrets)
+        if not updates.needs_averaging_pass(self.game):
+            self._add_to_average(found, sets["weight"] * (sets["seat"] != found.seat))
         if self._scheme.baselines:
             tried = moves["mass"] > 0
             errors = moves["gain"][tried] / moves["mass"][tried]
-            table[f"baseline{found.seat}"][cells[tried]] += _BASELINE_RATE * errors
-        self.nodes_touched += found.nodes
+            table[f"baseline{found.seat}"][table.cells(sets["row"])[tried]] += _BASELINE_RATE * errors
 
-    def _pack(self) -> Contents:
-        return Contents(self._settings | {"max_bytes": self.max_bytes}, self._counters(), self._table.pack())
+    def _add_to_average(self, found: Traversal, weights: Array) -> None:
+        table, scale = self._table, self.iterations + 1 if self._linear else 1
+        updates.update_average(found.sets, found.moves, scale * weights, table["first"], table["average"])
 
-    @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        agent = cls(game, **contents.settings)
-        agent._restore_counters(contents)
-        agent._table.unpack(contents)
-        return agent
+    def saved_options(self) -> dict[str, Any]:
+        return dict(self._settings) if type(self).__init__ is MCCFRAgent.__init__ else super().saved_options()
+
+    def state_dict(self) -> dict[str, Any]:
+        plain = {"origins": self._origins, "max_bytes": self.max_bytes}
+        return self._table.pack() | self._iteration.state_dict() | plain
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._table.unpack(state)
+        self._iteration.load_state_dict(state)
+        self._origins, self.max_bytes = state.get("origins"), state.get("max_bytes", self.max_bytes)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from agents.core.rules import RULES
+from agents.sampling.origin import typical_returns
+from agents.sampling.updates import update_regrets
 import math
 from collections.abc import Sequence
 
@@ -53,6 +56,7 @@ class Responder(Learner):
             self._roots = max(1, min(1024, int(self._scheme.growth) // 4))
         else:
             self._scheme, self._roots = SamplingScheme(single=True), 16
+        self._origin = typical_returns(game, 64)[seat] if self._scheme.single else None
         self._table = InfosetTable({"visits": np.int64}, {"regret": np.float64})
         network_config = NetworkConfig.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
         self._network, self._fitted = network_config.make(seat) if network else None, False
@@ -76,7 +80,7 @@ class Responder(Learner):
             )
         return probs
 
-    def _plan(self, new: NewInfosets) -> None:
+    def _sample(self, new: NewInfosets) -> None:
         probs = np.empty(new.masks.shape)
         for seat in np.unique(new.seats):
             rows = np.flatnonzero(new.seats == seat)
@@ -92,23 +96,27 @@ class Responder(Learner):
             (1 - _EPSILON) * strategy + (_EPSILON / new.counts).repeat(new.counts) if single else 1
         )
 
-    def _iterate(self, count: int) -> None:
+    def step(self) -> int:
         game, table, neural = self.game, self._table, self._network is not None
         streams = traversal_streams(self._seed, self.iterations, self.seat, game.num_players)
         found = Traversal(
-            game, self.seat, self._roots, self._plan, self._scheme, streams, keep_observations=neural
+            game, self.seat, self._roots, self._sample, self._scheme, streams, keep_observations=neural, origin=self._origin
         )
-        self.iterations, self.nodes_touched = self.iterations + 1, self.nodes_touched + found.nodes
+        found.run()
+        t = self.iterations + 1
         sets, regrets, counts = found.sets, found.regrets(), found.sets["count"]
         updated = (sets["seat"] == self.seat) & (sets["visits"] > 0)
         kept = updated & ((sets["visits"] > 1) | (table.find(found.keys) >= 0)) if neural else updated
         rows = table.enter(found.keys[kept], counts[kept])
         table["visits"][rows] += sets["visits"][kept]
-        table["regret"][table.cells(rows)] += self.iterations * regrets[kept.repeat(counts)]
+        sets["row"], sums = -1, table["regret"]
+        sets["row"][kept] = rows
+        update_regrets(sets, found.moves, self.seat, RULES["linear"], float(t), table["first"], sums, sums)
         if neural:
             advantages = regrets / np.maximum(sets["weight"] * payoff_scale(game), 1e-300).repeat(counts)
-            weights = self.iterations * np.sqrt(sets["visits"][updated])
+            weights = t * np.sqrt(sets["visits"][updated])
             self._fit(found.samples(updated, advantages) | {"weights": weights})
+        return found.nodes
 
     def _fit(self, fresh: dict[str, Array]) -> None:
         from agents.neural.network import squared_error
@@ -121,7 +129,7 @@ class Responder(Learner):
         steps = self._fresh // _FRESH_A_STEP
         if self._network is None or steps < _LEAST_STEPS:
             return
-        rng = generator(self._seed, Purpose.FITTING, self.seat, self.iterations)
+        rng = generator(self._seed, Purpose.FITTING, self.seat, self.iterations + 1)
         if math.isnan(self._network.fit(self._samples, squared_error, steps, LEARNING_RATE, rng, _BATCH)):
             warn_of_divergence("responder's", "that fit was dropped")
         self._fresh, self._fitted = 0, True

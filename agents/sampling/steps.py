@@ -18,7 +18,7 @@ SET = np.dtype(
         ("first", np.int64),
         ("count", np.int32),
         ("seat", np.int32),
-        ("row", np.int64),  # the planner's own note
+        ("row", np.int64),  # its row in the learner's table, if it has one
         ("visits", np.int64),  # of the traverser's sets, only those at which it branched
         ("weight", np.float64),  # the visits' sum of: the others' reach over the chance of being sampled
         ("value", np.float64),  # and their sum of weight times the traverser's value
@@ -26,7 +26,7 @@ SET = np.dtype(
     ]
 )
 
-#: A legal action at such a set. The planner fills `strategy`, `explore` and, if it likes, `baseline`.
+#: A legal action there. The sampling policy fills `strategy`, `explore` and, if it likes, `baseline`.
 MOVE = np.dtype(
     [
         ("action", np.int64),
@@ -203,16 +203,3 @@ def regret_of(sets: Array, i: int, moves: Array, move: int) -> float:
     if moves[move]["explore"] == 0:
         return 0.0
     return float(moves[move]["gain"] + sets[i]["weight"] * moves[move]["baseline"] - sets[i]["value"])
-
-
-@kernel
-def match_regrets(weights: Array, counts: Array, probs: Array) -> None:
-    """For each run of `counts` weights: in proportion to the positive ones, or evenly if there are none."""
-    first = 0
-    for count in counts:
-        total = 0.0
-        for move in range(first, first + count):
-            total += max(weights[move], 0.0)
-        for move in range(first, first + count):
-            probs[move] = max(weights[move], 0.0) / total if total > 0 else 1 / count
-        first += count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from regret_envs.engines.playout import uniform_draw
 import enum
 
 import numpy as np
@@ -35,4 +36,4 @@ def traversal_streams(seed: int, iteration: int, seat: int, seats: int) -> Array
 def draw(streams: Array, stream: int) -> float:
     """The next number of a SplitMix64 stream, from 0 to 1."""
     streams[stream] += np.uint64(0x9E3779B97F4A7C15)
-    return float(mix(streams[stream]) >> np.uint64(11)) * 2.0**-53
+    return float(uniform_draw(mix(streams[stream])))

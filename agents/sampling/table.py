@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from regret_envs.policy import uniform
 from collections.abc import Mapping
 
 import numpy as np
 import numpy.typing as npt
 
-from agents.core.storage import Contents
-from agents.sampling.steps import match_regrets
+from agents.core.storage import StateDict, checked_array
+from agents.core.rules import match_regrets
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array, allocating_kernel
@@ -39,7 +40,10 @@ def proportional(weights: Array, counts: Array) -> Array:
 
 
 class InfosetTable:
-    """`table[name]` is a column: one number for each set's *row*, or for each move's *cell*."""
+    """Each information set has a *row*, and each of its legal actions a *cell*.
+
+    `table[name]` is a column, with one number for each row or for each cell.
+    """
 
     def __init__(self, per_set: Mapping[str, npt.DTypeLike], per_move: Mapping[str, npt.DTypeLike]) -> None:
         self._set_types = {"first": np.int64, "moves": np.int32, **per_set}
@@ -106,6 +110,12 @@ class InfosetTable:
             weights[empty] = self["regret"][cells[empty]]
         return proportional(weights, counts)
 
+    def probs(self, rows: Array, masks: Array) -> Array:
+        """That strategy as float64[n, num_actions], with uniform play where the row is -1."""
+        probs, known = uniform(masks), rows >= 0
+        probs[(masks != 0) & known[:, None]] = self.strategy(rows[known])
+        return probs
+
     def look_up(self, tensors: Array, masks: Array) -> Array:
         """Each observation's row, or -1."""
         return self.find(observation_keys(tensors, masks))
@@ -113,13 +123,13 @@ class InfosetTable:
     def pack(self) -> dict[str, Array]:
         return {"table.keys": self._index.keys} | {f"table.{name}": self[name] for name in self._stored()}
 
-    def unpack(self, contents: Contents) -> None:
-        keys = contents.tensor("table.keys", np.uint64, None)
-        counts = contents.tensor("table.moves", np.int32, len(keys))
+    def unpack(self, state: StateDict) -> None:
+        keys = checked_array(state, "table.keys", np.uint64, None)
+        counts = checked_array(state, "table.moves", np.int32, len(keys))
         columns = {}
         for name in self._stored():
             size = len(keys) if name in self._set_types else int(counts.sum())
-            columns[name] = contents.tensor(f"table.{name}", self[name].dtype, size)
+            columns[name] = checked_array(state, f"table.{name}", self[name].dtype, size)
         self._fill(keys, columns)
         if len(self) != len(keys) or (counts < 1).any():
             raise ValueError("its table has a repeated key or an empty set")

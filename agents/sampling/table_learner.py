@@ -1,26 +1,28 @@
-"""What the samplers that keep a table share: a seed, a memory limit, and how the table is played."""
+"""What the samplers that keep a table share: a memory limit, and a view of the table."""
 
 from __future__ import annotations
 
 import warnings
+from typing import Any
 
-from agents.core.learner import Learner
+import numpy as np
+
+from agents.core import observations
+from agents.core.learner import Learner, locked
 from agents.sampling.table import InfosetTable
 from regret_envs.errors import check_int
 from regret_envs.loading.spec import GameLike
-from regret_envs.policy import uniform
 from regret_envs.util.jit import Array
 
 DEFAULT_MAX_BYTES = 2 << 30
 
 
 class TableLearner(Learner):
-    _table: InfosetTable
+    """A learner whose regrets and average strategy are in an `InfosetTable`."""
 
-    def __init__(self, game: GameLike, seed: int, max_bytes: int) -> None:
+    def __init__(self, game: GameLike, table: InfosetTable, max_bytes: int) -> None:
         super().__init__(game)
-        self._seed = check_int("seed", seed, 0, 2**63 - 1)
-        self.max_bytes = max_bytes
+        self.__table, self.max_bytes = table, max_bytes
 
     @property
     def max_bytes(self) -> int:
@@ -34,25 +36,38 @@ class TableLearner(Learner):
     @property
     def num_infosets(self) -> int:
         """How many information sets the table holds."""
-        return len(self._table)
+        return len(self.__table)
 
     @property
     def table_bytes(self) -> int:
-        return self._table.nbytes
+        """The memory that the table takes."""
+        return self.__table.nbytes
 
-    def _stop_if_full(self) -> None:
-        if self._table.nbytes >= self.max_bytes:
-            warnings.warn(
-                f"Learning stopped after {self.iterations:,} iterations: the table's {len(self._table):,} "
-                f"information sets have reached its memory limit of {self.max_bytes:,} bytes. The agent "
-                "still plays and saves. To go on, raise max_bytes.",
-                RuntimeWarning,
-                stacklevel=4,
-            )
-            raise StopIteration
+    @locked
+    def cumulative_regrets(self, observation: Any) -> Array:
+        """The solver's own sums of sampled regret, with its weights for the iterations.
 
-    def _table_probs(self, rows: Array, masks: Array) -> Array:
-        """The table's strategy, and uniform play where the row is -1."""
-        probs, known = uniform(masks), rows >= 0
-        probs[(masks != 0) & known[:, None]] = self._table.strategy(rows[known])
-        return probs
+        Args:
+            observation: One observation or a batch, or a `State`.
+
+        Returns:
+            One number for each action. It is 0 for an illegal one, and wherever the table has no row.
+        """
+        tensors, masks, single = observations.split(observation, self.game)
+        table, regrets = self.__table, np.zeros(masks.shape)
+        rows = table.look_up(tensors, masks)
+        regrets[(masks != 0) & (rows >= 0)[:, None]] = table["regret"][table.cells(rows[rows >= 0])]
+        return regrets[0] if single else regrets
+
+
+def stop_if_full(learner: TableLearner) -> None:
+    """End `learn` with a warning if the table has reached its limit."""
+    if learner.table_bytes >= learner.max_bytes:
+        warnings.warn(
+            f"Learning stopped after {learner.iterations:,} iterations: the table's {learner.num_infosets:,} "
+            f"information sets have reached its memory limit of {learner.max_bytes:,} bytes. The agent "
+            "still plays and saves. To go on, raise max_bytes.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        raise StopIteration

@@ -1,7 +1,8 @@
 """One seat's traversal from a batch of roots, through the batch contract alone.
 
-Every sampling solver is this traversal with its own *planner*, which is asked once about each set that the
-traversal meets. So strategies are fixed for the pass, and the solver updates itself afterwards.
+Every sampling solver is this traversal with its own *sampling policy*, which says how an information set is
+played and explored. It is asked once about each one that the traversal meets. So strategies are fixed for
+the pass, and the solver updates itself afterwards.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import numpy as np
 from agents.sampling import steps
 from agents.sampling.steps import EDGE, MOVE, SET, SamplingScheme
 from regret_envs.engines.playout import batch_rows, no_legal_action
-from regret_envs.game import CHANCE, Game
+from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex, first_of_new, observation_keys
@@ -36,43 +37,61 @@ class NewInfosets(NamedTuple):
     moves: Array
 
 
-#: Fills in `moves`.
-Planner = Callable[[NewInfosets], None]
+#: Fills in the `strategy` and `explore` of the new `moves`.
+SamplingPolicy = Callable[[NewInfosets], None]
 
 
 class _Descent(NamedTuple):
+    """Children that are still to be made and visited."""
+
     parents: Array
+    parent_returns: Array
     rows: Array
     actions: Array
     weights: Array
     reach: Array
-    values: Array
+    values: tuple[Array, slice]  #: where their values go; not a view, so that a paused traversal can be copied
     share: float  #: of the whole level
 
 
 class _Ascent(NamedTuple):
+    """States whose values follow from their children's, once those are all visited."""
+
     nodes: tuple[Array, Array, Array, Array, Array]
     edges: Array
     child_values: Array
-    values: Array
+    values: tuple[Array, slice]
 
 
 class Traversal:
-    """Runs when it is made. Then `sets` and `moves` hold what it found; `steps` describes their fields."""
+    """After `run`, `sets` and `moves` hold what it found. The module `steps` describes their fields.
+
+    Args:
+        game: The rules.
+        seat: The traverser, whose values and regrets are wanted.
+        roots: How many episodes to start from.
+        policy: The sampling policy.
+        scheme: Who branches, and who draws one move.
+        streams: The random numbers.
+        keep_observations: Keep each information set's tensor and mask, for a network.
+        origin: With this, a state's value is the whole episode's return less this level, and otherwise the
+            rewards still to come. Regrets have the same mean either way.
+    """
 
     def __init__(
         self,
         game: Game,
         seat: int,
         roots: int,
-        planner: Planner,
+        policy: SamplingPolicy,
         scheme: SamplingScheme,
         streams: Array,
         *,
         keep_observations: bool = False,
+        origin: float | None = None,
     ) -> None:
         self.seat, self.nodes = seat, 0
-        self._game, self._planner, self._scheme, self._streams = game, planner, scheme, streams
+        self._game, self._policy, self._scheme, self._streams = game, policy, scheme, streams
         self._index, self._sets, self._moves = (
             KeyIndex(),
             DynamicArray(SET, room=512),
@@ -82,12 +101,33 @@ class Traversal:
         self._step = batch_rows(game)
         # Depth first, in chunks, and with no recursion: memory follows the depth and not the width.
         self._stack: list[_Descent | _Ascent] = []
-        for start in range(0, roots, self._step):
-            size = min(self._step, roots - start)
-            reach = np.ones((size, game.num_players if scheme.full else 0))
-            self._visit(game.initial_batch(size), np.ones(size), reach, np.zeros(size), size / roots)
-            self._work_off()
+        self._roots, self._started, self._origin = roots, 0, origin
+
+    def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
+        """Work until it is done, and return True, or until `should_stop` says so. It can then run again."""
+        game = self._game
+        while self._stack or self._started < self._roots:
+            if not self._stack:
+                size = min(self._step, self._roots - self._started)
+                self._started += size
+                reach = np.ones((size, game.num_players if self._scheme.full else 0))
+                values, share = (np.zeros(size), slice(None)), size / self._roots
+                self._visit(game.initial_batch(size), np.zeros(size), np.ones(size), reach, values, share)
+            elif isinstance(task := self._stack.pop(), _Ascent):
+                values_now, baselines = task.values[0][task.values[1]], self._scheme.baselines
+                steps.ascend(*task[:3], self._sets.array, self._moves.array, baselines, values_now)
+            else:
+                states = task.parents.take(task.rows, axis=0)
+                rewards = game.apply(states, task.actions)[:, self.seat]
+                if self._origin is None:
+                    task.values[0][task.values[1]] = rewards
+                else:
+                    rewards = rewards + task.parent_returns[task.rows]
+                self._visit(states, rewards, task.weights, task.reach, task.values, task.share)
+                if should_stop():
+                    return False
         self.sets, self.moves, self.keys = self._sets.array, self._moves.array, self._index.keys
+        return True
 
     def regrets(self) -> Array:
         """For each move, the sum over its set's visits. It has meaning only for the traverser's."""
@@ -116,22 +156,20 @@ class Traversal:
         targets[masks != 0] = per_move[chosen.repeat(self.sets["count"])]
         return {"tensors": tensors, "masks": masks, "targets": targets}
 
-    def _work_off(self) -> None:
-        while self._stack:
-            task = self._stack.pop()
-            if isinstance(task, _Ascent):
-                steps.ascend(
-                    *task[:3], self._sets.array, self._moves.array, self._scheme.baselines, task.values
-                )
-            else:
-                states = task.parents.take(task.rows, axis=0)
-                task.values[:] = self._game.apply(states, task.actions)[:, self.seat]
-                self._visit(states, task.weights, task.reach, task.values, task.share)
-
-    def _visit(self, states: Array, weights: Array, reach: Array, values: Array, share: float) -> None:
+    def _visit(
+        self,
+        states: Array,
+        returns: Array,
+        weights: Array,
+        reach: Array,
+        values: tuple[Array, slice],
+        share: float,
+    ) -> None:
         game, scheme = self._game, self._scheme
         self.nodes += len(states)
         players = game.player(states)
+        if self._origin is not None:
+            values[0][values[1]] = np.where(players == TERMINAL, returns - self._origin, 0.0)
         deciding, dealing = (players >= 0).nonzero()[0], (players == CHANCE).nonzero()[0]
         if not (len(deciding) or len(dealing)):
             return
@@ -155,11 +193,12 @@ class Traversal:
         size = steps.descend(nodes, probs, sets, moves, self.seat, scheme, branching, self._streams, children)
         edges, child_values = children[0][:size], np.empty(size)
         self._stack.append(_Ascent(nodes, edges, child_values, values))
-        columns = (edges["parent"], *children[1:], child_values)
+        columns = (edges["parent"], *children[1:])
         for start in range(0, size, self._step):
-            stop = min(start + self._step, size)
-            part = [column[start:stop] for column in columns]
-            self._stack.append(_Descent._make([states, *part, share * (stop - start) / size]))
+            chunk = slice(start, min(start + self._step, size))
+            part = [column[chunk] for column in columns]
+            part_share = share * (chunk.stop - start) / size
+            self._stack.append(_Descent._make([states, returns, *part, (child_values, chunk), part_share]))
 
     def _identify(self, states: Array, seats: Array) -> Array:
         tensors, masks = self._game.observe(states, seats), self._game.legal_mask(states)
@@ -176,7 +215,7 @@ class Traversal:
             counts = sets["count"].copy()
             if np.count_nonzero(counts) < len(counts):
                 raise no_legal_action(self._game, states[counts.argmin()], int(seats[counts.argmin()]))
-            self._planner(
+            self._policy(
                 NewInfosets(self.seat, keys[new], states, tensors, masks, seats, counts, sets, moves[first:])
             )
             if self._seen is not None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from regret_envs.engines.sequence_form.layout import Treeplex
-from regret_envs.engines.sequence_form.payoffs import Payoffs, gradient
+from regret_envs.engines.sequence_form.payoffs import Payoffs, counterfactual_values
 from regret_envs.util.jit import Array, inline, kernel
 
 
@@ -57,6 +57,21 @@ def realise(treeplex: Treeplex, strategy: Array, reach: Array) -> None:
 
 
 @kernel
+def expect(treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array) -> float:
+    """A seat's expected return.
+
+    `values` must hold zeros, and ends with what the leaves that directly follow each of its sequences pay.
+    """
+    roots = treeplex.roots
+    # Not literals, for which numba would compile the product a second time.
+    counterfactual_values(payoffs, roots, seat, reach, values, work, np.int64(0), np.int64(1))  # type: ignore[arg-type]
+    expected = 0.0
+    for sequence in range(np.uint64(roots[seat]), np.uint64(roots[seat + 1])):
+        expected += reach[sequence] * values[sequence]
+    return expected
+
+
+@kernel
 def respond(
     treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array
 ) -> tuple[float, float]:
@@ -65,11 +80,7 @@ def respond(
     `values` must hold zeros, and ends with each of the seat's sequences' value under the best response.
     """
     groups, parents, roots = treeplex.groups, treeplex.parents, treeplex.roots
-    # Not literals, for which numba would compile `gradient` a second time.
-    gradient(payoffs, roots, seat, reach, values, work, np.int64(0), np.int64(1))  # type: ignore[arg-type]
-    expected = 0.0
-    for sequence in range(np.uint64(roots[seat]), np.uint64(roots[seat + 1])):
-        expected += reach[sequence] * values[sequence]
+    expected = expect(treeplex, payoffs, seat, reach, values, work)
     low, high = seat_groups(treeplex, seat)
     for group in range(high - 1, low - 1, -1):
         infoset, width, actions, first = group_at(groups, group)

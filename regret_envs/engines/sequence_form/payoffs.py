@@ -68,7 +68,7 @@ def _row_at(starts: Array, low: int, high: int, part: int, parts: int) -> int:
 
 
 @inline
-def _sparse_gradient(sparse: Sparse, low: int, high: int, reach: Array, out: Array) -> None:
+def _sparse_product(sparse: Sparse, low: int, high: int, reach: Array, out: Array) -> None:
     starts, others, values = sparse
     one = np.uint64(1)
     if others.shape[1] == 1:
@@ -98,7 +98,7 @@ def _sparse_gradient(sparse: Sparse, low: int, high: int, reach: Array, out: Arr
 
 
 @inline
-def _block_gradient(
+def _block_product(
     blocks: Blocks, seat: int, first: int, last: int, reach: Array, out: Array, work: Array
 ) -> None:
     rows, columns, pattern, scale, _, patterns = blocks
@@ -124,7 +124,7 @@ def _block_gradient(
 
 
 @inline
-def gradient(
+def counterfactual_values(
     payoffs: Payoffs, roots: Array, seat: int, reach: Array, out: Array, work: Array, part: int, parts: int
 ) -> None:
     """For each of a seat's sequences, what the leaves that end it pay, given the other seats' reach.
@@ -135,8 +135,8 @@ def gradient(
     count = blocks.rows.shape[1]
     if count:
         first, last = blocks.run[seat, count * part // parts], blocks.run[seat, count * (part + 1) // parts]
-        _block_gradient(blocks, seat, first, last, reach, out, work)
+        _block_product(blocks, seat, first, last, reach, out, work)
     else:
         low = _row_at(sparse.starts, roots[seat], roots[seat + 1], part, parts)
         high = _row_at(sparse.starts, roots[seat], roots[seat + 1], part + 1, parts)
-        _sparse_gradient(sparse, low, high, reach, out)
+        _sparse_product(sparse, low, high, reach, out)

@@ -13,7 +13,7 @@ from regret_envs.engines.sequence_form.layout import Layout
 from regret_envs.engines.sequence_form.payoffs import Payoffs
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import Game
-from regret_envs.policy import Policy, ask
+from regret_envs.policy import Policy, ask, held_strategy
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex
 from regret_envs.util.simd import LANES
@@ -27,8 +27,8 @@ def total_gain(expected: Array, best: Array) -> float:
 class Tree:
     """Information sets and sequences are numbered across all seats, seat by seat, parents first.
 
-    A *strategy* is float64[num_sequences]: each sequence's probability at its set. A *table* is the same as
-    float64[num_infosets, num_actions].
+    A *strategy* is float64[num_sequences]: the probability of each sequence's last action at its information
+    set. Nothing here has a column for every action of the game, so memory follows the legal actions.
     """
 
     def __init__(
@@ -94,25 +94,31 @@ class Tree:
         table.put(self._cells, strategy[self._moves])
         return table
 
-    def from_table(self, table: Array) -> Array:
-        strategy = np.zeros(self.num_sequences)
-        strategy[self._moves] = table.take(self._cells)
-        return strategy
+    def sequences_at(self, infosets: Array) -> tuple[Array, Array]:
+        """The sequences that end at these information sets, set by set and in the order of their actions.
+
+        Returns where each set's run starts, followed by the total, and the sequences.
+        """
+        groups = self.treeplex.groups.astype(np.int64)
+        first_set, width, counts, first = groups[np.searchsorted(groups[:, 0], infosets, "right") - 1].T
+        starts = np.concatenate((np.zeros(1, np.int64), counts.cumsum()))
+        nth = np.arange(starts[-1]) - starts[:-1].repeat(counts)
+        return starts, (first + infosets - first_set).repeat(counts) + nth * width.repeat(counts)
 
     def strategy_of(self, agent: Policy, seats: Sequence[int]) -> Array:
         """An agent's strategy. Only the given seats' sequences are sure to be filled."""
-        own = getattr(agent, "_strategy_on", None)
-        ready: Array | None = own(self) if own else None
-        if ready is not None:
-            return ready
-        table = np.zeros((len(self.keys), self.game.num_actions))
-        step = batch_rows(self.game)
+        strategy: Array | None = held_strategy(agent, self)
+        if strategy is not None:
+            return strategy
+        strategy, step = np.zeros(self.num_sequences), batch_rows(self.game)
         for seat in seats:
             infosets = self.infosets_of(seat)
             for start in range(infosets.start, infosets.stop, step):
-                chunk = slice(start, min(start + step, infosets.stop))
-                table[chunk] = ask(self.game, agent, self.states[chunk])
-        return self.from_table(table)
+                stop = min(start + step, infosets.stop)
+                probs = ask(self.game, agent, self.states[start:stop])
+                sequences = self.sequences_at(np.arange(start, stop))[1]
+                strategy[sequences] = probs[self.owner[sequences] - start, self.action[sequences]]
+        return strategy
 
     def profile(self, players: Sequence[Policy | None]) -> Array:
         """The strategy in which each seat follows its agent. A seat without one gets zeros."""
@@ -131,6 +137,12 @@ class Tree:
         both = np.array([passes.respond(self.treeplex, self.payoffs, s, reach, values, work) for s in seats])
         return both[:, 0], both[:, 1]
 
+    def expected_returns(self, strategy: Array) -> Array:
+        """Each seat's expected return, without the work of a best response."""
+        reach, values, work = self.reach(strategy), np.zeros(self.num_sequences), self.scratch()
+        seats = range(self.game.num_players)
+        return np.array([passes.expect(self.treeplex, self.payoffs, s, reach, values, work) for s in seats])
+
     def nash_conv(self, strategy: Array) -> float:
         return total_gain(*self.values(strategy))
 
@@ -140,14 +152,17 @@ class Tree:
         return self.nash_conv(self.profile([agent] * seats)) / seats
 
     def best_response(self, strategy: Array, seat: int) -> tuple[float, Array]:
-        """Its value, and its action at each of the seat's sets: the lowest of those that are best."""
+        """Its value, and its action at each of the seat's information sets: the lowest of the best."""
         values = np.zeros(self.num_sequences)
         _, value = passes.respond(
             self.treeplex, self.payoffs, seat, self.reach(strategy), values, self.scratch()
         )
-        infosets = self.infosets_of(seat)
-        legal = self.game.legal_mask(self.states[infosets])
-        return value, np.where(legal, self.to_table(values)[infosets], -np.inf).argmax(axis=1)
+        starts, sequences = self.sequences_at(np.arange(len(self.keys))[self.infosets_of(seat)])
+        if not len(sequences):
+            return value, np.empty(0, np.int32)
+        values, counts = values[sequences], np.diff(starts)
+        best = np.flatnonzero(values == np.maximum.reduceat(values, starts[:-1]).repeat(counts))
+        return value, self.action[sequences[best[np.searchsorted(best, starts[:-1])]]]
 
     @cached_property
     def _moves(self) -> Array:

@@ -1,0 +1,87 @@
+"""How a table learns from a traversal: regrets by the shared rules, and the average strategy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from agents.core.rules import Rule, accumulate, preference, step_at
+from agents.sampling.steps import SamplingScheme, regret_of
+from agents.sampling.streams import traversal_streams
+from agents.sampling.traversal import NewInfosets, SamplingPolicy, Traversal
+from regret_envs.game import Game
+from regret_envs.util.jit import Array, kernel
+
+
+@kernel
+def update_regrets(
+    sets: Array,
+    moves: Array,
+    seat: int,
+    rule: Rule,
+    t: float,
+    firsts: Array,
+    regrets: Array,
+    preferences: Array,
+) -> None:
+    """Add iteration t's regrets at the seat's visited information sets, where these have a row.
+
+    `preferences` may be `regrets` itself, for a rule that plays in proportion to them.
+    """
+    step = step_at(rule, t)
+    for i in range(len(sets)):
+        if sets[i]["seat"] == seat and sets[i]["visits"] and sets[i]["row"] >= 0:
+            for j in range(sets[i]["count"]):
+                cell, regret = firsts[sets[i]["row"]] + j, regret_of(sets, i, moves, sets[i]["first"] + j)
+                total = accumulate(step, regrets[cell], regret)
+                preferences[cell] = preference(step, total, regret)
+                regrets[cell] = total
+
+
+@kernel
+def update_average(sets: Array, moves: Array, weights: Array, firsts: Array, average: Array) -> None:
+    """Add each information set's current strategy to its average, with the given weight."""
+    for i in range(len(sets)):
+        if weights[i] > 0:
+            for j in range(sets[i]["count"]):
+                average[firsts[sets[i]["row"]] + j] += weights[i] * moves[sets[i]["first"] + j]["strategy"]
+
+
+def needs_averaging_pass(game: Game) -> bool:
+    """Whether the traversals that update regrets cannot update the average strategy too.
+
+    The average must weigh each iteration by the seat's own reach. With two seats, one seat's traversal
+    meets the other's information sets in just that proportion. With more, it meets them in proportion to
+    the third seats' reach as well, which changes from one iteration to the next.
+    """
+    return game.num_players > 2
+
+
+def averaging_pass(
+    game: Game, seat: int, roots: int, policy: SamplingPolicy, seed: int, iteration: int, *, keep: bool = False
+) -> Traversal:
+    """Episodes in which one seat follows its strategy, and all others play uniformly.
+
+    The `visits` of that seat's information sets are then its own reach, times a factor that never changes.
+    `policy` is called as if for no traverser. `keep` keeps the observations.
+    """
+    streams = traversal_streams(seed, iteration, game.num_players + seat, game.num_players)
+    scheme = SamplingScheme(single=True)
+    return Traversal(game, seat, roots, _OthersUniform(policy), scheme, streams, keep_observations=keep)
+
+
+def own_visits(found: Traversal) -> Array:
+    """The weight of each information set of an averaging pass."""
+    return np.where(found.sets["seat"] == found.seat, found.sets["visits"], 0).astype(np.float64)
+
+
+class _OthersUniform:
+    def __init__(self, policy: Callable[[NewInfosets], None]) -> None:
+        self._policy = policy
+
+    def __call__(self, new: NewInfosets) -> None:
+        self._policy(new._replace(traverser=-1))
+        own = (new.seats == new.traverser).repeat(new.counts)
+        mix = np.where(own, new.moves["strategy"], (1 / new.counts).repeat(new.counts))
+        new.moves["strategy"] = new.moves["explore"] = mix
