@@ -10,7 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from agents.core.agent import Agent
 from agents.core.learner import CurvePoint
-from agents.core.storage import load_agent
+from agents.core.making import load_agent
 from agents.policies.tabular import tabulate
 from agents.sb3.agent import SB3Agent
 from agents.sb3.callback import PracticeEnv

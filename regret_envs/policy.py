@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError
-from regret_envs.game import Game
+from regret_envs.game import Game, accepts_agents_of
 from regret_envs.util.jit import Array, kernel
 
 SUM_TOLERANCE = 1e-5
@@ -91,7 +91,7 @@ def check_seated(game: Game, agent: Any, seat: int | None = None) -> None:
             "and open a file with agents.load_agent."
         )
     own_game, own_seat = getattr(agent, "game", None), getattr(agent, "seat", None)
-    if isinstance(own_game, Game) and own_game != game:
+    if isinstance(own_game, Game) and not accepts_agents_of(game, own_game):
         other = f"another version of {game}" if str(own_game) == str(game) else game
         raise InputError(
             f"This {type(agent).__name__} is for {own_game}, and cannot play {other}. "

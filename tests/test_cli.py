@@ -113,7 +113,7 @@ def test_ctrl_c_saves_what_was_learned(tmp_path):
     script = (
         "import pathlib, signal, sys; from agents import CFRAgent; from evaluation.cli import main\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler); iterate = CFRAgent._iterate\n"
-        "CFRAgent._iterate = lambda self, n: (iterate(self, n), pathlib.Path('learning').touch())\n"
+        "CFRAgent._iterate = lambda self, n: (iterate(self, n), pathlib.Path('learning').touch())[0]\n"
         "sys.exit(main('train leduc --seconds 500 --out a'.split()))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as child:

@@ -12,7 +12,7 @@ import safetensors.numpy
 
 import agents
 from agents import CFRAgent, load_agent
-from agents.core.storage import KINDS
+from agents.core import registry, storage
 from evaluation import expected_returns, nash_conv
 from regret_envs import RegretError, load_game
 from regret_envs.util.keys import observation_keys
@@ -29,7 +29,11 @@ def header_of(path):
 
 
 def test_every_kind_has_a_sample():
-    assert {header_of(path)["kind"] for path in SAMPLES.glob("*.safetensors")} == set(KINDS)
+    assert {header_of(path)["kind"] for path in SAMPLES.glob("*.safetensors")} == {
+        registry.built_in_name(kind)
+        for entry in registry.BUILT_IN.values()
+        if isinstance(kind := entry.load(), type)
+    }
 
 
 @pytest.mark.parametrize("name", WRITTEN)
@@ -81,12 +85,14 @@ def test_foreign_and_newer_files(saved):
     for content, message in [
         (pickle.dumps([1]), "not an agent file"),
         (safetensors.numpy.save({"weight": np.ones(2)}), "no agent"),
-        (safetensors.numpy.save({}, {"regret_envs": json.dumps(header | {"format": 2})}), "Upgrade"),
-        (safetensors.numpy.save({}, {"regret_envs": json.dumps(header | {"kind": "os:system"})}), "Upgrade"),
+        (safetensors.numpy.save({}, {"regret_envs": json.dumps(header | {"format": 3})}), "Upgrade"),
     ]:
         saved.write_bytes(content)
         with pytest.raises(RegretError, match=message):
             load_agent(saved)
+    storage.write(saved, "os:system", None, storage.Contents({}, {}, {}))
+    with pytest.raises(RegretError, match="no class is registered"):
+        load_agent(saved)
     with pytest.raises(FileNotFoundError, match="no agent file"):
         load_agent(saved.with_name("missing"))
 

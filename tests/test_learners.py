@@ -35,7 +35,7 @@ every_learner = pytest.mark.parametrize("name", LEARNERS)
 
 
 def policy(agent):
-    return agents.tabulate(GAME, agent)._table.tolist(), agent.iterations, agent.nodes_touched
+    return agents.tabulate(GAME, agent).state_dict()["probs"].tolist(), agent.iterations, agent.nodes_touched
 
 
 @every_learner

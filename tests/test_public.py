@@ -41,22 +41,20 @@ def arguments(name, function):
             yield f"{name}({where}{parameter.replace(annotation=parameter.empty)})"
 
 
-def members(name, kind):
+def members(name, kind, inherited_too):
+    """An inherited member is listed only where it is defined, unless `inherited_too`."""
     owners = [
         base for base in kind.__mro__ if base.__module__.split(".")[0] in {p.__name__ for p in PACKAGES}
     ]
+    exported = [base for base in owners[1:] if any(base.__name__ in p.__all__ for p in PACKAGES)]
     for member in sorted({m for base in owners for m in [*vars(base), *inspect.get_annotations(base)]}):
+        in_base = any(hasattr(base, member) or member in inspect.get_annotations(base) for base in exported)
         found = inspect.getattr_static(kind, member, None)
-        # An inherited method is pinned where it is defined, if that class is exported too.
-        inherited = member not in vars(kind) and any(
-            hasattr(base, member) and any(base.__name__ in p.__all__ for p in PACKAGES) for base in owners[1:]
-        )
-        if not (member.startswith("_") or inherited):
+        found = getattr(found, "__func__", found)
+        if member == "__init__":
+            yield from () if name in MADE_BY_US else arguments(f"{name}.{member}", found)
+        elif not member.startswith("_") and (inherited_too or not in_base):
             yield f"{name}.{member}"
-        if not inherited and (
-            (member == "__init__" and name not in MADE_BY_US) or not member.startswith("_")
-        ):
-            found = getattr(found, "__func__", found)
             yield from arguments(f"{name}.{member}", found) if inspect.isfunction(found) else ()
 
 
@@ -68,22 +66,22 @@ def flags(parser):
             yield from (f"{parser.prog} {word}" for word in action.option_strings or [action.dest.upper()])
 
 
-def surface():
+def surface(inherited_too=False):
     lines = {line for command in COMMANDS for line in flags(make_parser(command))}
-    lines.update(line for name, kind in RETURNED.items() for line in members(name, kind))
+    lines.update(line for name, kind in RETURNED.items() for line in members(name, kind, inherited_too))
     for package in PACKAGES:
         for export in package.__all__:
             name, value = f"{package.__name__}.{export}", getattr(package, export)
             lines.add(name)
             if inspect.isclass(value):
-                lines.update(members(name, value))
+                lines.update(members(name, value, inherited_too))
             elif callable(value):
                 lines.update(arguments(name, value))
     return lines
 
 
 def test_nothing_public_has_gone():
-    assert not set(PINNED.read_text().splitlines()) - surface()
+    assert not set(PINNED.read_text().splitlines()) - surface(inherited_too=True)
 
 
 def test_nothing_is_public_by_accident():

@@ -12,7 +12,7 @@ import agents
 import evaluation
 import regret_envs
 from agents import FixedAgent, RegretMatcher, RegretMatchingAgent
-from agents.core.registry import find_agent
+from agents.core.making import find_agent
 from evaluation.cli import main
 from regret_envs import RegretError, load_game, matrix_game
 

@@ -48,7 +48,9 @@ def test_it_never_compiles_a_tree(monkeypatch):
 def test_top_k_with_every_action_is_cfr(spec, variant):
     ours = plain(spec, selection="top_k", k=3, round_length=4, variant=variant).learn(10)
     theirs = CFRAgent(spec, variant=variant).learn(10)
-    np.testing.assert_allclose(agents.tabulate(spec, ours)._table, theirs.average_policy()._table, atol=1e-9)
+    np.testing.assert_allclose(
+        *(agents.tabulate(spec, one).state_dict()["probs"] for one in (ours, theirs)), atol=1e-9
+    )
 
 
 def test_top_k_keeps_k_children_for_a_round_and_stores_the_published_values():

@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-from agents.core import observations
-from agents.core.agent import Agent
-from regret_envs.game import caveats
-from regret_envs.policy import holds_strategy, plays_like
-from regret_envs.util.keys import observation_keys
 import copy
 import os
 import threading
@@ -16,14 +11,18 @@ from typing import Any, Self
 import numpy as np
 
 from agents.cfr.kernel import Tables, iterate
+from agents.core import observations
+from agents.core.agent import Agent
 from agents.core.learner import Learner, locked
 from agents.core.rules import make_rule
 from agents.core.storage import checked_array
-from agents.policies.tabular import TabularAgent, rows_of, table_of
+from agents.policies.tabular import TabularAgent, table_of
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import InputError, check_int
 from regret_envs.loading.spec import GameLike
+from regret_envs.policy import holds_strategy, plays_like
 from regret_envs.util.jit import Array
+from regret_envs.util.keys import observation_keys
 from regret_envs.util.simd import new_barrier
 
 #: A thread is worth starting for this many nodes, and for this many sets in each level.

@@ -96,7 +96,9 @@ def iterate(
         step = step_at(rule, float(t))
         for seat in range(len(treeplex.roots) - 1):
             top, bottom = treeplex.seat_levels[seat], treeplex.seat_levels[seat + 1]
-            counterfactual_values(payoffs, treeplex.roots, seat, tables.reach, tables.values, work, thread, threads)
+            counterfactual_values(
+                payoffs, treeplex.roots, seat, tables.reach, tables.values, work, thread, threads
+            )
             wait_for_all(barrier, threads)
             for level in range(bottom - 1, top - 1, -1):
                 low, high = _share(treeplex, level, thread, threads)

@@ -254,7 +254,9 @@ def contents_of(agent: Agent) -> storage.Contents:
     with agent._held_still():
         state = kind.state_dict(agent)
         if not isinstance(state, Mapping):
-            raise InputTypeError(f"{kind.__name__}.state_dict must return a dict, not {type(state).__name__}.")
+            raise InputTypeError(
+                f"{kind.__name__}.state_dict must return a dict, not {type(state).__name__}."
+            )
         return storage.Contents(agent.saved_options(), state, agent._saved_counters())
 
 

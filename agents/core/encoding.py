@@ -58,7 +58,7 @@ def _store(value: Any, path: str, arrays: dict[str, Array]) -> str:
     array = np.asarray(value, order="C")
     if array.dtype.kind not in "biuf" or array.itemsize > 8 or not array.dtype.isnative:
         raise InputTypeError(
-            f"{path} is an array of {array.dtype}, and an agent file holds only booleans, integers and floats."
+            f"{path} is an array of {array.dtype}, and agent files hold only booleans, integers and floats."
         )
     name = path if path not in arrays else f"{path}#{len(arrays)}"
     arrays[name] = array

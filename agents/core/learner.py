@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 import copy
 import functools
+import inspect
 import math
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 from agents.core.agent import Agent, check_saveable
 from agents.core.interrupts import deferred_interrupt
@@ -22,6 +22,8 @@ from regret_envs.errors import InputError, InputTypeError, OrderError, check_int
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.files import PathLike, check_writable
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 #: The longest that one call of `step_many` should take, so that the clock and Ctrl-C are heeded.
 _SLICE_SECONDS = 0.05
@@ -56,7 +58,7 @@ _runs: dict[int, _Run] = {}
 _checkpoints: dict[int, int] = {}
 
 
-def locked(method: Callable[..., Any]) -> Any:
+def locked(method: F) -> F:
     """Decorate a learner's method, so that it never runs during another thread's `step`."""
 
     @functools.wraps(method)
@@ -64,7 +66,7 @@ def locked(method: Callable[..., Any]) -> Any:
         with self._held_still():
             return method(self, *args, **kwargs)
 
-    return wrapper
+    return cast(F, wrapper)
 
 
 def _counted(method: Callable[..., Any], many: bool) -> Callable[..., Any]:

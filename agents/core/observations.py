@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from regret_envs.state import State
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError
-from regret_envs.game import Game, action_counts_for
+from regret_envs.game import Game, accepts_agents_of, action_counts_for
+from regret_envs.state import State
 from regret_envs.util.jit import Array
 
 
@@ -65,7 +65,7 @@ def _count_actions(flat_size: int, masks: Array | None) -> int:
 
 
 def _observation_in(state: State, game: Game | None) -> dict[str, Array]:
-    if game is not None and state.game != game:
+    if game is not None and not accepts_agents_of(state.game, game):
         raise InputError(f"This agent is for {game}, and this is a state of {state.game}.")
     # Where no seat is to move, any seat's observation has the empty mask that says so.
     return state.observation(max(state.player, 0))

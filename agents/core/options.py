@@ -55,7 +55,7 @@ def options_given(kind: type, args: tuple[Any, ...], kwargs: Mapping[str, Any]) 
             options[name] = given[name]
         elif not isinstance(default := snapshot(parameter.default), _Unsaveable):
             options[name] = default
-    for name in ("game", game_parameter(signature), *_LOCAL):
+    for name in ("game", game_parameter(signature) or "", *_LOCAL):
         options.pop(name, None)
     for name, value in options.items():
         if isinstance(value, _Unsaveable):

@@ -22,7 +22,9 @@ class Budget(NamedTuple):
 
 
 @contextmanager
-def progress_bar(start: Budget, end: Budget, wanted: bool) -> Iterator[Callable[[Budget, float | None], None]]:
+def progress_bar(
+    start: Budget, end: Budget, wanted: bool
+) -> Iterator[Callable[[Budget, float | None], None]]:
     """A function that shows the counters and the latest exploitability on stderr, if that is wanted."""
     if not wanted:
         yield lambda now, exploitability: None

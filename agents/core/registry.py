@@ -121,6 +121,11 @@ BUILT_IN: dict[str, Entry] = {
     "sb3": _learner("agents.sb3.agent:SB3Agent")._replace(listed=False),
 }
 
+BASELINES = ("maskable_ppo", "ppo", "a2c", "dqn")
+LEARNERS = [
+    name for name, entry in BUILT_IN.items() if entry.learner and entry.listed and name not in BASELINES
+]
+
 _registered: dict[str, Entry] = {}
 
 #: A notebook may define and register a class again, and agents of the old class must still save.

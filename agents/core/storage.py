@@ -51,7 +51,11 @@ def checked_array(state: StateDict, name: str, dtype: npt.DTypeLike, *shape: int
     """A copy of an array of a state dict, checked, since kernels trust what they get. None is any length."""
     array = np.asarray(state[name])
     sizes = zip(shape, array.shape, strict=False)
-    if array.dtype != dtype or array.ndim != len(shape) or any(want not in (None, got) for want, got in sizes):
+    if (
+        array.dtype != dtype
+        or array.ndim != len(shape)
+        or any(want not in (None, got) for want, got in sizes)
+    ):
         raise ValueError(f"{name} has type {array.dtype} and shape {array.shape}")
     return array.copy()
 

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
-from agents.core.agent import Agent
-from agents.sampling import updates
-from agents.sampling.iteration import Iteration
-from regret_envs.policy import plays_like
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from agents.core.agent import Agent
 from agents.core.learner import Learner, locked
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import (
@@ -26,6 +23,8 @@ from agents.neural.config import (
 )
 from agents.neural.network import squared_error
 from agents.neural.reservoir import Reservoir
+from agents.sampling import updates
+from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal
 from agents.sampling.steps import SamplingScheme
 from agents.sampling.streams import Purpose, generator, traversal_streams
@@ -33,6 +32,7 @@ from agents.sampling.table import proportional
 from agents.sampling.traversal import NewInfosets, Traversal
 from regret_envs.errors import check_bool, check_int
 from regret_envs.loading.spec import GameLike
+from regret_envs.policy import plays_like
 from regret_envs.util.jit import Array
 
 #: Sampling about this many nodes takes a little less time than the default fit does.
@@ -176,7 +176,14 @@ class DeepCFRAgent(Learner):
         )
         rng = generator(self._seed, Purpose.FITTING, seat, self.iterations)
         samples = self._advantages[seat].columns
-        loss = network.fit(samples, squared_error, self._steps, self._network_config.learning_rate, rng, should_stop=self.should_stop)
+        loss = network.fit(
+            samples,
+            squared_error,
+            self._steps,
+            self._network_config.learning_rate,
+            rng,
+            should_stop=self.should_stop,
+        )
         if not math.isnan(loss):
             self._networks[seat] = network
         return loss

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from agents.core.agent import Agent
-from regret_envs.policy import plays_like
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from agents.core.agent import Agent
 from agents.core.learner import Learner
 from agents.core.storage import checked_array
 from agents.matrix import kernel
@@ -18,6 +17,7 @@ from regret_envs.errors import InputError, check_bool, check_choice, check_int, 
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.games.tables import MAX_PAYOFF
 from regret_envs.loading.spec import GameLike
+from regret_envs.policy import plays_like
 from regret_envs.util.jit import Array
 
 
@@ -110,7 +110,7 @@ class RegretMatchingAgent(Learner):
         """Each seat's average strategy, as a fixed policy.
 
         Returns:
-            An agent whose `mixes` are those strategies. A subclass that plays otherwise gets a copy of itself.
+            An agent whose `mixes` are those strategies. A subclass that plays otherwise is copied.
         """
         if not plays_like(self, RegretMatchingAgent):
             return super().freeze()

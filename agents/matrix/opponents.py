@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from regret_envs.policy import plays_like
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from agents.matrix.rounds import MixAgent, best_moves, by_seat, matrix_of, padde
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.loading.spec import GameLike
+from regret_envs.policy import plays_like
 from regret_envs.util.jit import Array
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from agents.policies.tabular import mix_text
-from regret_envs.util.text import printable
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,10 +10,12 @@ import numpy as np
 from agents.core import observations
 from agents.core.agent import Agent
 from agents.core.storage import checked_array
+from agents.policies.tabular import mix_text
 from regret_envs.errors import InputError, UnsupportedGameError
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.jit import Array
+from regret_envs.util.text import printable
 
 
 def matrix_of(game: GameLike, agent: object) -> MatrixGame:

@@ -251,7 +251,12 @@ class TabularAgent(Agent):
             The information sets' keys, and their rows in compressed sparse form.
         """
         rows = self._rows
-        return {"keys": self._index.keys, "starts": rows.starts, "actions": rows.actions, "probs": rows.values}
+        return {
+            "keys": self._index.keys,
+            "starts": rows.starts,
+            "actions": rows.actions,
+            "probs": rows.values,
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the table.

@@ -5,16 +5,14 @@
 
 from __future__ import annotations
 
-from functools import partial
-from agents.core.learner import locked
-from agents.sampling import updates
-from agents.sampling.iteration import Iteration
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from agents.core.learner import locked
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
 from agents.retre.dictionary import Dictionary
@@ -23,6 +21,8 @@ from agents.retre.options import check_bound, check_options
 from agents.retre.policy_network import PolicyNetwork
 from agents.retre.sampling_policy import TracesPolicy
 from agents.retre.selection import Bound
+from agents.sampling import updates
+from agents.sampling.iteration import Iteration
 from agents.sampling.streams import Purpose, generator, traversal_streams
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import Traversal
@@ -264,7 +264,9 @@ class RETREAgent(TableLearner):
             # The published form is CFR on fixed traces, which averages the seat that it updates.
             averaged = own if full and options.top_k else ~own & (not self._averages_apart())
             weights = sets["reach" if full else "weight"] * averaged
-        updates.update_average(sets, moves, weights * float(t) ** rule.gamma, table["first"], table["average"])
+        updates.update_average(
+            sets, moves, weights * float(t) ** rule.gamma, table["first"], table["average"]
+        )
         table["visits"][rows] += sets["visits"] * own
         for network, stamp, touched in (
             (self._explorer, "updated_at", own & (sets["weight"] > 0)),
@@ -303,7 +305,12 @@ class RETREAgent(TableLearner):
         state = self._table.pack() | (self._explorer.pack() if self._explorer else {})
         state |= self._imitator.pack(self._table) if self._imitator else {}
         plain = {"least_count": self._least_count, "tidy_at": self._tidy_at}
-        return state | self._iteration.state_dict() | plain | {"policy": self.policy, "max_bytes": self.max_bytes}
+        return (
+            state
+            | self._iteration.state_dict()
+            | plain
+            | {"policy": self.policy, "max_bytes": self.max_bytes}
+        )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._least_count, self._tidy_at = float(state["least_count"]), int(state["tidy_at"])

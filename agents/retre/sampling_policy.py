@@ -1,4 +1,4 @@
-"""What RETRE decides on first meeting an information set in a pass: its picks, its strategy and the moves to expand."""
+"""What RETRE decides at each information set of a pass: its picks, its strategy and the moves to expand."""
 
 from __future__ import annotations
 

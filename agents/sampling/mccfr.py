@@ -12,8 +12,8 @@ import numpy as np
 from agents.core.rules import RULES
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
-from agents.sampling.origin import typical_returns
 from agents.sampling.limits import check_traversal, episode_length
+from agents.sampling.origin import typical_returns
 from agents.sampling.steps import SamplingScheme
 from agents.sampling.streams import traversal_streams
 from agents.sampling.table import InfosetTable, proportional

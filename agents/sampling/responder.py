@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from agents.core.rules import RULES
-from agents.sampling.origin import typical_returns
-from agents.sampling.updates import update_regrets
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from agents.core.learner import Learner
+from agents.core.rules import RULES
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_of_divergence
 from agents.sampling.limits import bounded_growth
+from agents.sampling.origin import typical_returns
 from agents.sampling.steps import SamplingScheme
 from agents.sampling.streams import Purpose, generator, traversal_streams
 from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import NewInfosets, Traversal
+from agents.sampling.updates import update_regrets
 from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.game import Game
 from regret_envs.policy import Policy, ask_observed
@@ -100,7 +100,14 @@ class Responder(Learner):
         game, table, neural = self.game, self._table, self._network is not None
         streams = traversal_streams(self._seed, self.iterations, self.seat, game.num_players)
         found = Traversal(
-            game, self.seat, self._roots, self._sample, self._scheme, streams, keep_observations=neural, origin=self._origin
+            game,
+            self.seat,
+            self._roots,
+            self._sample,
+            self._scheme,
+            streams,
+            keep_observations=neural,
+            origin=self._origin,
         )
         found.run()
         t = self.iterations + 1

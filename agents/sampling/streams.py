@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from regret_envs.engines.playout import uniform_draw
 import enum
 
 import numpy as np
 
+from regret_envs.engines.playout import uniform_draw
 from regret_envs.util.jit import Array, inline
 from regret_envs.util.keys import mix, mix_array
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from regret_envs.policy import uniform
 from collections.abc import Mapping
 
 import numpy as np
 import numpy.typing as npt
 
-from agents.core.storage import StateDict, checked_array
 from agents.core.rules import match_regrets
+from agents.core.storage import StateDict, checked_array
 from regret_envs.errors import UnsupportedGameError
+from regret_envs.policy import uniform
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array, allocating_kernel
 from regret_envs.util.keys import KeyIndex, observation_keys

@@ -50,7 +50,9 @@ class _Descent(NamedTuple):
     actions: Array
     weights: Array
     reach: Array
-    values: tuple[Array, slice]  #: where their values go; not a view, so that a paused traversal can be copied
+    values: tuple[
+        Array, slice
+    ]  #: where their values go; not a view, so that a paused traversal can be copied
     share: float  #: of the whole level
 
 

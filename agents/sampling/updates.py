@@ -59,7 +59,14 @@ def needs_averaging_pass(game: Game) -> bool:
 
 
 def averaging_pass(
-    game: Game, seat: int, roots: int, policy: SamplingPolicy, seed: int, iteration: int, *, keep: bool = False
+    game: Game,
+    seat: int,
+    roots: int,
+    policy: SamplingPolicy,
+    seed: int,
+    iteration: int,
+    *,
+    keep: bool = False,
 ) -> Traversal:
     """Episodes in which one seat follows its strategy, and all others play uniformly.
 

@@ -15,8 +15,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from agents.core.agent import Agent
 from agents.core.learner import CurvePoint
-from agents.core.storage import Contents
 from agents.sb3 import packing, settings
+from agents.sb3.packing import Contents
 from regret_envs.envs.opponent_pool import check_seat
 from regret_envs.envs.spaces import flatten
 from regret_envs.errors import InputError, InputTypeError, MissingFileError, check_choice, check_int
@@ -33,7 +33,6 @@ class SB3Agent(Agent):
     them by default. One that learns action values, such as DQN, plays its best action.
     """
 
-    _kind = "sb3"
     game: Game
 
     def __init__(self, model: Any, game: GameLike, *, seat: int | None = None) -> None:
@@ -117,6 +116,21 @@ class SB3Agent(Agent):
         kind: Any = algo
         with settings.private_globals(0):
             return cls(kind.load(found, device="cpu"), game)
+
+    def saved_options(self) -> dict[str, Any]:
+        return self._pack().settings
+
+    def state_dict(self) -> dict[str, Any]:
+        contents = self._pack()
+        return contents.state | contents.tensors
+
+    def load_state_dict(self, state: Any) -> None:
+        vars(self).update(vars(self.from_saved(self.game, self.saved_options(), state)))
+
+    @classmethod
+    def from_saved(cls, game: Any, options: Any, state: Any) -> Self:
+        tensors = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+        return cls._unpack(game, Contents(dict(options), dict(state), tensors))
 
     def _pack(self) -> Contents:
         contents = packing.pack(self.model, self._form, self._options)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 import torch
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from agents.core.storage import Contents
+from agents.core.storage import checked_array
 from agents.sb3 import settings
 from regret_envs.envs.spaces import observation_space
 from regret_envs.errors import InputTypeError, check_int
@@ -67,6 +67,15 @@ def obstacle(model: Any, form: str) -> str | None:
     if model.get_vec_normalize_env() is not None and model.get_vec_normalize_env().norm_obs:
         return "normalises its observations"
     return None
+
+
+class Contents(NamedTuple):
+    settings: dict[str, Any]
+    state: dict[str, Any]
+    tensors: dict[str, Any]
+
+    def tensor(self, name: str, dtype: Any, *shape: int | None) -> Any:
+        return checked_array(self.tensors, name, dtype, *shape)
 
 
 def pack(model: Any, form: str, given: Mapping[str, Any]) -> Contents:

@@ -15,7 +15,7 @@ from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
-from agents.core.progress import deferred_interrupt
+from agents.core.interrupts import deferred_interrupt
 from agents.policies.simple import RandomAgent
 from agents.sb3 import packing, settings
 from agents.sb3.agent import SB3Agent

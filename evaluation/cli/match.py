@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import sys
 
-from agents.core.registry import find_agent
+from agents.core.making import find_agent
 from evaluation.cli import common
 from evaluation.match.play import METHODS, play_match
 from evaluation.match.result import plain

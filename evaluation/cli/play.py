@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from agents.cfr.agent import CFRAgent
-from agents.core.registry import find_agent
+from agents.core.making import find_agent
 from evaluation.cli import common
 from regret_envs.engines.playout import play, random_deals
 from regret_envs.engines.seats import Seat, Table

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agents.core.learner import Learner
-from agents.core.registry import BASELINES, LEARNERS, make_learner
-from agents.core.storage import load_agent
+from agents.core.learner import Learner, last_checkpoint
+from agents.core.making import load_agent, make_learner
+from agents.core.registry import BASELINES, LEARNERS
 from evaluation.cli import common
 from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
@@ -80,8 +80,8 @@ def run(args: argparse.Namespace) -> int:
         agent, interrupted = train_baseline.train(args, game, agent), False
     else:
         agent, interrupted = _solve(args, game, agent)
-        if interrupted and args.out is not None and agent._checkpointed_at != agent.iterations:
-            done = agent._checkpointed_at
+        if interrupted and args.out is not None and last_checkpoint(agent) != agent.iterations:
+            done = last_checkpoint(agent)
             kept = "is as it was" if done is None else f"holds the checkpoint at {done:,} iterations"
             print(f"regret: interrupted before saving; {args.out} {kept}", file=sys.stderr)
             return 130
@@ -101,7 +101,7 @@ def _start(args: argparse.Namespace) -> tuple[Game, Any]:
             raise InputError("Name a game, as in `regret train leduc`, or give --resume FILE.")
         args.agent = check_choice("agent", args.agent or "cfr+", [*LEARNERS, *BASELINES])
         return load_game(args.game), None
-    agent = load_agent(args.resume, args.game)
+    agent: Any = load_agent(args.resume, args.game)
     if not (isinstance(agent, Learner) or hasattr(agent, "timesteps")):
         raise InputError(f"{args.resume} holds a {type(agent).__name__}, which cannot learn any more.")
     if "max_bytes" in args.options and hasattr(agent, "max_bytes"):

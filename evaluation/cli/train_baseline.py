@@ -7,7 +7,7 @@ import contextlib
 import sys
 from typing import Any
 
-from agents.core.registry import find_agent
+from agents.core.making import find_agent
 from agents.sb3.agent import SB3Agent
 from agents.sb3.training import SELF_PLAY, untrained
 from evaluation.cli import common

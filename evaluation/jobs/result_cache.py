@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from agents.core.storage import load_agent
+from agents.core.making import load_agent
 from evaluation.jobs.workers import Workers, run_jobs
 from evaluation.tournament.folder import Folder
 from evaluation.tournament.jobs import Done, Failed, Job

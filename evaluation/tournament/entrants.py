@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agents.core.registry import find_agent
+from agents.core.making import find_agent
 from evaluation.tournament.recipe import Recipe
 from regret_envs.errors import InputError, InputTypeError, RegretError, TooLargeError
 from regret_envs.game import Game

@@ -20,7 +20,9 @@ from typing import Any
 
 import numpy as np
 
-from agents.core.storage import KINDS
+from agents.core.agent import contents_of
+from agents.core.registry import built_in_name
+from agents.core.storage import flatten
 from regret_envs.errors import RegretError
 from regret_envs.game import Game
 
@@ -73,7 +75,7 @@ def is_users(module: Any) -> bool:
 
 def is_ours(agent: Any) -> bool:
     """Whether an agent is of a kind that agent files hold, and not of a subclass that may play otherwise."""
-    return f"{type(agent).__module__}:{type(agent).__name__}" in KINDS.values()
+    return built_in_name(type(agent)) is not None
 
 
 @functools.cache
@@ -91,11 +93,13 @@ def _saved_form(agent: Any) -> Any:
     if not is_ours(agent):
         return agent
     try:
-        settings, state, tensors = agent._pack()
+        fields, tensors = flatten(contents_of(agent))
     except RegretError:
         return agent
-    state = {name: value for name, value in state.items() if name not in ("seconds", "curve")}
-    return agent._kind, key_of(settings, state), sorted(tensors.items())
+    fields["counters"] = {
+        n: value for n, value in fields["counters"].items() if n not in ("seconds", "curve")
+    }
+    return built_in_name(type(agent)), key_of(fields), sorted(tensors.items())
 
 
 def _parts(item: Any) -> Iterator[Any]:

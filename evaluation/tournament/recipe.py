@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agents.core.registry import BASELINES, LEARNERS, find_agent, make_learner
+from agents.core.making import find_agent, make_learner
+from agents.core.registry import BASELINES, LEARNERS
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int, check_real
 from regret_envs.game import Game
 

@@ -6,11 +6,14 @@ no fast-math, so results do not depend on the processor, and they check no bound
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy.typing as npt
+
+from regret_envs.util.kernel_cache import KernelCache, note_source
 
 Array: TypeAlias = npt.NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,11 +36,15 @@ def allocating_kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """A helper that only kernels can call. It can make arrays if its caller can."""
+    with contextlib.suppress(OSError):
+        note_source(function.__code__.co_filename)
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def _cached(function: F, **options: bool) -> F:
-    try:
-        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS, **options)(function))
-    except RuntimeError:
-        return cast(F, numba.njit(nogil=True, **_OPTIONS, **options)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    # These errors mean that there is no source file, or no folder to write to.
+    with contextlib.suppress(OSError, RuntimeError):
+        note_source(function.__code__.co_filename)
+        compiled._cache = KernelCache(function)
+    return cast(F, compiled)

@@ -57,7 +57,9 @@ def realise(treeplex: Treeplex, strategy: Array, reach: Array) -> None:
 
 
 @kernel
-def expect(treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array) -> float:
+def expect(
+    treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array
+) -> float:
     """A seat's expected return.
 
     `values` must hold zeros, and ends with what the leaves that directly follow each of its sequences pay.

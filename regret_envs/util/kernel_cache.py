@@ -1,0 +1,110 @@
+"""A disk cache for compiled kernels that is never stale, and never fatal.
+
+numba's own cache looks only at the file that defines a kernel, so it misses a change to anything that the
+kernel calls, and outlives an upgrade. It also trusts its files, and lets a failed write raise. Here a file is
+used only if its checksum matches both its own bytes and all the source that went into it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import pickle
+import sys
+import types
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+from numba.core import caching, serialize
+
+from regret_envs.util.files import write_atomically
+
+_LIBRARIES = ("builtins", "llvmlite", "math", "numba", "numpy")
+
+#: Each source file's digest. It is taken at import, since the file may be replaced while a process runs.
+_source_digests: dict[str, bytes] = {}
+
+
+def note_source(path: str) -> bytes:
+    """The digest of a source file, as it was when a kernel of it was first defined or used."""
+    if path not in _source_digests:
+        _source_digests[path] = hashlib.sha256(Path(path).read_bytes()).digest()
+    return _source_digests[path]
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_in(constant)
+
+
+def _ingredients(item: Any, seen: set[int], names: tuple[str, ...] = ()) -> Iterator[bytes]:
+    """All that numba may compile into a function: its source, and its globals', and theirs."""
+    item = getattr(item, "py_func", None) or getattr(item, "_defn", item)  # a kernel, or an intrinsic
+    if isinstance(item, types.ModuleType):
+        if item.__name__.partition(".")[0] not in _LIBRARIES:
+            for name in names:
+                if not isinstance(member := vars(item).get(name), types.ModuleType | None):
+                    yield from _ingredients(member, seen)
+    elif isinstance(item, types.FunctionType | type):
+        if id(item) not in seen and item.__module__.partition(".")[0] not in _LIBRARIES:
+            seen.add(id(item))
+            yield note_source(str(sys.modules[item.__module__].__file__))
+            if isinstance(item, types.FunctionType):
+                used = tuple(sorted(set(_names_in(item.__code__))))
+                for name in used:
+                    if name in item.__globals__:
+                        yield from _ingredients(item.__globals__[name], seen, used)
+    elif isinstance(item, np.ndarray):
+        yield repr((item.dtype, item.shape)).encode() + item.tobytes()
+    elif isinstance(item, bool | int | float | str | tuple | np.generic | np.dtype):
+        yield repr(item).encode()
+
+
+def _described(kind: Any) -> str:
+    """An argument's type, with the field names of named tuples, which numba's own text leaves out."""
+    parts = getattr(kind, "types", ()) if isinstance(kind, numba.types.BaseTuple) else ()
+    return f"{kind}{getattr(kind, 'fields', '')}[{','.join(map(_described, parts))}]"
+
+
+class KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """One file for each signature of a kernel. Any fault in reading or writing it only costs a compile."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        try:
+            stored = self._path(sig, target_context.codegen()).read_bytes()
+            if stored[:32] == self._checksum(stored[32:]):
+                return self._impl.rebuild(target_context, pickle.loads(stored[32:]))
+        except Exception:
+            pass
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):
+            if self._impl.check_cachable(data):
+                self._impl.locator.ensure_cache_path()
+                payload = serialize.dumps(self._impl.reduce(data))
+                write_atomically(self._path(sig, data.codegen), self._checksum(payload) + payload)
+
+    def _path(self, sig: Any, codegen: Any) -> Path:
+        key = repr(([_described(kind) for kind in getattr(sig, "args", sig)], codegen.magic_tuple()))
+        name = f"{self._py_func.__module__}.{self._py_func.__qualname__}.{sys.implementation.cache_tag}"
+        return Path(self.cache_path, f"{name}.{hashlib.sha256(key.encode()).hexdigest()[:20]}.nbc")
+
+    def _checksum(self, payload: bytes) -> bytes:
+        return hashlib.sha256(self._stamp + payload).digest()
+
+    @functools.cached_property
+    def _stamp(self) -> bytes:
+        versions = repr((numba.__version__, llvmlite.__version__, np.__version__, numba.config.BOUNDSCHECK))
+        options = note_source(str(Path(__file__).with_name("jit.py")))
+        return hashlib.sha256(
+            b"".join([versions.encode(), options, *_ingredients(self._py_func, set())])
+        ).digest()
