@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from regret_envs.conformance.check import check_game
+from regret_envs.engines.sequence_form.matrices import sequence_form
 from regret_envs.envs.aec import env
 from regret_envs.envs.parallel import parallel_env
 from regret_envs.errors import RegretError
@@ -43,5 +44,6 @@ __all__ = [
     "parallel_env",
     "register",
     "sb3_vec_env",
+    "sequence_form",
     "vector_env",
 ]

@@ -15,6 +15,7 @@ from agents.core.learner import CurvePoint
 from agents.policies.tabular import BestResponse
 from evaluation.approximate.bound import ExploitabilityBound
 from evaluation.cli import COMMANDS, make_parser
+from regret_envs.engines.sequence_form.matrices import SequenceForm
 
 PINNED = Path(__file__).parent / "samples" / "public.txt"
 PACKAGES = (regret_envs, agents, evaluation)
@@ -23,6 +24,7 @@ PACKAGES = (regret_envs, agents, evaluation)
 RETURNED = {
     "BestResponse": BestResponse,
     "CurvePoint": CurvePoint,
+    "SequenceForm": SequenceForm,
     "ExploitabilityBound": ExploitabilityBound,
 }
 MADE_BY_US = {
