@@ -1,13 +1,15 @@
-"""Measuring agents: exact values and exploitability, matches and tournaments."""
+"""Measuring agents: exact values and exploitability, analysis, matches and tournaments."""
 
 from typing import TYPE_CHECKING
 
+from evaluation import _shadowing  # noqa: F401
 from evaluation.exact import best_response, expected_returns, exploitability, nash_conv
 from evaluation.match.play import play_match
 from evaluation.match.result import MatchResult
 from regret_envs.util.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from evaluation.analysis.frames import analyze, belief
     from evaluation.approximate.bound import approximate_exploitability
     from evaluation.callback import ExploitabilityCallback
     from evaluation.tournament.recipe import Recipe
@@ -17,6 +19,8 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            "analyze": "analysis.frames",
+            "belief": "analysis.frames",
             "approximate_exploitability": "approximate.bound",
             "ExploitabilityCallback": "callback",
             "Recipe": "tournament.recipe",
@@ -31,7 +35,9 @@ __all__ = [
     "Recipe",
     "Tournament",
     "TournamentResult",
+    "analyze",
     "approximate_exploitability",
+    "belief",
     "best_response",
     "expected_returns",
     "exploitability",

@@ -7,6 +7,8 @@ import math
 import unicodedata
 from collections.abc import Sequence
 
+from regret_envs.util.text import printable
+
 MISSING = "-"
 
 
@@ -40,24 +42,20 @@ def duration(seconds: float | None) -> str:
     return f"{seconds * 1e9:.0f} ns"
 
 
-def printable(text: str) -> str:
-    """Text with its control characters spelled out, so that a name cannot drive a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
 def _width(text: str) -> int:
     wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
     return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
 
 
-def columns(rows: Sequence[Sequence[str]]) -> str:
-    """A table whose first column is flush left, and whose others are flush right."""
+def columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """A table whose first `left` columns are flush left, and whose others are flush right."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip())
+        padded = [*map(str.__add__, row[:left], gaps[:left]), *map(str.__add__, gaps[left:], row[left:])]
+        lines.append("  ".join(padded).rstrip())
     return "\n".join(lines)
 
 

@@ -126,7 +126,7 @@ def test_a_failure_gives_a_report_and_a_nonzero_exit(study, monkeypatch, capsys)
 
 def test_the_shipped_study_is_valid():
     field = Tournament.from_file(Path(__file__).parent.parent / "examples" / "leduc_study.toml")._fields[0]
-    assert {entrant.source.agent for entrant in field} == {
+    assert {entrant.source.name for entrant in field} == {
         "cfr+",
         "mccfr",
         "retre",

@@ -17,10 +17,12 @@ import agents
 import evaluation
 import regret_envs
 from evaluation import Recipe, Tournament, TournamentResult, play_match
-from evaluation.tournament import jobs
+from evaluation.tournament import tournament as round_robin
+from evaluation.tournament import training
 from evaluation.tournament.folder import Folder
-from evaluation.tournament.identity import digest, is_users
+from evaluation.tournament.identity import identity_of as digest
 from regret_envs import RegretError
+from regret_envs.util.digest import is_users
 
 SAMPLES = Path(__file__).parent / "samples"
 KUHN = regret_envs.load_game("kuhn")
@@ -30,7 +32,7 @@ RANDOM = agents.RandomAgent()
 @pytest.fixture(autouse=True)
 def no_reports(monkeypatch):
     """Drawing takes most of a small tournament's time, and test_report.py covers it."""
-    monkeypatch.setattr(TournamentResult, "_write_reports", lambda *_: None)
+    monkeypatch.setattr(round_robin, "write_reports", lambda *_: None)
 
 
 def field():
@@ -211,7 +213,7 @@ def test_a_digest_follows_code_and_data_and_nothing_else(tmp_path):
             (tmp_path / str(number) / name).write_text(source.replace(old, new))
     script = """if True:
         import sys
-        from evaluation.tournament.identity import digest
+        from evaluation.tournament.identity import identity_of as digest
         for number in range(6):
             sys.path.insert(0, str(number))
             print(digest(__import__("bot").Bot()))
@@ -299,12 +301,17 @@ def test_folders_that_must_not_be_written(tmp_path):
     assert (tmp_path / "report.html").read_text() == "mine"
 
 
-def test_a_folder_of_the_first_format_still_opens_and_resumes(tmp_path):
+def test_a_folder_of_the_first_format_still_opens_and_is_played_again(tmp_path):
     folder = shutil.copytree(SAMPLES / "tournament-v1", tmp_path / "copy")
     stored = json.loads((folder / "results" / "results.json").read_text())["games"][0]["standings"]
-    resumed = Tournament.from_file(folder / "study.toml").run(out=folder / "results")
-    assert resumed.work_done == 0
-    for result in (resumed, TournamentResult.load(folder / "results")):
+    opened = TournamentResult.load(folder / "results")
+    files = {path: path.read_bytes() for path in (folder / "results" / "agents").iterdir()}
+    # Its keys were made by a digest that could miss a change, so none of them is trusted.
+    with pytest.warns(UserWarning, match="is done again"):
+        replayed = Tournament.from_file(folder / "study.toml").run(out=folder / "results")
+    assert (replayed.work_done, replayed.failures) == (4, [])
+    assert all(path.read_bytes() == content for path, content in files.items())
+    for result in (replayed, opened):
         assert rows(result).payoff.to_dict() == pytest.approx({row["name"]: row["payoff"] for row in stored})
 
 
@@ -414,7 +421,7 @@ def test_a_solvers_first_call_in_a_process_is_not_its_training_time(monkeypatch)
         calls.append(self)
         learn(self, *arguments, **keywords).seconds += 100 * (len(calls) == 1)
 
-    monkeypatch.setattr(jobs, "_rehearsed", set())
+    monkeypatch.setattr(training, "_warmed_up", set())
     monkeypatch.setattr(agents.MCCFRAgent, "learn", slow_at_first)
     result = Tournament(KUHN, {"mccfr": Recipe("mccfr", iterations=2, seeds=2)}).run()
     assert result.standings()["training_seconds"].max() < 100

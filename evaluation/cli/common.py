@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import argparse
 import ast
+import contextlib
 import json
 import math
+import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from agents.core.interrupts import Terminated
+from agents.core.making import find_agent
 from regret_envs.errors import InputError
+from regret_envs.game import Game
+from regret_envs.loading.spec import load_game
+from regret_envs.policy import frozen, is_adaptive
 
 GAME_HELP = (
     "a name with any options, such as 'leduc(ranks=13)'; a .csv, .efg or .nfg file; module:Class; "
@@ -44,6 +52,30 @@ def add_max_nodes(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_players(parser: argparse.ArgumentParser) -> None:
+    """The arguments that `fixed_players` reads."""
+    parser.add_argument("agents", nargs="+", metavar="AGENT", help=f"{AGENT_HELP}; one, or one a seat")
+    parser.add_argument("--game", help=f"{GAME_HELP} (default: the one in the first file)")
+
+
+def fixed_players(args: argparse.Namespace) -> tuple[Game, Any, list[str]]:
+    """The game, its agent or agents with any adaptive one frozen, and notes for the reader."""
+    game = None if args.game is None else load_game(args.game)
+    first = find_agent(args.agents[0], game)
+    if (game := game or getattr(first, "game", None)) is None:
+        raise InputError(f"{args.agents[0]} fits any game, so say which one with --game.")
+    given = [first, *(find_agent(text, game) for text in args.agents[1:])]
+    notes = ["An agent that adapts was frozen as it stands."] if any(map(is_adaptive, given)) else []
+    given = [frozen(agent) if is_adaptive(agent) else agent for agent in given]
+    return game, given if len(given) > 1 else given[0], notes
+
+
+def same_file(path: str, game: str | None) -> bool:
+    """Whether a path is the file that a game's spec names, with or without options."""
+    sources = (game, game.rpartition("(")[0]) if game else ()
+    return any(Path(source).resolve() == Path(path).resolve() for source in sources if os.path.isfile(source))
+
+
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
     """NAME=VALUE words. A value is a Python literal, true or false, or else text."""
     options: dict[str, Any] = {}
@@ -63,6 +95,16 @@ def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
 def on_terminal() -> bool:
     """Whether to show progress."""
     return sys.stderr.isatty()
+
+
+def prints_to_stderr() -> contextlib.AbstractContextManager[Any]:
+    """Keep what an agent, a game or a library prints out of the command's result."""
+    return contextlib.redirect_stdout(sys.stderr)
+
+
+def interrupt_status(interrupt: KeyboardInterrupt) -> int:
+    """The exit status that a shell expects after SIGTERM or Ctrl-C."""
+    return 143 if isinstance(interrupt, Terminated) else 130
 
 
 def emit(args: argparse.Namespace, document: Any, text: str) -> None:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import sys
 
 from agents.core.making import find_agent
 from evaluation.cli import common
@@ -37,8 +35,7 @@ def run(args: argparse.Namespace) -> None:
     names = args.agents * (game.num_players if len(args.agents) == 1 else 1)
     given = {name: getattr(args, name) for name in ("episodes", "method", "repetitions", "max_nodes")}
     options = {name: value for name, value in given.items() if value is not None}
-    # What an agent prints must not end up in the result.
-    with contextlib.redirect_stdout(sys.stderr):
+    with common.prints_to_stderr():
         found = {name: find_agent(name, game) for name in dict.fromkeys(names)}
         result = play_match(
             game, [found[n] for n in names], rotate=not args.no_rotate, seed=args.seed, **options

@@ -13,11 +13,12 @@ from typing import Any
 
 from evaluation.cli import common
 from evaluation.cli.match import add_sampling
-from evaluation.text import printable
 from evaluation.tournament.entrants import Entry
-from evaluation.tournament.stages import Settings
-from evaluation.tournament.study import entrant_name, read_study, tournament_of
+from evaluation.tournament.settings import Settings
+from evaluation.tournament.study import entrant_name, read_study
+from evaluation.tournament.tournament import tournament_of
 from regret_envs.errors import InputError, MissingExtraError
+from regret_envs.util.text import printable
 
 _CONNECT_SECONDS = 10
 
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--bound-nodes",
         type=common.count,
         metavar="N",
-        help="past the node limit, train a responder this long to bound exploitability (default: 1e6)",
+        help="past the node limit, train a responder this long to bound exploitability (default: up to 1e6)",
     )
     parser.add_argument("--seed", type=common.count, help="fixes the deals and moves (default: 0)")
     parser.add_argument("--workers", type=common.count, default=1, metavar="N", help="local processes")
@@ -47,8 +48,7 @@ def run(args: argparse.Namespace) -> int:
     settings = {name: getattr(args, name) for name in Settings._fields if getattr(args, name) is not None}
     games, out = [args.game, *args.games], args.out
     entries = [_entry(text, f"agent {number}") for number, text in enumerate(args.agents, 1)]
-    # What an agent prints must not end up in the results.
-    with contextlib.redirect_stdout(sys.stderr):
+    with common.prints_to_stderr():
         if args.game.lower().endswith(".toml"):
             study = read_study(args.game)
             games, entries = [*study.games, *args.games], [*study.entries, *entries]

@@ -1,34 +1,44 @@
-"""`regret train`: learn within a budget, and save the agent, after Ctrl-C too."""
+"""`regret train`: learn within a budget, and save the agent, after Ctrl-C or SIGTERM too."""
 
 from __future__ import annotations
 
 import argparse
-import os
+import contextlib
+import inspect
 import sys
 from pathlib import Path
 from typing import Any
 
-from agents.core.learner import Learner, last_checkpoint
+from agents.core import registry
+from agents.core.interrupts import Terminated
+from agents.core.learner import last_checkpoint
 from agents.core.making import load_agent, make_learner
-from agents.core.registry import BASELINES, LEARNERS
+from evaluation.budgets import BUDGETS, budgets_of, split_keywords, with_opponent_found
 from evaluation.cli import common
 from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
-from regret_envs.errors import InputError, RegretError, check_choice
+from regret_envs.engines.sequence_form import compiled_tree
+from regret_envs.errors import InputError, RegretError
 from regret_envs.game import Game, caveats
 from regret_envs.loading.spec import load_game
+from regret_envs.policy import frozen
 from regret_envs.util.files import check_writable
 
 #: The result is scored unasked if its tree is this small, or is compiled already.
 _SCORED_NODES = 10_000_000
 
-_SOLVER_BUDGETS = ("iterations", "nodes", "seconds", "target")
+#: Without a budget, a learner gets the first of these that it takes.
+_DEFAULT_BUDGETS = {"iterations": 1000, "timesteps": 200_000}
+
+#: What `--set` must not be used for, and the flag to use instead.
+_OWN_FLAGS = {"opponent": "--opponent", "checkpoint": "--out", "record": "--plot", "algo": "--agent"}
+_OWN_FLAGS |= {"game": "the game's name"} | {name: f"--{name}" for name in BUDGETS}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("game", nargs="?", help=f"{common.GAME_HELP}; --resume reads it from the file")
     parser.add_argument(
-        "--agent", metavar="NAME", help=f"{', '.join([*LEARNERS, *BASELINES])} (default: cfr+)"
+        "--agent", metavar="NAME", help=f"{', '.join(registry.names(learners=True))} (default: cfr+)"
     )
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="an option of the agent"
@@ -52,98 +62,124 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    args.options = common.parse_options(args.set)
     args.out = args.out or args.resume
+    _check_paths(args)
+    with common.prints_to_stderr():
+        learner, keywords = _new_learner(args) if args.resume is None else _resumed_learner(args)
+        interrupt = _learn(args, learner, keywords)
+        if interrupt and args.out is not None and last_checkpoint(learner) != _progress(learner)[0][1]:
+            saved, unit = last_checkpoint(learner), _progress(learner)[0][0]
+            kept = "is as it was" if saved is None else f"holds the checkpoint at {saved:,} {unit}"
+            print(f"regret: interrupted before saving; {args.out} {kept}", file=sys.stderr)
+            return common.interrupt_status(interrupt)
+        if args.plot is not None:
+            curves = {args.agent or type(learner).__name__: learner.curve}
+            plot_curves(curves, args.plot, title=str(learner.game))
+        # A scheduler's SIGKILL soon follows its SIGTERM, so there is no time to score then.
+        document, text = _summary(args, learner, scored=not isinstance(interrupt, Terminated))
+    common.emit(args, document, text)
+    if interrupt is None:
+        return 0
+    print(f"regret: interrupted{f'; go on with --resume {args.out}' if args.out else ''}", file=sys.stderr)
+    return common.interrupt_status(interrupt)
+
+
+def _check_paths(args: argparse.Namespace) -> None:
     if args.out is not None:
         check_writable(args.out)
-        sources = (args.game, args.game.rpartition("(")[0]) if args.game else ()
-        if any(
-            Path(source).resolve() == Path(args.out).resolve() for source in sources if os.path.isfile(source)
-        ):
+        if common.same_file(args.out, args.game):
             raise InputError("--out names the game's own file. Choose another, such as agent.safetensors.")
     if args.plot is not None:
         check_plot_path(args.plot)
         if args.out is not None and Path(args.plot).resolve() == Path(args.out).resolve():
             raise InputError("--plot and --out name the same file. Give each its own.")
-    game, agent = _start(args)
+
+
+def _keywords(args: argparse.Namespace, factory: Any, game: Game) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The budget and the options that the flags give."""
     if args.max_nodes is not None:
         game.max_nodes = args.max_nodes
-    baseline = args.agent in BASELINES or hasattr(agent, "timesteps")
-    for flag in _SOLVER_BUDGETS if baseline else ("timesteps", "opponent"):
-        if getattr(args, flag) is not None:
-            raise InputError(
-                f"--{flag} is only for {'solvers' if baseline else 'the RL baselines'}. Remove it."
-            )
-    if baseline:
-        from evaluation.cli import train_baseline
-
-        agent, interrupted = train_baseline.train(args, game, agent), False
-    else:
-        agent, interrupted = _solve(args, game, agent)
-        if interrupted and args.out is not None and last_checkpoint(agent) != agent.iterations:
-            done = last_checkpoint(agent)
-            kept = "is as it was" if done is None else f"holds the checkpoint at {done:,} iterations"
-            print(f"regret: interrupted before saving; {args.out} {kept}", file=sys.stderr)
-            return 130
-    if args.plot is not None:
-        plot_curves({args.agent or type(agent).__name__: agent.curve}, args.plot, title=str(game))
-    _summarise(args, game, agent)
-    if interrupted:
-        print(
-            f"regret: interrupted{f'; go on with --resume {args.out}' if args.out else ''}", file=sys.stderr
-        )
-    return 130 if interrupted else 0
+    given = common.parse_options(args.set)
+    for name in sorted(given.keys() & {*_OWN_FLAGS, "callback", "progress"}):
+        advice = f"Use {_OWN_FLAGS[name]}." if name in _OWN_FLAGS else "Remove it."
+        raise InputError(f"--set does not take {name}. {advice}")
+    flags = {name: value for name in (*BUDGETS, "opponent") if (value := getattr(args, name)) is not None}
+    budget, options = split_keywords(factory, given | flags)
+    return budget, with_opponent_found(options, game)
 
 
-def _start(args: argparse.Namespace) -> tuple[Game, Any]:
-    if args.resume is None:
-        if args.game is None:
-            raise InputError("Name a game, as in `regret train leduc`, or give --resume FILE.")
-        args.agent = check_choice("agent", args.agent or "cfr+", [*LEARNERS, *BASELINES])
-        return load_game(args.game), None
-    agent: Any = load_agent(args.resume, args.game)
-    if not (isinstance(agent, Learner) or hasattr(agent, "timesteps")):
-        raise InputError(f"{args.resume} holds a {type(agent).__name__}, which cannot learn any more.")
-    if "max_bytes" in args.options and hasattr(agent, "max_bytes"):
-        agent.max_bytes = args.options.pop("max_bytes")
-    if args.agent is not None or ((args.options or args.seed) and isinstance(agent, Learner)):
+def _new_learner(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """An untrained learner, and the keywords for its `learn`."""
+    if args.game is None:
+        raise InputError("Name a game, as in `regret train leduc`, or give --resume FILE.")
+    args.agent = args.agent or "cfr+"
+    entry, game = registry.lookup(args.agent, learners=True), load_game(args.game)
+    if args.opponent is not None and not {"opponent", "**"} & {*entry.parameters()}:
+        raise InputError(f"--opponent is only for the RL baselines, and not for {args.agent}. Remove it.")
+    budget, options = _keywords(args, entry.load(), game)
+    learner = make_learner(args.agent, game, args.seed, options)
+    return learner, _checked_budget(learner, budget)
+
+
+def _resumed_learner(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """The learner in a file, and the keywords for its `learn`."""
+    device = common.parse_options(args.set).get("device")
+    learner: Any = load_agent(args.resume, args.game, device=device)
+    if not hasattr(learner, "learn"):
+        raise InputError(f"{args.resume} holds a {type(learner).__name__}, which cannot learn any more.")
+    budget, options = _keywords(args, type(learner), learner.game)
+    options.pop("device", None)
+    if "max_bytes" in options and hasattr(learner, "max_bytes"):
+        learner.max_bytes = options.pop("max_bytes")
+    # Some learners, such as the RL baselines, let `learn` change their options.
+    takes_options = any(p.kind == p.VAR_KEYWORD for p in inspect.signature(learner.learn).parameters.values())
+    if args.agent is not None or ((options or args.seed) and not takes_options):
         raise InputError(
-            "A resumed agent keeps its kind, seed and options. Remove --agent, --set and --seed."
+            "A resumed agent keeps its kind, seed and options. Remove --agent, --set, --opponent and --seed."
         )
-    return agent.game, agent
+    return learner, _checked_budget(learner, budget) | options
 
 
-def _solve(args: argparse.Namespace, game: Game, agent: Learner | None) -> tuple[Learner, bool]:
-    learner = agent or make_learner(args.agent, game, args.seed, args.options)
-    budget = {name: getattr(args, name) for name in _SOLVER_BUDGETS if getattr(args, name) is not None}
+def _checked_budget(learner: Any, budget: dict[str, Any]) -> dict[str, Any]:
+    known = budgets_of(learner)
+    for name in budget.keys() - known:
+        others = "the RL baselines" if name == "timesteps" else "solvers"
+        raise InputError(
+            f"--{name} is only for {others}. A {type(learner).__name__} takes {' or '.join(known)}."
+        )
+    return budget or next(({name: _DEFAULT_BUDGETS[name]} for name in known if name in _DEFAULT_BUDGETS), {})
+
+
+def _learn(args: argparse.Namespace, learner: Any, keywords: dict[str, Any]) -> KeyboardInterrupt | None:
+    """Train, and return the interrupt that ended it early, if one did."""
     try:
         learner.learn(
-            **budget or {"iterations": 1000},
-            progress=common.on_terminal(),
-            record=args.plot is not None,
-            checkpoint=args.out,
+            **keywords, progress=common.on_terminal(), record=args.plot is not None, checkpoint=args.out
         )
-    except KeyboardInterrupt:
-        return learner, True
-    return learner, False
+    except KeyboardInterrupt as interrupt:
+        return interrupt
+    return None
 
 
-def _summarise(args: argparse.Namespace, game: Game, agent: Any) -> None:
-    try:
-        limit = args.max_nodes or (_SCORED_NODES if game._tree is None else None)
-        score = exploitability(game, agent.freeze() if agent.adaptive else agent, max_nodes=limit)
-    except RegretError:
-        score = None
-    if isinstance(agent, Learner):
-        work = {"iterations": agent.iterations, "nodes": agent.nodes_touched}
-    else:
-        work = {"timesteps": agent.timesteps}
-    notes = caveats(game)
-    document = {"game": str(game), "agent": type(agent).__name__, **work, "seconds": agent.seconds}
+def _progress(learner: Any) -> list[tuple[str, int]]:
+    """How far a learner has come, in the units of its budgets. The first is what checkpoints count."""
+    if "timesteps" in budgets_of(learner) and hasattr(learner, "timesteps"):
+        return [("timesteps", learner.timesteps)]
+    return [("iterations", learner.iterations), ("nodes", learner.nodes_touched)]
+
+
+def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[dict[str, Any], str]:
+    game, score = learner.game, None
+    limit = args.max_nodes or (_SCORED_NODES if compiled_tree(game) is None else None)
+    with contextlib.suppress(RegretError):
+        if scored:
+            score = exploitability(game, frozen(learner) if learner.adaptive else learner, max_nodes=limit)
+    work, notes = dict(_progress(learner)), caveats(game)
+    document = {"game": str(game), "agent": type(learner).__name__, **work, "seconds": learner.seconds}
     document |= {"exploitability": score, "out": args.out, "notes": notes}
     spent = ", ".join(f"{number:,} {name}" for name, number in work.items())
-    lines = [f"{type(agent).__name__} on {game}: {spent}, {agent.seconds:.3g} s"]
+    lines = [f"{type(learner).__name__} on {game}: {spent}, {learner.seconds:.3g} s"]
     if score is not None:
         lines.append(f"exploitability {score:.6g}")
     lines.append(f"saved to {args.out}" if args.out else "not saved: pass --out FILE to keep it")
-    common.emit(args, document, "\n".join(lines + notes))
+    return document, "\n".join(lines + notes)

@@ -1,45 +1,58 @@
-"""How games and agents reach a job: as a fresh copy each time, and by value if they cross a process."""
+"""How an object reaches a job: as a fresh copy each time, and by value if it crosses to another process."""
 
 from __future__ import annotations
 
 import copy
 import io
 import pickle
+import secrets
 import sys
 import threading
 import types
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import cloudpickle
 
-from evaluation.tournament.identity import is_users
 from regret_envs.errors import InputError
-from regret_envs.policy import is_adaptive
+from regret_envs.util.digest import is_users
 
-_registry = threading.Lock()
+#: cloudpickle's list of the modules that travel by value is global.
+_by_value_lock = threading.Lock()
+
+#: The constants that this worker opened last, by token.
+_constants: dict[str, Any] = {}
+_KEPT_CONSTANTS = 4
 
 
 class Payload:
-    """No job can change what the next one gets, so results do not depend on the order of the jobs."""
+    """An input of jobs. No job can change what the next one gets, so the order of the jobs does not matter.
 
-    def __init__(self, content: Any) -> None:
-        self._content = content
-        #: The installed modules that opening it imports, once it is sealed.
+    Args:
+        content: The object.
+        kind: "changing" is always copied. "steady" promises not to change, and is shared if it cannot be
+            copied, as when it holds a lock. "constant" is never copied, and a worker keeps it between jobs,
+            along with whatever it has cached.
+    """
+
+    def __init__(self, content: Any, kind: Literal["changing", "steady", "constant"] = "steady") -> None:
+        self._content, self._kind = content, kind
+        self._token = secrets.token_hex(16) if kind == "constant" else None
+        #: The installed modules that opening it imports. They are known once it is pickled.
         self.libraries: set[str] = set()
 
     def open(self) -> Any:
+        """The content, for one job."""
         try:
-            return copy.deepcopy(self._content)
+            return self._content if self._kind == "constant" else own_copy(self._content)
         except Exception:
-            if is_adaptive(self._content):
+            if self._kind == "changing":
                 raise
-            # A fixed policy may hold a connection or a lock, and promises not to change.
             return self._content
 
     @cached_property
-    def sealed(self) -> bytes | str:
-        """The pickle, or why there is none."""
+    def pickled(self) -> bytes | str:
+        """The pickle, or a sentence that says why there is none."""
         try:
             return _by_value(self._content, self.libraries)
         except Exception:
@@ -49,17 +62,54 @@ class Payload:
                 return f"This {type(self._content).__name__} cannot be sent to a worker ({error})."
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Sealed, (self.sealed,)
+        return _Received, (self.pickled, self.libraries, self._token)
 
 
-class _Sealed:
-    def __init__(self, sealed: bytes | str) -> None:
-        self._sealed = sealed
+class _Received:
+    """A payload in another process. It is unpickled inside the job, so that a fault fails that job alone."""
+
+    def __init__(self, pickled: bytes | str, libraries: set[str], token: str | None) -> None:
+        self.pickled, self.libraries, self._token = pickled, libraries, token
 
     def open(self) -> Any:
-        if isinstance(self._sealed, str):
-            raise InputError(f"{self._sealed} Make it picklable, or run without workers.")
-        return pickle.loads(self._sealed)
+        if isinstance(self.pickled, str):
+            raise InputError(f"{self.pickled} Make it picklable, or run without workers.")
+        if self._token is None:
+            return pickle.loads(self.pickled)
+        if (content := _constants.get(self._token)) is None:
+            content = _constants[self._token] = pickle.loads(self.pickled)
+            for old in list(_constants)[:-_KEPT_CONSTANTS]:
+                _constants.pop(old, None)
+        return content
+
+
+def _is_plain_wrapper(item: Any) -> bool:
+    """Whether an object has `__getattr__` and no rules of its own for being copied.
+
+    `copy` and `pickle` look for those rules on the object. A wrapper that forwards such a look-up would be
+    copied as the object inside it, or recurse without end while it is still empty.
+    """
+    kind: Any = type(item)
+    return (
+        hasattr(kind, "__getattr__")
+        and not any(hasattr(kind, name) for name in ("__deepcopy__", "__setstate__"))
+        and (kind.__reduce_ex__, kind.__reduce__) == (object.__reduce_ex__, object.__reduce__)
+        and kind.__new__ is object.__new__
+        and not any(vars(base).get("__slots__") for base in kind.__mro__)
+    )
+
+
+def own_copy(item: Any) -> Any:
+    """A deep copy, which for a wrapper is a copy of the wrapper and not of what it forwards to."""
+    if not _is_plain_wrapper(item):
+        return copy.deepcopy(item)
+    twin = object.__new__(type(item))
+    _set_attributes(twin, copy.deepcopy(vars(item), {id(item): twin}))
+    return twin
+
+
+def _set_attributes(item: Any, attributes: dict[str, Any]) -> None:
+    vars(item).update(attributes)
 
 
 def _by_value(content: Any, libraries: set[str]) -> bytes:
@@ -76,9 +126,11 @@ def _by_value(content: Any, libraries: set[str]) -> bytes:
                 elif module and name not in cloudpickle.list_registry_pickle_by_value():
                     cloudpickle.register_pickle_by_value(module)
                     carried.append(module)
+            elif _is_plain_wrapper(item):
+                return object.__new__, (type(item),), item.__getstate__(), None, None, _set_attributes
             return super().reducer_override(item)
 
-    with _registry, io.BytesIO() as buffer:
+    with _by_value_lock, io.BytesIO() as buffer:
         try:
             Pickler(buffer).dump(content)
         finally:

@@ -1,59 +1,82 @@
-"""Gets pieces of work done: from the folder if they are there, and otherwise from the workers."""
+"""Gets tasks done: from a store if their results are there, and otherwise from the workers."""
 
 from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from tqdm import tqdm
 
-from agents.core.making import load_agent
+from evaluation.jobs.blame import describe_error
+from evaluation.jobs.job import Done, Failed, Job
 from evaluation.jobs.workers import Workers, run_jobs
-from evaluation.tournament.folder import Folder
-from evaluation.tournament.jobs import Done, Failed, Job
 from regret_envs.errors import RegretError
-from regret_envs.game import Game
+
+
+class Output(NamedTuple):
+    """The file that a job makes."""
+
+    path: Path
+    #: Opens it. A `RegretError` means that the file is missing or damaged.
+    load: Callable[[Path], Any]
 
 
 class Task(NamedTuple):
-    #: "training", "measurement" or "match".
+    #: What kind of work it is, what it is about, and who takes part. These are for messages.
     stage: str
-    game: Game
+    subject: str
     names: tuple[str, ...]
-    #: A digest of all that the result depends on.
-    key: str
+    #: A digest of all that the result depends on. None if that is unknown: the task is then always done.
+    key: str | None
     job: Job
-    #: The subfolder for the agent file that the job makes, if it makes one.
-    shelf: str | None = None
+    output: Output | None = None
 
     @property
     def label(self) -> list[str]:
-        return [self.stage, str(self.game), *self.names]
+        """What stays the same when a task's inputs change."""
+        return [self.stage, self.subject, *self.names]
 
 
 class Finished(NamedTuple):
     record: dict[str, Any]
-    #: The agent that the job made, and its file.
-    agent: Any = None
+    #: The object in the file that the job made, and that file. Without a file, the job's unopened payload.
+    value: Any = None
     path: Path | None = None
 
 
+class Store(Protocol):
+    """Where finished work is kept."""
+
+    path: Path
+
+    def find(self, key: str) -> Any: ...
+
+    def has_other_version(self, key: str, label: list[str]) -> bool: ...
+
+    def add(self, key: str, label: list[str], record: Any) -> None: ...
+
+    def write(self, path: Path, content: bytes) -> None: ...
+
+
 class ResultCache:
-    def __init__(
-        self, folder: Folder, workers: Workers | None, timeout: float | None, progress: bool
-    ) -> None:
-        self.folder, self._workers, self._timeout, self._progress = folder, workers, timeout, progress
-        #: Pieces of work that were done in this run, and that were found in the folder.
+    """Does each task once, in whichever run first asks for it."""
+
+    def __init__(self, store: Store, workers: Workers | None, timeout: float | None, progress: bool) -> None:
+        self._store, self._workers, self._timeout, self._progress = store, workers, timeout, progress
+        #: How many tasks were done in this run, and how many were found in the store.
         self.done = self.reused = 0
 
-    def settle(
+    def complete(
         self, tasks: Sequence[Task], title: str, *, here: bool = False, timed: bool = True
     ) -> list[Finished | Failed]:
-        """Each task's outcome. A failure is not stored, so the next run tries it again."""
+        """Each task's outcome. A failure is not stored, so the next run tries it again.
+
+        `here` keeps the jobs in this process, and `timed` applies the time limit.
+        """
         outcomes: list[Any] = [self._stored(task) for task in tasks]
         due = [place for place, outcome in enumerate(outcomes) if outcome is None]
         self.reused += len(tasks) - len(due)
@@ -67,38 +90,43 @@ class ResultCache:
         ):
             for place, outcome in running:
                 task = tasks[due[place]]
-                outcomes[due[place]] = self._store(task, outcome) if isinstance(outcome, Done) else outcome
+                outcomes[due[place]] = self._keep(task, outcome) if isinstance(outcome, Done) else outcome
                 self.done += 1
                 bar.update()
         return outcomes
 
-    def _store(self, task: Task, done: Done) -> Finished:
-        if task.shelf is not None and done.file is not None:
-            self.folder.store(self.folder.file(task.shelf, task.names[0], task.key), done.file)
-        self.folder.add(task.key, task.label, done.record)
-        return self._open(task, done.record)
+    def _keep(self, task: Task, done: Done) -> Finished | Failed:
+        if task.output is not None and done.file is not None:
+            self._store.write(task.output.path, done.file)
+        try:
+            finished = _open(task, done.record) if done.value is None else Finished(done.record, done.value)
+        except Exception as error:
+            return Failed(f"What it made cannot be opened. {describe_error(error)}", 0)
+        if task.key is not None and done.value is None:
+            self._store.add(task.key, task.label, done.record)
+        return finished
 
     def _stored(self, task: Task) -> Finished | None:
-        record = self.folder.find(task.key)
+        record = None if task.key is None else self._store.find(task.key)
         try:
-            return None if record is None else self._open(task, record)
+            return None if record is None else _open(task, record)
         except RegretError as error:
             warnings.warn(f"The {task.stage} of {task.names[0]!r} is done again: {error}", stacklevel=2)
             return None
 
-    def _open(self, task: Task, record: dict[str, Any]) -> Finished:
-        """An agent always comes from its file, so that a resumed run has the same one as an unbroken run."""
-        if task.shelf is None:
-            return Finished(record)
-        path = self.folder.file(task.shelf, task.names[0], task.key)
-        return Finished(record, load_agent(path, task.game), path)
-
     def _warn_of_changes(self, due: Sequence[Task]) -> None:
-        if stale := [task for task in due if self.folder.has_other_version(task.key, task.label)]:
+        if stale := [t for t in due if t.key is not None and self._store.has_other_version(t.key, t.label)]:
             shared = set.intersection(*(set(task.names) for task in stale))
-            who = " or ".join(map(repr, sorted(shared))) or "an agent"
+            who = " or ".join(map(repr, sorted(shared))) or "an input"
             warnings.warn(
-                f"In {self.folder.path}, {who} or a setting changed after the last {stale[0].stage}. The old "
-                f"results ({len(stale):,}) are not used, and that work is done again.",
+                f"In {self._store.path}, {stale[0].subject}, {who} or a setting changed after the last "
+                f"{stale[0].stage}. The old results ({len(stale):,}) are not used, and it is done again.",
                 stacklevel=2,
             )
+
+
+def _open(task: Task, record: dict[str, Any]) -> Finished:
+    """An output is always read from its file, so that a resumed run has the same one as an unbroken run."""
+    if task.output is None:
+        return Finished(record)
+    return Finished(record, task.output.load(task.output.path), task.output.path)

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.policies.simple import RandomAgent
-from evaluation.match.episodes import blaming
+from evaluation.jobs.blame import blaming
 from evaluation.match.histories import MAX_HISTORIES, Histories, histories_of
 from evaluation.match.seatings import seated_profile
 from regret_envs.engines.sequence_form import Tree, get_tree

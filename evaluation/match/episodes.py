@@ -2,34 +2,20 @@
 
 from __future__ import annotations
 
-import copy
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from evaluation.jobs.blame import blaming
+from evaluation.jobs.payload import own_copy
 from evaluation.match.histories import Histories
 from regret_envs.engines.playout import fixed_deals, play
 from regret_envs.engines.seats import Seat, Table
 from regret_envs.game import Game
 from regret_envs.policy import is_adaptive
 from regret_envs.util.jit import Array
-
-
-@contextmanager
-def blaming(player: int) -> Iterator[None]:
-    """Mark any error with the place of the agent that caused it, which `culprit` reads."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        vars(error)["_player"] = player
-        raise
-
-
-def culprit(error: BaseException) -> int | None:
-    return vars(error).get("_player")
 
 
 class TimedSeat(Seat):
@@ -43,7 +29,7 @@ class TimedSeat(Seat):
     ) -> None:
         self.player, self.seconds, self.decisions = player, 0.0, 0
         with blaming(player):
-            copies = [copy.deepcopy(agent) for _ in range(rows * is_adaptive(agent))]
+            copies = [own_copy(agent) for _ in range(rows * is_adaptive(agent))]
             for fresh in copies:
                 fresh.reset()
         super().__init__(game, seat, copies or [agent], rng)

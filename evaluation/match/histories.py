@@ -1,19 +1,17 @@
-"""Every history of a small game, for what sequence form has summed away: who won, and AIVAT's values."""
+"""Lists every history of a small game. Win shares and AIVAT need what the sequence form has summed away."""
 
 from __future__ import annotations
 
 import weakref
-from collections import deque
 
 import numpy as np
 
 from evaluation.intervals import rounding_error
-from regret_envs.engines.playout import batch_rows
+from evaluation.sequences import SequenceLookup
 from regret_envs.engines.sequence_form import Tree
-from regret_envs.engines.sequence_form.size import children
-from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.engines.walk import walk
+from regret_envs.game import TERMINAL, Game
 from regret_envs.util.jit import Array, kernel
-from regret_envs.util.keys import observation_keys
 
 MAX_HISTORIES = 2_000_000
 
@@ -21,6 +19,7 @@ _listed: weakref.WeakKeyDictionary[Tree, Histories] = weakref.WeakKeyDictionary(
 
 
 def histories_of(tree: Tree) -> Histories:
+    """A tree's histories, which are listed at most once."""
     if tree not in _listed:
         _listed[tree] = Histories(tree)
     return _listed[tree]
@@ -56,40 +55,40 @@ def _average_up(parent: Array, probs: Array, values: Array) -> None:
             values[parent[node], seat] += probs[node] * values[node, seat]
 
 
+def _list(game: Game, lookup: SequenceLookup) -> list[Array]:
+    """Each node's parent, last action, that action's chance, player, information set and returns so far."""
+    levels: list[list[tuple[Array, ...]]] = []
+    count = 0
+    for nodes in walk(game):
+        nodes.data, views = count + np.arange(len(nodes.states)), np.zeros(len(nodes.states), np.int32)
+        count += len(views)
+        if len(rows := np.flatnonzero(nodes.players >= 0)):
+            views[rows] = lookup.infosets(nodes.states.take(rows, axis=0), nodes.players[rows])
+        if (edges := nodes.edges) is None:
+            moves = np.zeros(1, np.intp), np.zeros(1, np.int32), np.ones(1)
+        else:
+            moves = nodes.parent_data[edges.rows], edges.actions, edges.probs
+        levels += [[]] * (nodes.depth == len(levels))
+        levels[nodes.depth].append((nodes.data, *moves, nodes.players, views, nodes.returns))
+
+    # The walk numbered the nodes depth first. They are numbered again, level by level.
+    numbers, ordered, count = np.zeros(count, np.intp), [], 0
+    for level in levels:
+        ids, parents, actions, *rest = map(np.concatenate, zip(*level, strict=True))
+        order = np.lexsort((actions, numbers[parents]))
+        ordered.append([column[order] for column in (numbers[parents], actions, *rest)])
+        numbers[ids[order]] = count + np.arange(len(ids))
+        count += len(ids)
+    return [np.concatenate(column) for column in zip(*ordered, strict=True)]
+
+
 class Histories:
-    """Nodes in order of parent and then of action, so that the root is 0 and parents come first."""
+    """Every node of a tree, in order of parent and then of action, so that parents come first."""
 
     def __init__(self, tree: Tree) -> None:
-        game, step = tree.game, batch_rows(tree.game)
-        states, returns = game.initial_batch(1), np.zeros((1, game.num_players))
-        edges = (np.zeros(1, np.intp), np.zeros(1, np.int32), np.ones(1))
-        queue: deque[tuple[int, Array, Array, Array, Array]] = deque()
-        chunks, first = [], 0
-        while True:
-            players, slots = game.player(states), np.zeros(len(states), np.int32)
-            if len(rows := np.flatnonzero(players >= 0)):
-                moving = states.take(rows, axis=0)
-                keys = observation_keys(game.observe(moving, players[rows]), game.legal_mask(moving))
-                slots[rows] = tree.index.find(keys)
-            chunks.append((*edges, players, slots, returns))
-            rows, actions = children(game, states)
-            order = np.argsort(rows, kind="stable")
-            for part in (order[start : start + step] for start in range(0, len(order), step)):
-                queue.append((first, states, returns, rows[part], actions[part]))
-            first += len(states)
-            if not queue:
-                break
-            offset, states, returns, rows, actions = queue.popleft()
-            states, chance = states.take(rows, axis=0), np.ones(len(rows))
-            if len(dealt := np.flatnonzero(game.player(states) == CHANCE)):
-                probs = game.chance_probs(states.take(dealt, axis=0))
-                chance[dealt] = probs[np.arange(len(dealt)), actions[dealt]]
-            returns = returns[rows] + game.apply(states, actions)
-            edges = (offset + rows, actions, chance)
-
-        columns = map(np.concatenate, zip(*chunks, strict=True))
-        #: `view` is equal where the mover observes the same, and `returns` are those so far.
-        self.parent, self.action, self._chance, self.player, self.view, self.returns = columns
+        game, lookup = tree.game, SequenceLookup(tree)
+        #: `view` is the mover's information set, and `returns` are those so far.
+        self.parent, self.action, self._chance, self.player, self.view, self.returns = _list(game, lookup)
         self.leaves = np.flatnonzero(self.player == TERMINAL)
         final = self.returns[self.leaves]
         self._outcomes = outcomes(final, tie_tolerance(game, final)).astype(np.float64)
@@ -97,11 +96,10 @@ class Histories:
         self._edges = (self.parent * self._width + self.action)[1:]
         #: The nodes that a seat's move leads to.
         self.chosen = 1 + np.flatnonzero(self.player[self.parent[1:]] >= 0)
-        infosets = np.unique(tree.index.find(tree.keys), return_index=True)[1]
-        numbers = tree.to_table(np.arange(tree.num_sequences, dtype=np.float64)).astype(np.intp)
-        self._sequences = numbers[infosets[self.view[self.parent[self.chosen]]], self.action[self.chosen]]
+        self._sequences = lookup.sequences(self.view[self.parent[self.chosen]], self.action[self.chosen])
 
     def child(self, nodes: Array, actions: Array) -> Array:
+        """The node that each action leads to."""
         found: Array = 1 + np.searchsorted(self._edges, nodes * self._width + actions)
         return found
 
@@ -112,6 +110,7 @@ class Histories:
         return probs
 
     def reach(self, step_probs: Array) -> Array:
+        """The probability of arriving at each node."""
         reach = step_probs.copy()
         _multiply_down(self.parent, reach)
         return reach

@@ -9,6 +9,7 @@ import numpy as np
 
 from evaluation.exact import Players
 from evaluation.intervals import without_rounding_error
+from evaluation.jobs.blame import blaming
 from evaluation.match.histories import MAX_HISTORIES, histories_of, tie_tolerance
 from evaluation.match.result import MatchResult
 from evaluation.match.sampled import sampled_match
@@ -95,7 +96,8 @@ def play_match(
     for player, agent in enumerate(given):
         seats = [seating.tolist().index(player) for seating in seatings]
         started = time.perf_counter()
-        strategies.append(tree.strategy_of(agent, seats))
+        with blaming(player):
+            strategies.append(tree.strategy_of(agent, seats))
         asked = np.diff(tree.seat_infosets)[seats].sum()
         seconds[player] = (time.perf_counter() - started) / asked if asked else np.nan
     return exact_match(tree, strategies, seatings, seconds)
@@ -121,7 +123,7 @@ def exact_match(
     mean, shares = np.zeros(len(strategies)), np.zeros((len(strategies), 3))
     for seating in seatings:
         profile = seated_profile(tree, [strategies[player] for player in seating])
-        mean[seating] += tree.values(profile)[0]
+        mean[seating] += tree.expected_returns(profile)
         listed = tree.num_nodes <= MAX_HISTORIES
         shares[seating] += histories_of(tree).outcome_probs(profile) if listed else np.nan
     wins, draws, losses = shares.T / len(seatings)

@@ -18,7 +18,7 @@ from regret_envs.engines.playout import uniform_draw
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import TooLargeError
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.policy import Policy
+from regret_envs.policy import Policy, is_adaptive, is_exactly
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix
 
@@ -26,9 +26,13 @@ from regret_envs.util.keys import mix
 _TABLES = (CFRAgent, TabularAgent, BestResponse, RandomAgent)
 
 
+def _is_table(agent: Policy) -> bool:
+    return type(agent) in _TABLES and is_exactly(agent, type(agent)) and not is_adaptive(agent)
+
+
 def tree_for_tables(game: Game, players: Sequence[Policy], episodes: int) -> Tree | None:
     """The game's tree, if these agents can walk it and these episodes repay listing it."""
-    if not (game.branchable and all(type(agent) in _TABLES for agent in players)):
+    if not (game.branchable and all(map(_is_table, players))):
         return None
     try:
         return get_tree(game, min(MAX_HISTORIES, episodes))

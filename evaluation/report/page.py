@@ -13,19 +13,22 @@ from matplotlib.colors import to_hex
 
 from evaluation.report import pictures, tables
 from evaluation.standings.table import Standings
-from evaluation.text import number, percent, printable
+from evaluation.text import number, percent
+from regret_envs.util.text import printable
 
 #: With more entrants than this, a cell is a colour, and its numbers show on hovering.
 _WITH_NUMBERS = 24
 
 _PLOTS = {
     "scatter": "Each entrant's exploitability against its mean payoff",
+    "iterations": "Exploitability during training, against iterations",
     "nodes": "Exploitability during training, against states touched",
     "seconds": "Exploitability during training, against time",
 }
 
 
 def page(games: Sequence[Standings], settings: dict[str, Any]) -> str:
+    """The whole report."""
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -39,7 +42,7 @@ def page(games: Sequence[Standings], settings: dict[str, Any]) -> str:
 
 
 def _section(game: Standings) -> dict[str, Any]:
-    wanted = ["scatter"] * pictures.has_scatter(game) + ["nodes", "seconds"] * pictures.has_curves(game)
+    wanted = ["scatter"] * pictures.has_scatter(game) + pictures.curve_axes(game)
     return {
         "title": game.game,
         "heading": tables.heading(game),

@@ -15,8 +15,8 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from evaluation.standings.table import Standings
-from evaluation.text import printable
 from regret_envs.util.jit import Array
+from regret_envs.util.text import printable
 
 #: Blue for a gain and red for a loss, which readers with poor colour vision can tell apart.
 HEAT = matplotlib.colormaps["RdBu"]
@@ -24,7 +24,11 @@ HEAT = matplotlib.colormaps["RdBu"]
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "osD^vP"
 _IN_LEGEND, _WITH_NUMBERS, _WITH_NAMES = 21, 10, 40
-_CURVE_AXES = {"nodes": (1, "states touched in training"), "seconds": (2, "seconds of training")}
+_CURVE_AXES = {
+    "iterations": (0, "iterations of training"),
+    "nodes": (1, "states touched in training"),
+    "seconds": (2, "seconds of training"),
+}
 
 
 def heat(game: Standings, payoff: Array) -> Array:
@@ -39,11 +43,21 @@ def heat(game: Standings, payoff: Array) -> Array:
 
 
 def has_scatter(game: Standings) -> bool:
+    """Whether any entrant has both a payoff and an exploitability."""
     return bool(_points(game))
 
 
+def curve_axes(game: Standings) -> list[str]:
+    """What to draw the learning curves against. Nodes are used only if every learner counts them."""
+    curves = [curve for e in game.entrants.values() if (curve := e.get("training", {}).get("curve"))]
+    if not curves:
+        return []
+    return ["nodes" if all(curve[-1][1] for curve in curves) else "iterations", "seconds"]
+
+
 def has_curves(game: Standings) -> bool:
-    return any(entrant.get("training", {}).get("curve") for entrant in game.entrants.values())
+    """Whether any entrant has a learning curve."""
+    return bool(curve_axes(game))
 
 
 def _label(name: str) -> str:
@@ -62,7 +76,7 @@ def _styles(game: Standings) -> dict[str, dict[str, Any]]:
     }
 
 
-def _finish(axes: Axes, values: list[float], which: str) -> None:
+def _scale_axis(axes: Axes, values: list[float], which: str) -> None:
     """Give the exploitability axis the scale that suits its values."""
     positive = [value for value in values if value > 1e-12 * max(values)]
     scale = axes.set_xscale if which == "x" else axes.set_yscale
@@ -101,7 +115,7 @@ def _scatter(axes: Axes, game: Standings) -> None:
     bound = any(row["exploitability_kind"] == "lower bound" for row in rows)
     axes.set(xlabel=f"exploitability{' (lower bound)' * bound}", ylabel="mean payoff against the field")
     axes.set_title("Exploitability against payoff")
-    _finish(axes, [row["exploitability"] for row in rows], "x")
+    _scale_axis(axes, [row["exploitability"] for row in rows], "x")
 
 
 def _curves(axes: Axes, game: Standings, against: str) -> None:
@@ -118,7 +132,7 @@ def _curves(axes: Axes, game: Standings, against: str) -> None:
     axes.set(
         xlabel=title, ylabel="exploitability", xscale="log" if values else "linear", title="Learning curves"
     )
-    _finish(axes, values, "y")
+    _scale_axis(axes, values, "y")
 
 
 def _heat_map(axes: Axes, game: Standings) -> None:
@@ -154,7 +168,7 @@ def _encode(figure: Figure, kind: str) -> bytes:
 
 
 def panel(game: Standings, what: str) -> bytes:
-    """The "scatter", or the curves against "nodes" or "seconds", as SVG."""
+    """The "scatter", or the curves against one of `curve_axes`, as SVG."""
     figure = Figure(figsize=(6.6, 4.2), layout="constrained")
     axes = figure.subplots()
     _scatter(axes, game) if what == "scatter" else _curves(axes, game, what)
@@ -174,7 +188,7 @@ def summary(games: Sequence[Standings], kind: str) -> bytes:
         if has_scatter(game):
             _scatter(panels[1], game)
         if has_curves(game):
-            _curves(panels[-1], game, "nodes")
+            _curves(panels[-1], game, curve_axes(game)[0])
         if len(panels) > 1:
             _legend(panels[-1], game)
     return _encode(figure, kind)

@@ -18,8 +18,8 @@ from evaluation.text import (
     number,
     percent,
     plus_minus,
-    printable,
 )
+from regret_envs.util.text import printable
 
 #: A larger cross-play table is wider than a terminal.
 _PRINTED_ENTRANTS = {False: 12, True: 7}

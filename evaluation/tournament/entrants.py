@@ -1,4 +1,4 @@
-"""From what a user enters to who plays in each game, and who meets whom. Every mistake is refused here."""
+"""Turns what the user entered into each game's field of entrants, and refuses any mistake in it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agents.core.making import find_agent
-from evaluation.tournament.recipe import Recipe
+from evaluation.jobs.blame import describe_error
+from evaluation.tournament.recipe import Recipe, algorithm_name
+from evaluation.tournament.training import Training
 from regret_envs.errors import InputError, InputTypeError, RegretError, TooLargeError
 from regret_envs.game import Game
 from regret_envs.policy import check_seated
@@ -30,10 +32,12 @@ class Entry(NamedTuple):
 
 
 class Entrant(NamedTuple):
+    """One player of one game's round robin."""
+
     name: str
     #: The name that it shares with the other seeds of its recipe.
     group: str
-    #: An agent or a `Recipe`.
+    #: An agent, or the `Training` that makes one.
     source: Any
     seed: int = 0
 
@@ -97,7 +101,7 @@ def _seeds_by_name(entry: Entry) -> dict[str, int]:
 
 
 def _may_sit_out(entry: Entry, error: RegretError) -> bool:
-    """An agent that is tied to one of the games sits the others out. A factory that broke does not."""
+    """Whether an error only means that the agent is for another of the games, and is no fault."""
     if not isinstance(entry.source, str | os.PathLike):
         return not isinstance(entry.source, Recipe)
     refused_its_agent = type(error) is InputError and error.__cause__ is None
@@ -111,14 +115,14 @@ def _making(what: str) -> Iterator[None]:
     except RegretError:
         raise
     except Exception as error:
-        raise InputError(f"Making {what} raised {type(error).__name__}: {error}") from error
+        raise InputError(f"Making {what} raised {describe_error(error)}") from error
 
 
 def _resolve(entry: Entry, game: Game) -> Any:
     source = entry.source
     if isinstance(source, Recipe):
-        with _making(f"{source.agent} for {game}"):
-            return source._checked(game, entry.folder)
+        with _making(f"{algorithm_name(source.agent)} for {game}"):
+            return Training(source, game, entry.folder)
     if isinstance(source, str | os.PathLike):
         with _making(f"{source} for {game}"):
             source = find_agent(os.fspath(source), game, entry.folder)

@@ -6,6 +6,7 @@ has since changed is never used. Lines are only ever added, and a kill can cost 
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -26,8 +27,28 @@ REPORTS = ("results.json", "standings.csv", "matches.csv", "report.html", "summa
 
 _SYNC_SECONDS = 1.0
 
+#: The folders that this process has locked, and their lock files.
+_locked: dict[Folder, os.stat_result] = {}
+
+
+def _drop_inherited_locks() -> None:
+    """A forked worker shares its parent's lock, and would hold it after the parent had been killed."""
+    if _locked:
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            with contextlib.suppress(OSError):
+                if any(os.path.samestat(os.fstat(descriptor), lock) for lock in _locked.values()):
+                    # The number stays in use, since the lock's object may still close it.
+                    os.dup2(nothing := os.open(os.devnull, os.O_RDONLY), descriptor)
+                    os.close(nothing)
+        _locked.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drop_inherited_locks)
+
 
 def check_format(path: PathLike, document: Any) -> None:
+    """Refuse a document that is not a tournament's, or that is in a newer format."""
     version = document.get("regret_envs_tournament") if isinstance(document, dict) else None
     if type(version) is not int:
         raise InputError(f"{path} was not written by a tournament, or is damaged. Use another folder.")
@@ -51,6 +72,7 @@ class Folder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
+            _locked[self] = (self.path / ".lock").stat()
             self._read()
             self._journal = (self.path / JOURNAL).open("ab", buffering=0)
         except filelock.Timeout:
@@ -58,7 +80,7 @@ class Folder:
                 f"Another run is writing {self.path}. Wait for it, or use another folder."
             ) from None
         except BaseException as error:
-            self._lock.release()
+            self._unlock()
             if isinstance(error, OSError) and not isinstance(error, FileError):
                 raise self._refusal(error) from error
             raise
@@ -70,9 +92,14 @@ class Folder:
             with self._journal:
                 os.fsync(self._journal.fileno())
         finally:
-            self._lock.release()
+            self._unlock()
+
+    def _unlock(self) -> None:
+        _locked.pop(self, None)
+        self._lock.release()
 
     def find(self, key: str) -> Any:
+        """The record that was stored under a key, or None."""
         return self._records.get(key)
 
     def has_other_version(self, key: str, label: list[str]) -> bool:
@@ -80,6 +107,7 @@ class Folder:
         return key not in self._records and json.dumps(label) in self._labels
 
     def add(self, key: str, label: list[str], record: Any) -> None:
+        """Append a finished piece of work to the journal."""
         line = {"key": key, "label": label, "record": record}
         data = json.dumps(line | {"checksum": _checksum(line)}, allow_nan=False).encode() + b"\n"
         try:
@@ -92,12 +120,13 @@ class Folder:
             raise self._refusal(error) from error
         self._records[key] = record
 
-    def file(self, shelf: str, name: str, key: str) -> Path:
+    def file(self, subfolder: str, name: str, key: str) -> Path:
         """Where an entrant's agent file goes. The key is unique, so the name may lose what is unsafe."""
         safe = re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-")
-        return self.path / shelf / f"{safe or 'agent'}-{key[:16]}.safetensors"
+        return self.path / subfolder / f"{safe or 'agent'}-{key[:16]}.safetensors"
 
-    def store(self, path: Path, content: bytes) -> None:
+    def write(self, path: Path, content: bytes) -> None:
+        """Write a file in one of the subfolders."""
         try:
             path.parent.mkdir(exist_ok=True)
         except OSError as error:

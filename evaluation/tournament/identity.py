@@ -1,40 +1,26 @@
-"""A digest of an agent, which is the same in every process and changes when its data or its code does.
-
-A pickle will not do: it holds an imported class by name alone, and its bytes vary from run to run.
-"""
+"""What makes two entrants the same, so that work done for one may be reused for the other."""
 
 from __future__ import annotations
 
-import dis
 import functools
 import hashlib
 import json
-import os
-import site
 import sys
-import sysconfig
-import types
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from agents.core.agent import contents_of
+from agents.core.learner import Learner
+from agents.core.locks import FairLock
 from agents.core.registry import built_in_name
-from agents.core.storage import flatten
+from agents.core.storage import Contents, flatten, read
 from regret_envs.errors import RegretError
-from regret_envs.game import Game
+from regret_envs.game import Game, provable_identity
+from regret_envs.policy import is_exactly
+from regret_envs.util.digest import UndigestibleError, digest, is_users
 
-_OUR_PACKAGES = ("regret_envs", "agents", "evaluation")
-
-#: What a class holds besides its behaviour.
-_BOOKKEEPING = {
-    *("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__", "__slotnames__"),
-    *("__firstlineno__", "__static_attributes__", "__dataclass_fields__", "_abc_impl"),
-}
-
-_GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+#: What a learner holds that differs between two runs of the same training.
+_TIMINGS = ("seconds", "curve")
 
 
 def key_of(*parts: Any) -> str:
@@ -42,144 +28,65 @@ def key_of(*parts: Any) -> str:
     return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
 
 
-def digest(thing: Any) -> str:
-    total = hashlib.blake2b(digest_size=16)
-    # Each object is kept, so that its id is not used again for another.
-    seen: dict[int, tuple[int, Any]] = {}
-    stack = [_saved_form(thing)]
-    while stack:
-        item = stack.pop()
-        if isinstance(item, bytes):
-            total.update(b"b%d:" % len(item) + item)
-        elif item is None or type(item) in (bool, int, float, complex, str):
-            total.update(ascii(item).encode() + b";")
-        elif id(item) in seen:
-            total.update(b"@%d;" % seen[id(item)][0])
-        else:
-            # Whether two equal tuples are one object is an accident of how the code was compiled.
-            if not isinstance(item, tuple | frozenset | types.CodeType | np.dtype):
-                seen[id(item)] = (len(seen), item)
-            parts = list(_parts(item))
-            total.update(b"%s(%d" % (type(item).__name__.encode(), len(parts)))
-            stack += reversed(parts)
-    return total.hexdigest()
+def is_built_in_agent(agent: Any) -> bool:
+    """Whether an agent is exactly one of our classes, so that its file says all about how it plays."""
+    return built_in_name(type(agent)) is not None and is_exactly(agent, type(agent))
 
 
-def is_users(module: Any) -> bool:
-    """Whether a module is the user's own work, which may be edited, and not an installed library."""
-    name, path = getattr(module, "__name__", ""), getattr(module, "__file__", None)
-    if name.partition(".")[0] in _OUR_PACKAGES:
-        return False
-    return module is None or name == "__main__" or (isinstance(path, str) and not _is_installed(path))
+def identity_of(thing: Any) -> str | None:
+    """A digest of an agent, or of anything that holds agents and games. None if some of it is hidden."""
+    return digest(thing, _stand_in)
 
 
-def is_ours(agent: Any) -> bool:
-    """Whether an agent is of a kind that agent files hold, and not of a subclass that may play otherwise."""
-    return built_in_name(type(agent)) is not None
+def file_identity(path: Path) -> str | None:
+    """A digest of what an agent file holds, apart from its timings."""
+    contents = read(path).contents
+    return digest(_without_timings(contents))
 
 
-@functools.cache
-def _is_installed(path: str) -> bool:
-    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    found = Path(path).resolve()
-    # Another environment's packages may be on the path too, as a cluster's shared ones often are.
-    if {"site-packages", "dist-packages"} & set(found.parts):
-        return True
-    return any(found.is_relative_to(os.path.realpath(root)) for root in roots)
+def code_identity(factory: Any) -> str | None:
+    """A digest of a class or a function. For one from an installed package, it covers that package's files.
 
-
-def _saved_form(agent: Any) -> Any:
-    """One of our agents is what its file would hold, less timings, so a save and a load change nothing."""
-    if not is_ours(agent):
-        return agent
+    A researcher's package is often installed again without a new version number.
+    """
+    inner = factory
+    while isinstance(inner, functools.partial):
+        inner = inner.func
+    package = sys.modules.get(str(getattr(inner, "__module__", "")).partition(".")[0])
+    code = identity_of(factory)
+    if code is None or package is None or is_users(package) or package.__name__ == "agents":
+        return code
     try:
-        fields, tensors = flatten(contents_of(agent))
-    except RegretError:
-        return agent
-    fields["counters"] = {
-        n: value for n, value in fields["counters"].items() if n not in ("seconds", "curve")
-    }
-    return built_in_name(type(agent)), key_of(fields), sorted(tensors.items())
+        sources = [path for folder in getattr(package, "__path__", ()) for path in Path(folder).rglob("*")]
+        files = [
+            path
+            for path in sources
+            if path.is_file() and path.suffix != ".pyc" and "__pycache__" not in path.parts
+        ]
+        contents = [path.read_bytes() for path in sorted(files) or [Path(str(package.__file__))]]
+    except (AttributeError, OSError):
+        return None
+    return digest([code, contents])
 
 
-def _parts(item: Any) -> Iterator[Any]:
-    if type(item) in (list, tuple):
-        yield from item
-    elif type(item) in (dict, types.MappingProxyType):
-        yield from item.items()
-    elif isinstance(item, set | frozenset):
-        yield from sorted(map(digest, item))
-    elif isinstance(item, np.ndarray):
-        yield from (str(item.dtype), item.shape, item.tolist() if item.dtype == object else item.tobytes())
-    elif isinstance(item, Game):
-        yield item.fingerprint
-    elif isinstance(item, types.CodeType):
-        yield from (item.co_code, item.co_consts, item.co_names)
-    elif isinstance(item, types.ModuleType):
-        yield item.__name__
-    elif isinstance(item, type | types.FunctionType):
-        yield from _definition(item)
-    elif isinstance(item, staticmethod | classmethod):
-        yield item.__func__
-    elif isinstance(item, property):
-        yield item.fget
-    elif isinstance(item, functools.cached_property):
-        yield item.func
-    elif isinstance(item, getattr(sys.modules.get("torch"), "Tensor", ())):
-        tensor: Any = item
-        yield tensor.detach().cpu().to_dense().double().numpy()
-    elif isinstance(wrapped := getattr(item, "__dict__", {}).get("__wrapped__"), types.FunctionType):
-        yield wrapped
-    elif (saved := _saved_form(item)) is not item:
-        yield saved
-    else:
-        yield from _state(item)
+def _stand_in(item: Any) -> Any:
+    if issubclass(type(item), Game):
+        if (identity := provable_identity(item)) is None:
+            raise UndigestibleError
+        return identity
+    if is_built_in_agent(item):
+        try:
+            # By what its file would hold, so that saving and loading an agent changes nothing.
+            return built_in_name(type(item)), _without_timings(contents_of(item)), item.adaptive, item.seat
+        except RegretError:
+            return item
+    if issubclass(type(item), Learner):
+        attributes = sorted(vars(item).items())
+        return type(item), [(n, v) for n, v in attributes if n not in _TIMINGS and type(v) is not FairLock]
+    return item
 
 
-def _definition(item: Any) -> Iterator[Any]:
-    yield item.__qualname__
-    if isinstance(item, types.FunctionType):
-        for cell in item.__closure__ or ():
-            try:
-                yield cell.cell_contents
-            except ValueError:
-                yield None
-    if not is_users(sys.modules.get(item.__module__)):
-        yield item.__module__
-    elif isinstance(item, type):
-        yield item.__bases__
-        yield from sorted((name, value) for name, value in vars(item).items() if name not in _BOOKKEEPING)
-    else:
-        names = _names_in(item.__code__)
-        yield from (item.__code__, item.__defaults__, item.__kwdefaults__)
-        spaces, visited = [item.__globals__], set()
-        while spaces:
-            space = spaces.pop()
-            # `self.result` says nothing of a global `result`, but `module.result` may be read.
-            used = (name for name in sorted(names) if names[name] or space is not item.__globals__)
-            for value in (space[name] for name in used if name in space):
-                yield value
-                if isinstance(value, types.ModuleType) and is_users(value) and value not in visited:
-                    visited.add(value)
-                    spaces.append(vars(value))
-
-
-def _names_in(code: types.CodeType) -> dict[str, bool]:
-    """Each name, and whether it is ever read as a global."""
-    read = {op.argval for op in dis.get_instructions(code) if op.opname in _GLOBAL_READS}
-    names = {name: name in read for name in code.co_names}
-    for const in code.co_consts:
-        if isinstance(const, types.CodeType):
-            names |= {name: used or names.get(name, False) for name, used in _names_in(const).items()}
-    return names
-
-
-def _state(item: Any) -> Iterator[Any]:
-    """What pickle would store. An open file or a lock counts by its type alone."""
-    yield type(item)
-    try:
-        reduced = item.__reduce_ex__(4)
-    except Exception:
-        return
-    for part in [reduced] if isinstance(reduced, str) else reduced:
-        yield list(part) if isinstance(part, Iterator) else part
+def _without_timings(contents: Contents) -> tuple[Any, ...]:
+    fields, arrays = flatten(contents)
+    counters = {name: value for name, value in fields["counters"].items() if name not in _TIMINGS}
+    return key_of(fields | {"counters": counters}), sorted(arrays.items())

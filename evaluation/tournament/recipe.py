@@ -2,79 +2,92 @@
 
 from __future__ import annotations
 
-import copy
-import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from agents.core.making import find_agent, make_learner
-from agents.core.registry import BASELINES, LEARNERS
-from regret_envs.errors import InputError, InputTypeError, check_choice, check_int, check_real
-from regret_envs.game import Game
+from agents.core import registry
+from evaluation.budgets import split_keywords
+from regret_envs.errors import InputError, InputTypeError, check_bool, check_int, check_real
 
-SOLVER_BUDGETS = ("iterations", "nodes", "seconds", "target")
 MAX_SEEDS = 1000
 
 
 class Recipe:
-    """`agent` is a name that `regret train --agent` takes, and the keywords are its budget and options:
-    `Recipe("mccfr", nodes=1e7, seeds=3)`, or `Recipe("maskable_ppo", timesteps=1e6, opponent="pool")`.
+    """An entrant that the tournament trains, once for each seed and game.
 
-    `seeds` is a count or a list, and makes one entrant for each, called "name #seed". With `record`, the
-    report has its learning curve, if the game's tree fits.
+    Args:
+        agent: The algorithm. It is a name that `regret train --agent` takes, a subclass of `agents.Learner`,
+            or a function `(game, seed) -> agent`. A function may train the agent itself, and then needs no
+            budget.
+        seeds: A count, or a list of seeds. Each makes an entrant called "name #seed", and the report adds
+            their median and range. By default there is one entrant, with the seed 0.
+        record: Whether the report gets the learning curve, where exploitability can be measured.
+        **keywords: The budget, such as `iterations`, `nodes`, `seconds`, `target` or `timesteps`. All other
+            keywords are options of the algorithm.
+
+    Raises:
+        InputError: If the name is unknown, or the seeds or the budget make no sense. Options are checked
+            when the `Tournament` is made.
+
+    Example:
+        >>> from evaluation import Recipe
+        >>> Recipe("mccfr", nodes=1e6, sampling="outcome", seeds=3)
+        Recipe('mccfr', nodes=1000000, sampling='outcome', seeds=[0, 1, 2])
     """
 
     def __init__(
-        self, agent: str, *, seeds: int | Sequence[int] | None = None, record: bool = True, **keywords: Any
+        self,
+        agent: str | Callable[..., Any],
+        *,
+        seeds: int | Sequence[int] | None = None,
+        record: bool = True,
+        **keywords: Any,
     ) -> None:
-        self.agent = check_choice("agent to train", agent, [*LEARNERS, *BASELINES])
+        if isinstance(agent, str):
+            factory = registry.lookup(agent, learners=True).load()
+        elif hasattr(agent, "learn") if isinstance(agent, type) else _is_function(agent):
+            factory = agent
+        else:
+            raise InputTypeError(
+                f"A recipe takes a learner's name, a subclass of agents.Learner, or a function of the game "
+                f"and a seed, not {agent!r}. An agent that is already made can be entered as it is."
+            )
+        self.agent = agent
         self.seeds = None if seeds is None else _seeds(seeds)
-        if not isinstance(record, bool):
-            raise InputTypeError(f"record must be true or false, not {record!r}.")
-        self.record = record
-        wanted = ("timesteps",) if agent in BASELINES else SOLVER_BUDGETS
-        self.budget = {name: _amount(name, keywords.pop(name)) for name in wanted if name in keywords}
-        if not self.budget:
-            raise InputError(f"Say how long to train {agent}: give {' or '.join(wanted)}.")
+        self.record = check_bool("record", record)
         if "seed" in keywords:
             raise InputError(f"A recipe takes seeds, not seed. Write seeds=[{keywords['seed']}].")
         if barred := keywords.keys() & {"seat", "callback", "checkpoint", "progress"}:
             raise InputError(f"A recipe does not take {min(barred)}. Train the agent yourself, and enter it.")
-        self.options = keywords
-
-    def _checked(self, game: Game, folder: Path) -> Recipe:
-        """With its opponent found for this game. What would fail in training, or in saving, fails here."""
-        recipe, opponent = copy.copy(self), self.options.get("opponent")
-        if isinstance(opponent, str | os.PathLike) and opponent not in ("self", "pool", "random"):
-            recipe.options = self.options | {"opponent": find_agent(os.fspath(opponent), game, folder)}
-        learner = recipe._untrained(game, 0)
-        if self.agent in BASELINES:
-            try:
-                learner._pack()
-            except InputTypeError as error:
-                raise InputError(
-                    "A recipe's agent is kept in an agent file, which cannot hold a policy, a features "
-                    "extractor or an activation of your own. Train the agent yourself, and enter it."
-                ) from error
-        return recipe
-
-    def _untrained(self, game: Game, seed: int) -> Any:
-        if self.agent not in BASELINES:
-            return make_learner(self.agent, game, seed, self.options)
-        from agents.sb3.training import untrained
-
-        return untrained(game, self.agent, seed=seed, **self.options)
+        budget, self.options = split_keywords(factory, keywords)
+        self.budget = {name: _amount(name, value) for name, value in budget.items()}
+        if not self.budget and isinstance(agent, str | type):
+            wanted = " or ".join(getattr(factory, "budgets", ["a budget, such as iterations or timesteps"]))
+            raise InputError(f"Say how long to train {algorithm_name(agent)}: give {wanted}.")
 
     def __repr__(self) -> str:
         keywords = self.budget | self.options | ({} if self.seeds is None else {"seeds": self.seeds})
-        return f"Recipe({self.agent!r}, {', '.join(f'{name}={value!r}' for name, value in keywords.items())})"
+        first = repr(self.agent) if isinstance(self.agent, str) else algorithm_name(self.agent)
+        return f"Recipe({', '.join([first, *(f'{name}={value!r}' for name, value in keywords.items())])})"
+
+
+def algorithm_name(algorithm: str | Callable[..., Any]) -> str:
+    """What a recipe's algorithm is called in messages."""
+    return (
+        algorithm if isinstance(algorithm, str) else getattr(algorithm, "__name__", type(algorithm).__name__)
+    )
+
+
+def _is_function(thing: Any) -> bool:
+    """An agent that is also a torch module is callable, but is no function."""
+    return callable(thing) and not hasattr(thing, "action_probs")
 
 
 def _amount(name: str, value: Any) -> float:
-    return (
-        check_real(name, value, 0, above=True) if name in ("seconds", "target") else check_int(name, value, 1)
-    )
+    if name in ("iterations", "nodes", "timesteps"):
+        return check_int(name, value, 1)
+    number = check_real(name, value, 0, above=True)
+    return value if type(value) is int else number
 
 
 def _seeds(seeds: Any) -> list[int]:

@@ -27,17 +27,31 @@ _MATCH_COLUMNS = (
 
 
 class TournamentResult:
-    """Print it for the terminal's tables. `Tournament.run` and `TournamentResult.load` make one."""
+    """What `Tournament.run` found. Print it for its tables; a notebook draws them.
+
+    Attributes:
+        work_done: How many trainings, measurements and matches the run did.
+        work_reused: How many it found in its folder.
+    """
 
     def __init__(self, document: dict[str, Any]) -> None:
         self._document = document
         self._games = [Standings(game) for game in document["games"]]
-        #: Trainings, measurements and matches that the run did, and that it found in its folder.
         self.work_done = self.work_reused = 0
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """The result in a results folder, or in a file that `to_json` wrote."""
+        """Read a result back. No code from the file is run.
+
+        Args:
+            path: A results folder, or a file that `to_json` wrote.
+
+        Returns:
+            The result.
+
+        Raises:
+            RegretError: If there are no results there, or they are damaged or in a newer format.
+        """
         file = Path(path, REPORTS[0]) if Path(path).is_dir() else Path(path)
         if not file.is_file():
             raise MissingFileError(f"There are no results at {file}. Run the tournament to its end.")
@@ -56,25 +70,48 @@ class TournamentResult:
 
     @property
     def failures(self) -> list[dict[str, Any]]:
-        """Each has the `game`, `stage`, `players`, `reason` and `culprit`, which is None if unknown."""
+        """The work that failed: dicts of `game`, `stage`, `players`, `reason` and `culprit` (or None)."""
         return [{"game": game.game, **failure} for game in self._games for failure in game.failures]
 
     def standings(self) -> pd.DataFrame:
-        """One row for each entrant in each game, best first."""
+        """The ranks, payoffs, exploitabilities and ratings.
+
+        Returns:
+            One row for each entrant in each game, best first.
+        """
         return _frame(*self._rows("standings"))
 
     def matches(self) -> pd.DataFrame:
-        """One row for each player of each match. `low` and `high` are the ends of the 95% interval."""
+        """The result of every match.
+
+        Returns:
+            One row for each player of each match. `low` and `high` are the ends of the 95% interval.
+        """
         return _frame(*self._rows("matches"))
 
     def cross_play(self, game: GameLike | None = None) -> pd.DataFrame:
-        """What the row gets for an episode with the column at the table."""
+        """The table of payoffs between entrants.
+
+        Args:
+            game: Which game, if the tournament has several.
+
+        Returns:
+            What the row gets in an episode with the column at the table.
+
+        Raises:
+            InputError: If the game is not one of the tournament's, or is needed and not given.
+        """
         import pandas as pd
 
         one = self._game(game)
         return pd.DataFrame(one.payoff, index=one.names, columns=one.names, copy=True)
 
     def to_dict(self) -> dict[str, Any]:
+        """Everything, as `regret tournament --json` prints it.
+
+        Returns:
+            A new dict of JSON values.
+        """
         games = [
             raw
             | {"standings": game.rows, "cycles": game.cycles, "notes": tables.notes(game)}
@@ -91,10 +128,26 @@ class TournamentResult:
         return copied
 
     def to_json(self, path: PathLike) -> None:
+        """Write `to_dict()` to a file that `load` reads.
+
+        Args:
+            path: The file.
+
+        Raises:
+            FileError: If the file cannot be written.
+        """
         write_atomically(path, json.dumps(self.to_dict(), indent=1, allow_nan=False).encode() + b"\n")
 
     def to_csv(self, path: PathLike, table: str = "standings") -> None:
-        """Write the "standings" or the "matches". A name that a spreadsheet would run is quoted."""
+        """Write a table as CSV. A name that a spreadsheet would run as a formula is quoted.
+
+        Args:
+            path: The file.
+            table: "standings" or "matches".
+
+        Raises:
+            FileError: If the file cannot be written.
+        """
         columns, rows = self._rows(check_choice("table", table, ("standings", "matches")))
         text = io.StringIO()
         writer = csv.writer(text)
@@ -105,13 +158,29 @@ class TournamentResult:
         write_atomically(path, text.getvalue().encode())
 
     def to_html(self, path: PathLike) -> None:
-        """Write one page that needs no other file and runs no script."""
+        """Write the report as one page, which needs no other file and runs no script.
+
+        Args:
+            path: The file.
+
+        Raises:
+            FileError: If the file cannot be written.
+        """
         from evaluation.report.page import page
 
         write_atomically(path, page(self._games, self._document["settings"]).encode())
 
     def plot(self, path: PathLike, game: GameLike | None = None) -> None:
-        """Draw cross-play, exploitability against payoff and learning curves, as PNG, SVG or PDF."""
+        """Draw the cross-play table, exploitability against payoff, and the learning curves.
+
+        Args:
+            path: A file that ends in .png, .svg or .pdf.
+            game: One of the games. By default each game gets a row of plots.
+
+        Raises:
+            FileError: If the file cannot be written.
+            InputError: If the suffix or the game is unknown.
+        """
         from evaluation.report.pictures import summary
 
         write_atomically(
@@ -126,14 +195,6 @@ class TournamentResult:
 
     def __repr__(self) -> str:
         return f"<TournamentResult for {', '.join(game.game for game in self._games)}>"
-
-    def _write_reports(self, folder: Path) -> None:
-        document, standings, matches, page, picture = (folder / name for name in REPORTS)
-        self.to_json(document)
-        self.to_csv(standings)
-        self.to_csv(matches, "matches")
-        self.to_html(page)
-        self.plot(picture)
 
     def _game(self, game: GameLike | None) -> Standings:
         known = {one.game: one for one in self._games}
@@ -161,6 +222,16 @@ class TournamentResult:
                         [game.game, number, players[place], others, *own, r.method, r.episodes, r.repetitions]
                     )
         return _MATCH_COLUMNS, rows
+
+
+def write_reports(result: TournamentResult, folder: Path) -> None:
+    """Write every report into a results folder."""
+    document, standings, matches, page, picture = (folder / name for name in REPORTS)
+    result.to_json(document)
+    result.to_csv(standings)
+    result.to_csv(matches, "matches")
+    result.to_html(page)
+    result.plot(picture)
 
 
 def _frame(columns: tuple[str, ...], rows: list[list[Any]]) -> pd.DataFrame:

@@ -1,133 +1,147 @@
-"""One game's part of a tournament: the work of each stage, and what is kept of its outcome."""
+"""One game's part of a tournament: the tasks of each stage, and what is kept of their outcomes."""
 
 from __future__ import annotations
 
-import secrets
+import functools
 import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 from agents.core.learner import Learner
+from agents.core.making import load_agent
+from evaluation.approximate.bound import episode_length
+from evaluation.jobs.job import Failed, Job
 from evaluation.jobs.payload import Payload
-from evaluation.jobs.result_cache import Finished, Task
-from evaluation.match.play import exact_match
+from evaluation.jobs.result_cache import Finished, Output, Task
 from evaluation.match.result import plain
-from evaluation.match.seatings import seatings_of
 from evaluation.standings.lineups import lineups
-from evaluation.tournament import jobs
+from evaluation.tournament import work
 from evaluation.tournament.entrants import Entrant
-from evaluation.tournament.identity import digest, is_ours, key_of
-from evaluation.tournament.jobs import Done, Failed, Job
-from evaluation.tournament.recipe import Recipe
-from regret_envs.engines.sequence_form import get_tree
-from regret_envs.game import Game
-from regret_envs.policy import is_adaptive
+from evaluation.tournament.folder import Folder
+from evaluation.tournament.identity import file_identity, identity_of, is_built_in_agent, key_of
+from evaluation.tournament.settings import Settings
+from evaluation.tournament.training import Training, training_record
+from regret_envs.game import Game, provable_identity
+from regret_envs.policy import frozen, is_adaptive
 from regret_envs.util.jit import Array
 
 #: For a match that cannot be exact, where no number is given. An agent that adapts moves one row at a time.
 DEFAULT_EPISODES, DEFAULT_ADAPTIVE_EPISODES = 10_000, 200
 
-#: What a responder trains on, where no number is given. Someone else's environment steps far more slowly.
+#: What a responder trains on, where no number is given. Another library's environment steps far more slowly.
 DEFAULT_BOUND_NODES, DEFAULT_UNBRANCHABLE_BOUND_NODES = 1_000_000, 50_000
 
-
-class Settings(NamedTuple):
-    episodes: int | None
-    method: str
-    repetitions: int
-    seed: int
-    max_nodes: int | None
-    bound_nodes: int | None
+#: A responder's nodes cost more in longer episodes. Past the first of these lengths its default budget
+#: shrinks in proportion, and past the second there is no bound unless the user asks for one.
+_SHORT_EPISODE, _LONG_EPISODE = 30, 150
 
 
 class Stages:
-    """Training comes first, then measurements, then matches. `take` is given each task's outcome."""
+    """Training comes first, then measurements, then matches. `take` is given each task's outcome.
 
-    def __init__(self, game: Game, field: Sequence[Entrant], settings: Settings) -> None:
-        self.game, self.parcel, self._field, self._settings = game, Payload(game), field, settings
-        self._tree = jobs.tree_if_it_fits(game, settings.max_nodes)
+    Args:
+        game: The game.
+        field: Its entrants.
+        settings: The tournament's.
+        folder: Where files go.
+        kept: Whether the folder outlives this run. If not, nothing needs an identity.
+    """
+
+    def __init__(
+        self, game: Game, field: Sequence[Entrant], settings: Settings, folder: Folder, *, kept: bool
+    ) -> None:
+        self.game, self.payload = game, Payload(game, "constant")
+        self._field, self._settings, self._folder = field, settings, folder
+        self._tree = work.tree_if_it_fits(game, settings.max_nodes)
         self._exact = self._tree is not None and settings.episodes is None
+        self._bound_nodes = 0 if self._tree is not None else _bound_nodes(game, settings.bound_nodes)
+        self._game_identity = provable_identity(game) if kept else None
+        if kept and self._game_identity is None:
+            _warn_of_no_identity(f"the game {game}")
+        self._trainings = {e.name: e.source for e in field if type(e.source) is Training}
         self._entrants: dict[str, dict[str, Any]] = {
             e.name: {"name": e.name, "group": e.group} for e in field
         }
-        self._parcels: dict[str, Payload] = {}
-        self._digests: dict[str, str] = {}
+        self._players: dict[str, Payload] = {}
+        self._identities: dict[str, str | None] = {}
         self._strategies: dict[str, Array] = {}
         self._matches: list[dict[str, Any]] = []
         self._failures: list[dict[str, Any]] = []
-        for entrant in field:
-            if not isinstance(entrant.source, Recipe):
-                self._admit(entrant.name, entrant.source, trained=False)
+        for name, _, agent, _ in field:
+            if name not in self._trainings:
+                self._admit_given(name, agent)
 
     def trainings(self) -> list[Task]:
-        tasks = []
-        for name, _, recipe, seed in self._field:
-            if isinstance(recipe, Recipe):
-                curve = recipe.record and self._tree is not None
-                plan = digest([recipe.agent, sorted(recipe.budget.items()), sorted(recipe.options.items())])
-                key = key_of("training", self.game.fingerprint, name, plan, seed, curve)
+        """One task for each seed of each recipe."""
+        tasks, identities = [], {}
+        for name, group, training, seed in self._field:
+            if name in self._trainings:
+                if group not in identities:
+                    identities[group] = self._identify(group, training.identity)
+                self._identities[name] = identities[group]
+                key = self._key("training", [name], [seed, training.recipe.record, self._tree is not None])
                 keywords = {"seed": seed, "max_nodes": self._settings.max_nodes}
-                job = Job(jobs.train, self.parcel, [Payload(recipe)], keywords)
-                tasks.append(Task("training", self.game, (name,), key, job, "agents"))
+                job = Job(work.train, self.payload, [Payload(training)], keywords)
+                output = self._output("agents", name, key, training.load)
+                tasks.append(Task("training", str(self.game), (name,), key, job, output))
         return tasks
 
     def measurements(self) -> list[Task]:
-        tasks, settings = [], self._settings
-        usual = DEFAULT_BOUND_NODES if self.game.branchable else DEFAULT_UNBRANCHABLE_BOUND_NODES
-        nodes = usual if settings.bound_nodes is None else settings.bound_nodes
-        for name in sorted(self._parcels):
+        """One task for each fixed entrant, which finds its exploitability and, for exact play, its table."""
+        tasks = []
+        for name in sorted(self._players):
             if not self._entrants[name]["adaptive"]:
-                keywords = {"table": self._exact, "bound_nodes": nodes, "seed": self._seed([name])}
+                keywords = {
+                    "table": self._exact,
+                    "bound_nodes": self._bound_nodes,
+                    "seed": self._seed([name]),
+                }
                 key = self._key("measurement", [name], keywords if self._tree is None else self._exact)
-                job = Job(
-                    jobs.measure,
-                    self.parcel,
-                    [self._parcels[name]],
-                    keywords | {"max_nodes": settings.max_nodes},
-                )
-                tasks.append(
-                    Task("measurement", self.game, (name,), key, job, "tables" if self._exact else None)
-                )
+                keywords["max_nodes"] = self._settings.max_nodes  # type: ignore[assignment]
+                job = Job(work.measure, self.payload, [self._players[name]], keywords)
+                output = self._output("tables", name, key, load_agent) if self._exact else None
+                tasks.append(Task("measurement", str(self.game), (name,), key, job, output))
         return tasks
 
     def matches(self, *, exact: bool) -> list[Task]:
-        """Those that are exact, or the others."""
+        """The matches that are exact, or those that are sampled."""
         tasks = []
-        for names in lineups(list(self._parcels), self.game.num_players):
+        for names in lineups(list(self._players), self.game.num_players):
             adapting = [self._entrants[name]["adaptive"] for name in names]
             if exact != (self._exact and not any(adapting)):
                 continue
-            if not exact:
-                keywords = self._sampling(names, adapting)
-                parcels = [self._parcels[name] for name in names]
-                job = Job(jobs.play, self.parcel, parcels, keywords | {"max_nodes": self._settings.max_nodes})
-                tasks.append(Task("match", self.game, names, self._key("match", names, keywords), job))
+            if exact:
+                key, strategies = self._key("match", names, "exact"), [self._strategies[n] for n in names]
+                job = Job(work.play_tables, self.payload, [], {"strategies": strategies})
             else:
-                job = Job(_play_tables, self.parcel, [], {"strategies": [self._strategies[n] for n in names]})
-                tasks.append(Task("match", self.game, names, self._key("match", names, "exact"), job))
+                keywords = self._sampling(names, adapting)
+                key, players = self._key("match", names, keywords), [self._players[n] for n in names]
+                job = Job(
+                    work.play, self.payload, players, keywords | {"max_nodes": self._settings.max_nodes}
+                )
+            tasks.append(Task("match", str(self.game), names, key, job))
         return tasks
 
     def take(self, task: Task, outcome: Finished | Failed) -> None:
+        """Record the outcome of one of this game's tasks."""
         name, entrant = task.names[0], self._entrants[task.names[0]]
         if isinstance(outcome, Failed):
-            place = outcome.player if task.stage == "match" else 0
+            place = outcome.culprit if task.stage == "match" else 0
             failure = {"stage": task.stage, "players": list(task.names), "reason": outcome.reason}
             self._failures.append(failure | {"culprit": None if place is None else task.names[place]})
-            if task.shelf is not None:
+            if task.output is not None:
                 # Without its agent or its table, it has nothing to play with.
                 entrant["withdrawn"] = True
-                self._parcels.pop(name, None)
+                self._players.pop(name, None)
         elif task.stage == "match":
             self._matches.append({"players": list(task.names), **outcome.record})
-        elif task.stage == "training" and outcome.path is not None:
-            entrant["training"] = outcome.record | {"file": "/".join(outcome.path.parts[-2:])}
-            self._admit(name, outcome.agent, trained=True)
+        elif task.stage == "training":
+            self._admit_trained(name, task.key, outcome)
         else:
             entrant["measurement"] = outcome.record
-            if self._tree is not None and outcome.agent is not None:
-                self._strategies[name] = self._tree.strategy_of(outcome.agent, range(self.game.num_players))
+            if self._tree is not None and outcome.value is not None:
+                self._strategies[name] = self._tree.strategy_of(outcome.value, range(self.game.num_players))
 
     def document(self) -> dict[str, Any]:
         """All that the standings are worked out from, as JSON."""
@@ -138,26 +152,58 @@ class Stages:
             "payoff_sum": game.payoff_sum,
             "payoff_range": plain(list(game.payoff_range)),
             "perfect_recall": game.perfect_recall,
+            "bound_skipped": self._tree is None
+            and not self._bound_nodes
+            and self._settings.bound_nodes is None,
             "entrants": list(self._entrants.values()),
             "matches": sorted(self._matches, key=lambda match: match["players"]),
             "failures": self._failures,
         }
 
-    def _admit(self, name: str, agent: Any, *, trained: bool) -> None:
-        kind = type(agent).__name__
-        try:
-            self._digests[name] = digest(agent)
-        except Exception as error:
-            warnings.warn(
-                f"Cannot tell whether {name!r} has changed ({error!r}), so none of its work is ever reused.",
-                stacklevel=2,
-            )
-            self._digests[name] = secrets.token_hex(16)
+    def _admit_given(self, name: str, agent: Any) -> None:
+        self._identities[name] = self._identify(name, functools.partial(identity_of, agent))
+        if record := training_record(agent):
+            self._entrants[name]["training"] = record
+        self._entrants[name]["agent"] = type(agent).__name__
         # A solver's policy is far smaller than its regrets and samples, and every job gets a copy.
-        if trained or (isinstance(agent, Learner) and is_ours(agent) and not agent.adaptive):
-            agent = agent.freeze()
-        self._parcels[name] = Payload(agent)
-        self._entrants[name] |= {"agent": kind, "adaptive": is_adaptive(agent)}
+        shrinks = is_built_in_agent(agent) and isinstance(agent, Learner) and not agent.adaptive
+        self._seat(name, frozen(agent) if shrinks else agent)
+
+    def _admit_trained(self, name: str, key: str | None, outcome: Finished) -> None:
+        entrant, record = self._entrants[name], dict(outcome.record)
+        entrant["agent"] = record.pop("agent")
+        if outcome.path is None:
+            # No file can hold it, so the next run trains another, which may not be the same.
+            self._identities[name], self._players[name] = None, outcome.value
+            entrant |= {"adaptive": record.pop("adaptive"), "training": record}
+            if key is not None:
+                warnings.warn(f"No agent file can hold {name!r}, so every run trains it again.", stacklevel=2)
+            return
+        entrant["training"] = record | {"file": "/".join(outcome.path.parts[-2:])}
+        # A training that is done again may give another agent, as one with a budget in seconds does.
+        self._identities[name] = key and key_of(key, file_identity(outcome.path))
+        self._seat(name, self._trainings[name].entrant(outcome.value))
+
+    def _seat(self, name: str, agent: Any) -> None:
+        self._entrants[name]["adaptive"] = is_adaptive(agent)
+        self._players[name] = Payload(agent, "changing" if is_adaptive(agent) else "steady")
+
+    def _identify(self, name: str, identity: Callable[[], str | None]) -> str | None:
+        if self._game_identity is None:
+            return None
+        try:
+            found = identity()
+        except Exception:
+            found = None
+        if found is None:
+            _warn_of_no_identity(repr(name))
+        return found
+
+    def _output(
+        self, subfolder: str, name: str, key: str | None, load: Callable[[Path, Game], Any]
+    ) -> Output:
+        path = self._folder.file(subfolder, name, key or key_of(str(self.game), name))
+        return Output(path, lambda path: load(path, self.game))
 
     def _sampling(self, names: Sequence[str], adapting: list[bool]) -> dict[str, Any]:
         episodes, method, repetitions, *_ = self._settings
@@ -169,13 +215,29 @@ class Stages:
         return keywords
 
     def _seed(self, names: Sequence[str]) -> int:
-        """From names and not from places, so that a new entrant moves no one's luck."""
+        """The seed comes from the names and not from their places, so a new entrant changes no old match."""
         return int(key_of(self._settings.seed, self.game.fingerprint, names), 16) % 2**32
 
-    def _key(self, stage: str, names: Sequence[str], settings: Any) -> str:
-        return key_of(stage, self.game.fingerprint, [(name, self._digests[name]) for name in names], settings)
+    def _key(self, stage: str, names: Sequence[str], settings: Any) -> str | None:
+        """The key under which a task's result is kept. None unless the game and the players are all known."""
+        identities = [self._identities[name] for name in names]
+        if self._game_identity is None or None in identities:
+            return None
+        return key_of(stage, self._game_identity, list(zip(names, identities, strict=True)), settings)
 
 
-def _play_tables(game: Game, *, strategies: list[Array]) -> Done:
-    unknown = np.full(len(strategies), np.nan)
-    return Done(exact_match(get_tree(game, 2**31 - 1), strategies, seatings_of(game), unknown).to_dict())
+def _bound_nodes(game: Game, given: int | None) -> int:
+    """A responder's budget: the given one, or a default that keeps its cost in proportion."""
+    if given is not None:
+        return given
+    length = episode_length(game)
+    usual = DEFAULT_BOUND_NODES if game.branchable else DEFAULT_UNBRANCHABLE_BOUND_NODES
+    return 0 if length > _LONG_EPISODE else usual * _SHORT_EPISODE // max(length, _SHORT_EPISODE)
+
+
+def _warn_of_no_identity(what: str) -> None:
+    warnings.warn(
+        f"Cannot tell whether {what} has changed, since it reads files or holds something that cannot be "
+        "looked into. Its work is done again in every run.",
+        stacklevel=3,
+    )

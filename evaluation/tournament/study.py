@@ -4,44 +4,39 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agents.core import registry
+from evaluation.budgets import BUDGETS
 from evaluation.tournament.entrants import Entry, naming
-from evaluation.tournament.recipe import SOLVER_BUDGETS, Recipe
-from evaluation.tournament.stages import Settings
-from evaluation.tournament.tournament import Tournament, check_settings
+from evaluation.tournament.recipe import Recipe
+from evaluation.tournament.settings import Settings, check_settings
 from regret_envs.errors import InputError, InputTypeError, MissingFileError, TooLargeError, suggest
 from regret_envs.game import Game
 from regret_envs.loading.formats.text import read_text
 from regret_envs.loading.spec import load_game
 from regret_envs.util.files import PathLike
+from regret_envs.util.imports import add_import_folder
 
 MAX_STUDY_BYTES = 1 << 20
 
 _TOP_KEYS = ("game", "games", "entrants", "out", *Settings._fields)
-_RECIPE_KEYS = ("seeds", "record", "options", "timesteps", "opponent", *SOLVER_BUDGETS)
+_RECIPE_KEYS = ("seeds", "record", "options", "opponent", *BUDGETS)
 _ENTRANT_KEYS = ("name", "agent", "train", *_RECIPE_KEYS)
 _ENTRANT_HEADER = re.compile(r"""\s*\[\[\s*["']?entrants["']?\s*\]\]""", re.IGNORECASE)
 
 
 class Study(NamedTuple):
+    """What a study file says."""
+
     games: list[Game]
     entries: list[Entry]
     settings: dict[str, Any]
     #: The results folder, if the file names one.
     out: Path | None
-
-    def tournament(self, **settings: Any) -> Tournament:
-        return tournament_of(self.games, self.entries, **self.settings | settings)
-
-
-def tournament_of(games: list[Any], entries: list[Entry], **settings: Any) -> Tournament:
-    """An entry has its own name, so that a repeated one can be refused with both places."""
-    return Tournament(games, {str(place): entry for place, entry in enumerate(entries)}, **settings)
 
 
 def entrant_name(text: str) -> str:
@@ -70,6 +65,7 @@ class _Places:
 
 
 def read_study(path: PathLike) -> Study:
+    """Read and check a study file."""
     path = Path(path)
     if not path.is_file():
         raise MissingFileError(f"There is no study file at {path}. Check the path.")
@@ -132,9 +128,17 @@ def _text(key: str, value: Any) -> str:
 
 def _game(spec: str, folder: Path) -> Game:
     """A game's file or module is looked for beside the study."""
-    if re.match(r"(?!openspiel:|pettingzoo:)[\w.]+:", spec) and str(folder.resolve()) not in sys.path:
-        sys.path.append(str(folder.resolve()))
+    if re.match(r"(?!openspiel:|pettingzoo:)[\w.]+:", spec):
+        add_import_folder(folder)
     return load_game(str(folder / spec) if re.fullmatch(r"[^(]*\.\w+(\(.*\))?", spec) else spec)
+
+
+def _algorithm(text: str, folder: Path) -> Any:
+    """A learner's name in any case, or the class or function that "module:name" stands for."""
+    if ":" not in text:
+        return text if registry.find(text) else text.lower()
+    add_import_folder(folder)
+    return registry.Entry(text).load()
 
 
 def _entry(table: Any, number: int, places: _Places, folder: Path) -> Entry:
@@ -155,4 +159,4 @@ def _entry(table: Any, number: int, places: _Places, folder: Path) -> Entry:
             raise InputError("options must be a table such as { k = 5 }, and repeat no key of the entrant.")
         if "opponent" in given:
             given["opponent"] = _text("opponent", given["opponent"])
-        return Entry(name, Recipe(text.lower(), **given, **options), place, folder)
+        return Entry(name, Recipe(_algorithm(text, folder), **given, **options), place, folder)

@@ -9,17 +9,21 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from typing import Any
 
+from evaluation.jobs.borrowed import borrow
+from evaluation.jobs.job import Job
+from evaluation.jobs.local import LocalWorkers
 from evaluation.jobs.result_cache import ResultCache, Task
-from evaluation.jobs.workers import BorrowedWorkers, LocalWorkers, Workers
+from evaluation.jobs.workers import Workers
 from evaluation.match.aivat import aivat_tree
-from evaluation.match.play import MAX_EPISODES, MAX_REPETITIONS, choose_method
-from evaluation.tournament import jobs
 from evaluation.tournament.entrants import Entry, fields_of
 from evaluation.tournament.folder import FORMAT, Folder
-from evaluation.tournament.result import TournamentResult
-from evaluation.tournament.stages import Settings, Stages
+from evaluation.tournament.result import TournamentResult, write_reports
+from evaluation.tournament.settings import Settings, check_settings
+from evaluation.tournament.stages import Stages
+from evaluation.tournament.study import read_study
+from evaluation.tournament.work import warm_up
 from regret_envs.engines.sequence_form import get_tree
-from regret_envs.errors import InputError, InputTypeError, check_int, check_real
+from regret_envs.errors import InputError, InputTypeError, check_int, check_keywords, check_real
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import require_fixed
@@ -29,14 +33,32 @@ MAX_WORKERS = 256
 
 
 class Tournament:
-    """Every entrant against every other, in one game or a list of games.
+    """A round robin: every entrant against every other, in one game or in several.
 
-    `entrants` maps each name to an agent, a `Recipe`, or what the command line takes: a file, a built-in
-    agent or "module:factory". An agent for one of the games sits out the others.
+    Everything is checked when the tournament is made, and `run` then plays it.
 
-    Without `episodes`, a match is exact wherever it can be. `method`, `repetitions` and `max_nodes` are as in
-    `play_match`. Where the tree does not fit, a responder that is trained on `bound_nodes` nodes gives a
-    lower bound on each entrant's exploitability; 0 leaves that out.
+    Args:
+        game: A game, or a list of games.
+        entrants: Maps each name to an agent, a `Recipe`, or text as the command line takes it: a file, an
+            agent's name or "module:factory". An agent that was made for one of the games sits out the others.
+        episodes: Sample every match with this many episodes. Without it, a match is exact where it can be.
+        method: How matches are played, as in `play_match`.
+        repetitions: How many times a match with an adaptive agent is played from a fresh start.
+        seed: Fixes the deals and the moves. A recipe has its own seeds.
+        max_nodes: The largest tree to compile.
+        bound_nodes: Where the tree does not fit, a responder trains on this many nodes to bound each
+            entrant's exploitability from below. 0 leaves that out. The default is less for long episodes.
+
+    Raises:
+        InputError: If a setting, a name or an entrant is wrong. The message says which.
+        TooLargeError: If there would be more than 200,000 matches in a game, or `method` needs a tree that
+            is past `max_nodes`.
+
+    Example:
+        >>> from evaluation import Recipe, Tournament
+        >>> result = Tournament("kuhn", {"random": "random", "CFR+": Recipe("cfr+", iterations=100)}).run()
+        >>> result.standings()["name"].tolist()
+        ['CFR+', 'random']
     """
 
     def __init__(
@@ -70,13 +92,23 @@ class Tournament:
 
     @staticmethod
     def from_file(path: PathLike, **settings: Any) -> Tournament:
-        """The tournament that a study file describes. Keywords replace the file's settings.
+        """Read a tournament from a study file.
 
-        A "module:factory" entrant imports that module, so trust a study as you would a script.
+        A "module:name" in the file imports that module, so trust a study as you would a script.
+
+        Args:
+            path: The TOML file.
+            **settings: Keywords of `Tournament`, which replace the file's settings.
+
+        Returns:
+            The tournament, ready to run.
+
+        Raises:
+            RegretError: If the file is missing or has a mistake. The message gives the line.
         """
-        from evaluation.tournament.study import read_study
-
-        return read_study(path).tournament(**settings)
+        study = read_study(path)
+        check_keywords("A tournament", settings, Settings._fields)
+        return tournament_of(study.games, study.entries, **study.settings | settings)
 
     def run(
         self,
@@ -87,10 +119,22 @@ class Tournament:
         timeout: float | None = None,
         progress: bool = False,
     ) -> TournamentResult:
-        """Play here, in local `workers`, or on an `executor` or a Dask client, with equal results.
+        """Train, measure and play. The results, timings aside, are the same wherever the work is done.
 
-        The folder `out` gets each piece of work as it ends, and then the reports. Work that is already there
-        is not done again. A match or a measurement that takes more than `timeout` seconds fails.
+        Args:
+            workers: How many local processes to use.
+            executor: A `concurrent.futures.Executor` or a Dask client to use instead.
+            out: A folder, which gets each piece of work as it ends, and then the reports. Work that is
+                already there, for provably the same game, agents and settings, is not done again.
+            timeout: A match or a measurement that takes more than this many seconds fails.
+            progress: Whether to show progress bars.
+
+        Returns:
+            The result. An agent that raises fails only its own work, which `result.failures` lists.
+
+        Raises:
+            FileError: If `out` cannot be written, or another run is using it.
+            InputError: If an argument is wrong, or the executor can do no more work.
         """
         workers = check_int("workers", workers, 1, MAX_WORKERS)
         timeout = None if timeout is None else check_real("timeout", timeout, 0, 10**6, above=True)
@@ -105,30 +149,32 @@ class Tournament:
         with ExitStack() as stack:
             folder = Folder(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
             stack.enter_context(folder)
-            parts = [Stages(*pair, self._settings) for pair in zip(self._games, self._fields, strict=True)]
-            ledger = ResultCache(
-                folder, self._hire(stack, parts, workers, executor, timeout), timeout, progress
-            )
+            parts = [
+                Stages(game, field, self._settings, folder, kept=out is not None)
+                for game, field in zip(self._games, self._fields, strict=True)
+            ]
+            started = self._start_workers(stack, parts, workers, executor, timeout)
+            cache = ResultCache(folder, started, timeout, progress)
 
-            def settle(tasks_of: Callable[[Stages], list[Task]], title: str, **how: bool) -> None:
+            def run_stage(tasks_of: Callable[[Stages], list[Task]], title: str, **how: bool) -> None:
                 owned = [(part, task) for part in parts for task in tasks_of(part)]
-                outcomes = ledger.settle([task for _, task in owned], title, **how)
+                outcomes = cache.complete([task for _, task in owned], title, **how)
                 for (part, task), outcome in zip(owned, outcomes, strict=True):
                     part.take(task, outcome)
 
-            settle(Stages.trainings, "training", timed=False)
-            settle(Stages.measurements, "measuring")
+            run_stage(Stages.trainings, "training", timed=False)
+            run_stage(Stages.measurements, "measuring")
             # These run no agent's code, and cost less than sending their tables anywhere would.
-            settle(lambda part: part.matches(exact=True), "exact matches", here=True)
-            settle(lambda part: part.matches(exact=False), "matches")
+            run_stage(lambda part: part.matches(exact=True), "exact matches", here=True)
+            run_stage(lambda part: part.matches(exact=False), "matches")
             document = {"regret_envs_tournament": FORMAT, "settings": self._settings._asdict()}
             result = TournamentResult(document | {"games": [part.document() for part in parts]})
-            result.work_done, result.work_reused = ledger.done, ledger.reused
+            result.work_done, result.work_reused = cache.done, cache.reused
             if out is not None:
-                result._write_reports(folder.path)
+                write_reports(result, folder.path)
             return result
 
-    def _hire(
+    def _start_workers(
         self,
         stack: ExitStack,
         parts: list[Stages],
@@ -139,12 +185,12 @@ class Tournament:
         if executor is None and count == 1 and timeout is None:
             return None
         limit = {"max_nodes": self._settings.max_nodes}
-        warm_ups = [jobs.Job(jobs.warm_up, part.parcel, [], limit) for part in parts if timeout is not None]
+        warm_ups = [Job(warm_up, part.payload, [], limit) for part in parts if timeout is not None]
         if executor is not None:
-            return BorrowedWorkers(executor, warm_ups)
+            return borrow(executor, warm_ups)
         for part in parts:
-            if isinstance(part.parcel.sealed, str):
-                raise InputError(f"{part.parcel.sealed} Run without workers and without a time limit.")
+            if isinstance(part.payload.pickled, str):
+                raise InputError(f"{part.payload.pickled} Run without workers and without a time limit.")
         local = LocalWorkers(count, warm_ups)
         stack.callback(local.close)
         return local
@@ -162,14 +208,6 @@ def _checked_games(given: Any) -> list[Game]:
     return games
 
 
-def check_settings(given: Settings) -> Settings:
-    episodes = None if given.episodes is None else check_int("episodes", given.episodes, 1, MAX_EPISODES)
-    choose_method(given.method, episodes)
-    return Settings(
-        episodes,
-        given.method,
-        check_int("repetitions", given.repetitions, 1, MAX_REPETITIONS),
-        check_int("seed", given.seed, 0),
-        None if given.max_nodes is None else check_int("max_nodes", given.max_nodes, 1, 2**31 - 1),
-        None if given.bound_nodes is None else check_int("bound_nodes", given.bound_nodes, 0),
-    )
+def tournament_of(games: list[Any], entries: list[Entry], **settings: Any) -> Tournament:
+    """A tournament from entries, which carry their own names so that a repeated one can be refused."""
+    return Tournament(games, {str(place): entry for place, entry in enumerate(entries)}, **settings)

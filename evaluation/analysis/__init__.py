@@ -1,0 +1,1 @@
+"""Looking inside a strategy profile: reaches, values, regrets and beliefs."""

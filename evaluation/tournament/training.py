@@ -1,0 +1,168 @@
+"""Training a recipe's agent for one game, and keeping it in a file."""
+
+from __future__ import annotations
+
+import inspect
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from agents.core import registry, storage
+from agents.core.agent import contents_of, restore
+from agents.core.learner import Learner
+from agents.core.making import load_agent, make_learner
+from evaluation.budgets import budgets_of, with_opponent_found
+from evaluation.jobs.job import Done
+from evaluation.jobs.payload import Payload
+from evaluation.match.result import plain
+from evaluation.tournament.identity import code_identity, identity_of, is_built_in_agent, key_of
+from evaluation.tournament.recipe import Recipe, algorithm_name
+from regret_envs.errors import InputError, InputTypeError
+from regret_envs.game import Game
+from regret_envs.policy import check_seated, frozen, is_adaptive
+
+#: The algorithms and games that have had an iteration in this process.
+_warmed_up: set[tuple[str, str]] = set()
+
+
+class Training:
+    """A recipe that has been checked against one game. It holds all that a worker needs.
+
+    Whatever would go wrong in making or saving the learner is refused when this is made. A recipe's
+    function is not called yet, since it may do the training itself.
+    """
+
+    def __init__(self, recipe: Recipe, game: Game, folder: Path) -> None:
+        self.recipe, self.options = recipe, with_opponent_found(recipe.options, game, folder)
+        algorithm = recipe.agent
+        self.is_function = not isinstance(algorithm, str | type)
+        #: The user's registered agents that training may use. A worker has not run the user's `register`.
+        self._registered = {
+            name: entry.factory
+            for name, entry in (registry.entries() if not self._is_built_in() else {}).items()
+            if name not in registry.BUILT_IN and (self.is_function or name == algorithm)
+        }
+        #: The learner's class, where it is the user's and known in advance.
+        self._kind: type[Any] | None = None
+        if self.is_function:
+            self._check_function(game)
+        else:
+            self._check_learner(make_learner(algorithm, game, 0, self.options))
+
+    @property
+    def name(self) -> str:
+        """What the algorithm is called in messages."""
+        return algorithm_name(self.recipe.agent)
+
+    def identity(self) -> str | None:
+        """A digest of the algorithm's code, its budget and its options. None if some of that is hidden."""
+        algorithm = self.recipe.agent
+        try:
+            factories = [registry.Entry(factory).load() for factory in self._registered.values()]
+        except InputError:
+            return None
+        factories += [] if isinstance(algorithm, str) else [algorithm]
+        settings = identity_of([sorted(self.recipe.budget.items()), sorted(self.options.items())])
+        parts = [settings, *map(code_identity, factories)]
+        return None if None in parts else key_of(self.name, list(self._registered), parts)
+
+    def run(self, game: Game, seed: int, *, measurable: bool) -> Done:
+        """Train one agent. `measurable` says whether the game has an exact exploitability."""
+        for name, factory in self._registered.items():
+            if (known := registry.find(name)) is None or known.factory != factory:
+                registry.register(name, factory)
+        if not self.is_function and (self.name, game.fingerprint) not in _warmed_up:
+            # A process's first iteration loads or compiles kernels, which is not one entrant's time.
+            if "iterations" in budgets_of(rehearsal := self._make(game, seed)):
+                rehearsal.learn(1)
+            _warmed_up.add((self.name, game.fingerprint))
+        agent = self._make(game, seed)
+        if self.recipe.budget:
+            self._check_budget(agent)
+            own_measure = not is_built_in_agent(agent) and getattr(type(agent), "measure", None) not in (
+                None,
+                Learner.measure,
+            )
+            agent.learn(**self.recipe.budget, record=self.recipe.record and (measurable or own_measure))
+        check_seated(game, agent)
+        record = training_record(agent) | {"agent": type(agent).__name__}
+        if (file := self._file_of(agent)) is not None:
+            return Done(record, file)
+        agent = self.entrant(agent)
+        return Done(record | {"adaptive": is_adaptive(agent)}, value=Payload(agent, "changing"))
+
+    def load(self, path: Path, game: Game) -> Any:
+        """The agent in a file that `run` made."""
+        if self._kind is None:
+            return load_agent(path, game)
+        file = storage.read(path)
+        with storage.reporting_damage(path):
+            return restore(self._kind, storage.game_of(path, file.game, game), file.contents)
+
+    def entrant(self, agent: Any) -> Any:
+        """What plays for a trained agent: its fixed policy, unless a function made it to adapt."""
+        return agent if is_adaptive(agent) and not self.recipe.budget else frozen(agent)
+
+    def _is_built_in(self) -> bool:
+        return isinstance(self.recipe.agent, str) and self.recipe.agent in registry.BUILT_IN
+
+    def _make(self, game: Game, seed: int) -> Any:
+        algorithm: Any = self.recipe.agent
+        if self.is_function:
+            return algorithm(game, seed, **self.options)
+        return make_learner(algorithm, game, seed, self.options)
+
+    def _check_function(self, game: Game) -> None:
+        function: Any = self.recipe.agent
+        try:
+            inspect.signature(function).bind(game, 0, **self.options)
+        except TypeError as error:
+            raise InputError(f"{self.name} must take (game, seed), and then any options: {error}.") from None
+
+    def _check_learner(self, learner: Any) -> None:
+        self._check_budget(learner)
+        if not self._is_built_in():
+            self._kind = type(learner)
+            return
+        try:
+            storage.flatten(contents_of(learner))
+        except InputTypeError as error:
+            raise InputError(
+                f"A recipe's agent is kept in an agent file, and these options do not fit in one. Train the "
+                f"agent yourself, and enter it. ({error})"
+            ) from error
+
+    def _check_budget(self, learner: Any) -> None:
+        if not hasattr(type(learner), "learn"):
+            raise InputTypeError(f"{self.name} made a {type(learner).__name__}, which takes no budget.")
+        known = budgets_of(learner)
+        wrong = [name for name in self.recipe.budget if name not in known]
+        if wrong or not self.recipe.budget:
+            instead = f", and not {wrong[0]}" if wrong else ""
+            raise InputError(f"Say how long to train {self.name}: give {' or '.join(known)}{instead}.")
+
+    def _file_of(self, agent: Any) -> bytes | None:
+        """An agent file's content, or None for an agent that no file can hold."""
+        kind = type(agent)
+        name = registry.name_of(kind) or (kind.__name__ if self._kind is not None else None)
+        if name is None or (registry.built_in_name(kind) and not is_built_in_agent(agent)):
+            return None
+        try:
+            return file_content(lambda path: storage.write(path, name, agent.game, contents_of(agent)))
+        except InputTypeError:
+            return None
+
+
+def training_record(agent: Any) -> dict[str, Any]:
+    """A learner's training time and curve, as JSON. Empty for any other agent, even a learner's wrapper."""
+    if not (issubclass(type(agent), Learner) or is_built_in_agent(agent)) or not getattr(agent, "seconds", 0):
+        return {}
+    return {"seconds": agent.seconds, "curve": [plain(list(point)) for point in agent.curve]}
+
+
+def file_content(save: Callable[[Path], object]) -> bytes:
+    """The bytes that `save(path)` writes. A worker sends them back, since only the driver writes results."""
+    with tempfile.TemporaryDirectory() as folder:
+        save(path := Path(folder, "agent.safetensors"))
+        return path.read_bytes()

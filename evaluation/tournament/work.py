@@ -1,0 +1,89 @@
+"""The functions that a tournament's jobs call. Each depends on its arguments alone, and writes no result."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import numpy as np
+
+from agents.policies.simple import RandomAgent
+from agents.policies.tabular import table_of
+from evaluation.approximate.bound import approximate_exploitability
+from evaluation.jobs.job import Done
+from evaluation.match.play import exact_match, play_match
+from evaluation.match.result import plain
+from evaluation.match.seatings import seatings_of
+from evaluation.tournament.training import Training, file_content
+from regret_envs.engines.sequence_form import Tree, get_tree
+from regret_envs.engines.sequence_form.size import MOST_NODES
+from regret_envs.errors import TooLargeError, UnsupportedGameError
+from regret_envs.game import Game
+from regret_envs.policy import ask
+from regret_envs.util.jit import Array
+from regret_envs.util.keys import KeyIndex, observation_keys
+
+
+def tree_if_it_fits(game: Game, max_nodes: int | None) -> Tree | None:
+    """The game's tree, or None if the game is too large for one or cannot branch."""
+    try:
+        return get_tree(game, max_nodes)
+    except (TooLargeError, UnsupportedGameError):
+        return None
+
+
+def warm_up(game: Game, *, max_nodes: int | None) -> Done:
+    """Compile what a timed job would otherwise have to, so that the limit is spent on the agents."""
+    play_match(game, RandomAgent(), 2)
+    if tree := tree_if_it_fits(game, max_nodes):
+        uniform = table_of(tree, tree.profile([RandomAgent()] * game.num_players))
+        tree.values(tree.profile([uniform] * game.num_players))
+    return Done({})
+
+
+def train(game: Game, training: Training, *, seed: int, max_nodes: int | None) -> Done:
+    """Train one seed of a recipe."""
+    tree = tree_if_it_fits(game, max_nodes) if training.recipe.record else None
+    return training.run(game, seed, measurable=tree is not None and tree.imperfect_recall_at is None)
+
+
+def measure(
+    game: Game, agent: Any, *, table: bool, max_nodes: int | None, bound_nodes: int, seed: int
+) -> Done:
+    """An agent's exploitability and, for exact matches, its table. It is asked everything only once."""
+    if (tree := tree_if_it_fits(game, max_nodes)) is None:
+        return Done(_bound(game, agent, bound_nodes, seed))
+    # The first question in a process loads kernels, which is not the agent's time.
+    if len(first := tree.states[:1]):
+        ask(game, RandomAgent(), first)
+        KeyIndex(observation_keys(game.observe(first, game.player(first)), game.legal_mask(first)))
+    started = time.perf_counter()
+    strategy = tree.strategy_of(agent, range(game.num_players))
+    record: dict[str, Any] = {
+        "seconds_per_decision": (time.perf_counter() - started) / max(len(tree.keys), 1)
+    }
+    if tree.imperfect_recall_at is None:
+        record |= {"exploitability": tree.nash_conv(strategy) / game.num_players, "kind": "exact"}
+    return Done(record, file_content(table_of(tree, strategy).save) if table else None)
+
+
+def _bound(game: Game, agent: Any, nodes: int, seed: int) -> dict[str, Any]:
+    try:
+        bound = approximate_exploitability(game, agent, nodes, seed=seed) if nodes else None
+    except UnsupportedGameError:
+        bound = None
+    if bound is None:
+        return {}
+    margin = (bound.interval[1] - bound.interval[0]) / 2
+    return {"exploitability": plain(bound.value), "margin": plain(margin), "kind": "lower bound"}
+
+
+def play(game: Game, *players: Any, **settings: Any) -> Done:
+    """Play a sampled match."""
+    return Done(play_match(game, list(players), **settings).to_dict())
+
+
+def play_tables(game: Game, *, strategies: list[Array]) -> Done:
+    """Work out an exact match from the players' strategies."""
+    unknown = np.full(len(strategies), np.nan)
+    return Done(exact_match(get_tree(game, MOST_NODES), strategies, seatings_of(game), unknown).to_dict())
