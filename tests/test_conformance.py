@@ -38,6 +38,9 @@ SMALL = [
     "matching_pennies(rounds=3)",
     "prisoners_dilemma(rounds=2)",
     "blotto",
+    "holdem(stack=6,rounds=1,ranks=2,suits=2)",
+    "holdem(board='2c3c4d4c',pot=4,stack=3,ranks=5,suits=2,bets=0.5,ranges=('55,66,65s','22,33,63s'))",
+    "limit_holdem(rounds=1,ranks=5,suits=1)",
 ]
 LARGE = [
     "kuhn(players=10)",
@@ -52,13 +55,18 @@ LARGE = [
     "patrol(size=7,horizon=10,sight=2)",
     "random_tree(actions=50,depth=20,types=10)",
     "rps(rounds=30,memory=1)",
+    "holdem",
+    "holdem(players=9,stack=(5,20,20,40,60,80,100,150,200),ante=1)",
+    "holdem(players=3,stack=40,bets='any')",
+    "limit_holdem(players=6)",
+    "flop_holdem",
 ]
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")
 
 
 def test_every_game_is_in_the_suite():
-    assert {spec.partition("(")[0] for spec in SMALL} == set(BUILT_IN)
+    assert {spec.partition("(")[0] for spec in SMALL + LARGE} == set(BUILT_IN)
 
 
 @pytest.mark.parametrize("spec", SMALL + LARGE)

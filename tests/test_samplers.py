@@ -16,6 +16,12 @@ from regret_envs import CHANCE, TERMINAL, RegretError, load_game
 from regret_envs.util.keys import observation_keys
 
 
+def traverse(*arguments, **keywords):
+    found = Traversal(*arguments, **keywords)
+    found.run()
+    return found
+
+
 def key_of(state):
     return int(observation_keys(*(part[None] for part in state.observation().values()))[0])
 
@@ -59,7 +65,17 @@ def test_the_mean_sampled_regret_is_the_exact_one(spec, sampling, baselines):
         passes = []
         for repeat in range(repeats):
             streams = traversal_streams(1, repeat, seat, game.num_players)
-            passes.append(Traversal(game, seat, roots, agent._plan, agent._scheme, streams))
+            passes.append(
+                traverse(
+                    game,
+                    seat,
+                    roots,
+                    agent._sample,
+                    agent._scheme,
+                    streams,
+                    origin=0.3 if repeat % 2 else None,
+                )
+            )
         assert sampling == "external" or passes[0].moves["explore"].min() < 0.5
         strategies = {k: v for found in passes for k, v in by_set(found, found.moves["strategy"]).items()}
         estimates = [by_set(found, found.regrets() / roots) for found in passes]
@@ -75,7 +91,7 @@ def test_a_full_traversal_in_chunks_gives_the_exact_regret(monkeypatch):
     monkeypatch.setattr("agents.sampling.traversal.batch_rows", lambda game: 7)
     game = load_game("leduc")
     agent = MCCFRAgent(game).learn(3)
-    found = Traversal(game, 1, 1, agent._plan, SamplingScheme(full=True), traversal_streams(0, 0, 1, 2))
+    found = traverse(game, 1, 1, agent._sample, SamplingScheme(full=True), traversal_streams(0, 0, 1, 2))
     sampled = by_set(found, found.regrets())
     assert found.nodes == 1939
     for key, regret in exact_regrets(game, by_set(found, found.moves["strategy"]), 1).items():
@@ -87,7 +103,7 @@ def test_baselines_cut_the_variance():
     for baselines in (False, True):
         agent = MCCFRAgent("random_tree(types=1)", sampling="outcome", baselines=baselines).learn(100)
         passes = [
-            Traversal(agent.game, 0, 4, agent._plan, agent._scheme, traversal_streams(0, i, 0, 2))
+            traverse(agent.game, 0, 4, agent._sample, agent._scheme, traversal_streams(0, i, 0, 2))
             for i in range(100)
         ]
         spreads.append(np.std([found.regrets()[:3] for found in passes], axis=0).sum())
@@ -144,7 +160,7 @@ def test_deep_cfr_learns_leduc_from_scratch_each_time():
 
 def test_deep_cfr_reports_divergence_and_a_missing_device():
     with pytest.warns(RuntimeWarning, match="stopped being finite"):
-        assert agents.DeepCFRAgent("kuhn", learning_rate=1e30, steps=5).learn(5).iterations == 1
+        assert agents.DeepCFRAgent("kuhn", learning_rate=1e30, steps=5).learn(5).iterations == 0
     with pytest.raises(RegretError, match="device 'cuda:99'"):
         agents.DeepCFRAgent("kuhn", device="cuda:99")
 

@@ -17,7 +17,8 @@ import safetensors.numpy
 
 from agents.core.encoding import decode, encode
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError
-from regret_envs.game import Game
+from regret_envs.game import Game, is_built_in
+from regret_envs.loading.registry import BUILT_IN
 from regret_envs.loading.spec import GameLike, load_built_in, load_game
 from regret_envs.util.files import PathLike, write_atomically
 from regret_envs.util.jit import Array
@@ -77,7 +78,12 @@ def flatten(contents: Contents) -> tuple[dict[str, Any], dict[str, Array]]:
 def write(path: PathLike, kind: str, game: Game | None, contents: Contents) -> None:
     """Write an agent file, whole or not at all."""
     fields, tensors = flatten(contents)
-    described = game and {"name": game.name, "spec": game.spec, "fingerprint": game.fingerprint}
+    described: dict[str, Any] | None = None
+    if game is not None:
+        described = {"name": game.name, "spec": game.spec, "fingerprint": game.fingerprint}
+        # A built-in game whose options are data of any length, such as ranges, is stored whole.
+        if is_built_in(game) and (definition := getattr(game, "definition", None)):
+            described["options"] = definition
     header = json.loads(json.dumps({"format": FORMAT, "kind": kind, "game": described, **fields}))
     header["checksum"] = _checksum(header, tensors)
     write_atomically(path, safetensors.numpy.save(tensors, {_KEY: json.dumps(header, sort_keys=True)}))
@@ -140,6 +146,8 @@ def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None
         game = load_game(given)
     elif saved is None:
         return None
+    elif "options" in saved and saved["name"] in BUILT_IN:
+        game = BUILT_IN[saved["name"]].load()(**saved["options"])
     else:
         try:
             game = load_built_in(saved["spec"] or "")

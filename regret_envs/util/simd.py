@@ -1,4 +1,4 @@
-"""The two things that numba cannot be asked for in plain Python: vector registers, and a barrier."""
+"""What numba cannot be asked for in plain Python: vector registers, a barrier, and counting bits."""
 
 from __future__ import annotations
 
@@ -93,3 +93,22 @@ def wait_for_all(barrier: Array, threads: int) -> None:
             spins += 1
             if spins > _SPINS:
                 _give_way()
+
+
+def _count_bits(typing: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), emit
+
+
+def _bit_length(typing: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(ir.IntType(64)(64), builder.ctlz(arguments[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), emit
+
+
+#: `int.bit_count` and `int.bit_length` in a kernel, for numbers that are not negative.
+count_bits = intrinsic(_count_bits)
+bit_length = intrinsic(_bit_length)

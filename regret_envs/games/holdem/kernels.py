@@ -1,0 +1,75 @@
+"""The batch contract's kernels for legal actions, dealing and moving."""
+
+from __future__ import annotations
+
+from regret_envs.games.holdem import betting
+from regret_envs.games.holdem.layout import BOARD, DEALT, HOLE, PLAYER, RAISE, Rules, column
+from regret_envs.state import CHANCE, TERMINAL
+from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.simd import count_bits
+
+
+@kernel
+def legal(rows: Array, rules: Rules, out: Array) -> None:
+    for i in range(len(rows)):
+        if rows[i, PLAYER] >= 0:
+            betting.mark_legal(rows[i], rules, out[i])
+
+
+@inline
+def _weigh_spot_cards(row: Array, rules: Rules, taken: int, weights: Array) -> None:
+    """The next hole card of a spot: a hand's first card by its marginal, and its second given the first."""
+    seat, bits = row[DEALT] // 2, rules.card_bits
+    first = row[column(seat, HOLE)]
+    for card in range(len(weights)):
+        if not taken & bits[card]:
+            if first >= 0:
+                weights[card] = rules.deal[seat, first, card]
+            else:
+                for second in range(len(weights)):
+                    weights[card] += 0.0 if taken & bits[second] else rules.deal[seat, card, second]
+
+
+@kernel
+def chance(rows: Array, rules: Rules, out: Array) -> None:
+    deck = len(rules.card_bits)
+    for i in range(len(rows)):
+        row = rows[i]
+        if row[PLAYER] != CHANCE:
+            continue
+        taken = betting.card_set(row, rules, BOARD, 5)
+        for seat in range(rules.players):
+            taken |= betting.card_set(row, rules, column(seat, HOLE), 2)
+        if rules.first_round and row[DEALT] < 4:
+            _weigh_spot_cards(row, rules, taken, out[i])
+            total = 0.0
+            for card in range(deck):
+                total += out[i, card]
+            for card in range(deck):
+                out[i, card] /= total
+        else:
+            share = 1 / (deck - count_bits(taken))
+            for card in range(deck):
+                out[i, card] = 0.0 if taken & rules.card_bits[card] else share
+
+
+@kernel
+def apply(rows: Array, actions: Array, rules: Rules, out: Array) -> None:
+    for i in range(len(rows)):
+        row, action = rows[i], int(actions[i])
+        if row[PLAYER] == TERMINAL:
+            continue
+        if row[PLAYER] == CHANCE:
+            betting.deal_card(row, rules, action)
+        else:
+            amount = betting.amount_of(row, rules, action) if action >= RAISE else 0
+            betting.make_move(row, rules, min(action, RAISE), amount)
+        if row[PLAYER] == TERMINAL:
+            betting.settle(row, rules, out[i])
+
+
+@kernel
+def raise_amounts(rows: Array, actions: Array, rules: Rules, out: Array) -> None:
+    """For each state and legal action of 2 or more, what it raises to."""
+    for i in range(len(rows)):
+        out[i] = betting.amount_of(rows[i], rules, int(actions[i]))
