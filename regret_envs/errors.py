@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+_MOST_LISTED = 40
+
 
 class RegretError(Exception):
     """Base of every error that a user's mistake raises. Each one is also the fitting built-in."""
@@ -57,11 +59,16 @@ class MissingExtraError(RegretError, ImportError):
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
-    """The end of an error message: the nearest known word, then all of them."""
+    """The end of an error message: the nearest known word, then the others, or the first of very many."""
     known = list(known)
     nearest = difflib.get_close_matches(str(word).lower(), known, n=1, cutoff=0.5)
     guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
-    return guess + (f"Choose from: {', '.join(known)}." if known else "There are none to choose from.")
+    more = f" and {len(known) - _MOST_LISTED} more" if len(known) > _MOST_LISTED else ""
+    return guess + (
+        f"Choose from: {', '.join(known[:_MOST_LISTED])}{more}."
+        if known
+        else "There are none to choose from."
+    )
 
 
 def check_choice(name: str, value: Any, choices: Iterable[str]) -> str:

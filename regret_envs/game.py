@@ -20,7 +20,16 @@ from regret_envs.util.jit import Array
 MAX_ACTIONS = 1_000_000
 
 #: Attributes that have no bearing on a game's rules.
-_INCIDENTAL = ("_origin", "_cache", "_tree", "_identity", "spec", "max_nodes", "observation_layout")
+_INCIDENTAL = (
+    "_origin",
+    "_cache",
+    "_tree",
+    "_identity",
+    "_bounds_checked",
+    "spec",
+    "max_nodes",
+    "observation_layout",
+)
 
 
 class Game(ABC):
@@ -139,6 +148,9 @@ class Game(ABC):
         """The size of each part of the tensor, in order."""
         return {"features": self.observation_size}
 
+    def _shortest_episode(self) -> int:
+        return 0
+
     def initial_state(self) -> State:
         """The state before anything has happened."""
         require_branching(self, "A State")
@@ -147,6 +159,13 @@ class Game(ABC):
     @cached_property
     def _identity(self) -> str | None:
         return self._prove_identity()
+
+    def _count_as_copy_of(self, other: Game) -> None:
+        vars(self).update(_origin=other._origin, _identity=other._identity)
+
+    def _former_fingerprint(self) -> str | None:
+        """The fingerprint that an earlier release gave this game, if it was another."""
+        return None
 
     def _prove_identity(self) -> str | None:
         """What `provable_identity` gives. It is asked once."""
@@ -214,6 +233,11 @@ def provable_identity(game: Game) -> str | None:
     return game._identity
 
 
+def has_fingerprint(game: Game, stored: object) -> bool:
+    """Whether a fingerprint from a file is this game's, as this release or an earlier one computes it."""
+    return stored == game.fingerprint or (stored is not None and stored == game._former_fingerprint())
+
+
 def accepts_agents_of(game: Game, other: Game) -> bool:
     """Whether an agent that was made for `other` may play `game`.
 
@@ -233,6 +257,11 @@ def is_built_in(game: Game) -> bool:
     kind = type(game)
     patched = any(name == "kernels" or callable(getattr(Game, name, None)) for name in vars(game))
     return kind.__module__.startswith("regret_envs.games.") and is_importable(kind) and not patched
+
+
+def shortest_episode(game: Game) -> int:
+    """A number of moves that every episode is known to reach, without playing one."""
+    return game._shortest_episode()
 
 
 def cache_of(game: Game) -> dict[str, Any]:

@@ -122,6 +122,11 @@ class State:
         return f"<State of {self._game}: {'; '.join(str(self).splitlines())}>"
 
 
+def batch_of(state: State) -> Array:
+    """A state as a new batch of one."""
+    return state._batch.copy()
+
+
 def observation_of(game: Game, batch: Array, seat: int, player: int) -> dict[str, Array]:
     """The observation of one seat in a batch of one, in which `player` is to move."""
     mask = game.legal_mask(batch)[0] if seat == player else np.zeros(game.num_actions, np.int8)

@@ -28,7 +28,7 @@ def test_a_hand_from_a_chosen_state_pays_in_chips():
     assert paid == {"player_0": 7.0, "player_1": -7.0}
 
 
-@pytest.mark.parametrize("action", [0, 3, -1, 1.0, "call", None, True, np.array([1, 1])])
+@pytest.mark.parametrize("action", [0, 3, -1, 1.0, "shove", None, True, np.array([1, 1])])
 def test_a_bad_action_lists_the_legal_ones_and_changes_nothing(action):
     env = dealt(0, 1)
     before = env.game_state

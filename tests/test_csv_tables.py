@@ -212,3 +212,45 @@ def test_damaged_files_load_or_are_refused(load):
             refused += 1
             assert ", line " in str(error)
     assert 50 < refused < 580
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("Player 1,Player 2,Payoff P1,Payoff P2\n0,0,3,3\n0,1,0,5\n1,0,5,0\n1,1,1,1", {}),
+        ("us;them;ours;theirs\nC;C;3;3\nD;C;5;0\nC;D;0;5\nD;D;1;1", {}),
+        (",row,col,a,b\n0,0,0,3,3\n1,0,1,0,5\n2,1,0,5,0\n3,1,1,1,1", {}),
+        ('C,C,"3,3"\nC,D,"0,5"\nD,C,"5,0"\nD,D,"1,1"', {}),
+        ("0,0,3,3\n0,1,0,5\n1,0,5,0\n1,1,1,1", {"layout": "long"}),
+        ("3,0\n5,1\n\n3,5\n0,1", {"layout": "players"}),
+        ("3,3 0,5\n5,0 1,1", {"decimal": "."}),
+        ("C D\nC 3,3 0,5\nD 5,0 1,1", {"decimal": "."}),
+        ('0,1\n"(3, 3)","(0, 5)"\n"(5, 0)","(1, 1)"', {"column_names": True}),
+    ],
+)
+def test_other_layouts(load, content, options):
+    assert load(content, **options).payoffs.tolist() == DILEMMA
+
+
+def test_long_form_for_three_players(load):
+    rows = [f"a{i},b{j},c{k},{i},{2 * j},{3 * k}" for i, j, k in np.ndindex(2, 3, 2)]
+    game = load("\n".join(rows))
+    assert game.payoffs[:, 1, 2, 1].tolist() == [1, 4, 3] and game.move_names[1] == ("b0", "b1", "b2")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "options", "shape"),
+    [
+        ("0,0,3,2\n0,1,1,1\n1,0,0,0\n1,1,2,3", "layout='long'", {"layout": "table"}, (4, 4)),
+        ("0,1,2\n0,-1,1\n1,0,-1\n-1,1,0", "column_names=True", {"column_names": True}, (3, 3)),
+        ("0,1\n1,-1\n-1,1", "column_names=True", {"column_names": False}, (3, 2)),
+        ("3,0\n5,1\n\n3,5\n0,1", "line 4: a second block", {"layout": "table"}, (4, 2)),
+        ("3,3 0,5\n5,0 1,1", "decimal or a pair", {"decimal": ","}, (2, 2)),
+        ("a,b,payoff\n0,0,3\n0,1,1\n1,0,0", "no row for the moves 1, 1", {"layout": "table"}, (3, 3)),
+        ("a,b,payoff\n0,0,3\n0,0,1", "line 3: .* on line 2 too", {"layout": "table"}, (2, 3)),
+    ],
+)
+def test_what_may_be_another_layout_is_refused_until_an_option_says(load, content, cause, options, shape):
+    with pytest.raises(RegretError, match=cause):
+        load(content)
+    assert load(content, **options).payoffs.shape[1:] == shape

@@ -13,8 +13,9 @@ import agents
 import evaluation
 import regret_envs
 from regret_envs import RegretError, load_game
+from regret_envs.game import accepts_agents_of
 
-RANDOM = agents.RandomAgent()from regret_envs.game import accepts_agents_of
+RANDOM = agents.RandomAgent()
 
 CLASSIC = ["tictactoe-v3", "connect_four-v3", "leduc_holdem-v4", "rps-v2"]
 

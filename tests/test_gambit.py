@@ -301,3 +301,32 @@ def test_pygambit_reads_what_we_write(load, tmp_path):
     export_game("kuhn", path := tmp_path / "kuhn.efg")
     kuhn = gambit.read_efg(str(path))
     assert gambit.nash.lp_solve(kuhn).equilibria[0].payoff("player_0") == Fraction(-1, 18)
+
+
+RESTATED = """EFG 2 R "" { "a" "b" } ""
+c "" 1 "" { "x" 1/2 "y" 1/2 } 0
+p "" 1 1 "" { "l" "r" } 0
+t "" 1 "" { 1 -1 }
+t "" 2 "" { 2 -2 }
+p "" 1 1 "" { "l" "r" } 0
+t "" 1
+t "" 2
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "wrapping"),
+    [("g.txt", "{}"), ("g.gbt", "{}"), ("g.gbt", "<?xml?>\n<game><efgfile>\n{}</efgfile></game>")],
+)
+def test_gambits_text_under_another_ending(tmp_path, name, wrapping):
+    (tmp_path / name).write_text(wrapping.format(RESTATED))
+    (tmp_path / "g.efg").write_text(RESTATED)
+    assert load_game(tmp_path / name) == load_game(tmp_path / "g.efg")
+    (tmp_path / name).write_text(wrapping.replace("efg", "nfg").format('NFG 1 R "" {"a" "b"} {1 1} 4 5'))
+    assert load_game(tmp_path / name, rounds=2).payoff_range == (8, 10)
+
+
+def test_a_set_restated_in_another_order_is_refused(tmp_path):
+    (path := tmp_path / "g.efg").write_text('"r" "l"'.join(RESTATED.rsplit('"l" "r"', 1)))
+    with pytest.raises(RegretError, match="line 6: set 1 of player 1 had its actions in another order"):
+        load_game(path)

@@ -12,7 +12,7 @@ from numba import njit
 
 import agents
 import evaluation
-from regret_envs import TERMINAL, KernelGame, Kernels, PythonGame, load_game
+from regret_envs import CHANCE, TERMINAL, KernelGame, Kernels, PythonGame, RegretError, load_game, matrix_game
 from regret_envs.engines.sequence_form import compiled_tree, get_tree
 from regret_envs.game import accepts_agents_of, provable_identity
 from regret_envs.games.kuhn import Kuhn
@@ -122,3 +122,60 @@ def test_an_identity_is_the_same_in_another_process(tmp_path, monkeypatch):
     code = f"import sys; sys.path[:0] = {sys.path!r}; {ask}"
     there = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert there.strip() == provable_identity(load_game("choice_rules:Choice"))
+
+
+class Dice(PythonGame):
+    """Each seat rolls a die, the first may double the stake, and the higher die wins."""
+
+    num_actions, num_hands, faces = 2, 6, range(6)
+
+    def start(self):
+        return ()
+
+    def to_move(self, state):
+        return CHANCE if len(state) < 2 else 0 if len(state) == 2 else TERMINAL
+
+    def chance_outcomes(self, state):
+        return dict.fromkeys(self.faces, 1 / 6)
+
+    def next_state(self, state, action):
+        return (*state, action)
+
+    def payoffs(self, state):
+        won = (1 + state[2]) * np.sign(state[0] - state[1])
+        return won, -won
+
+    def information_state(self, state, seat):
+        return str(state[seat : seat + 1])
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"faces": range(1, 7)}, "num_hands = 6, but it deals hand 6"),
+        ({"information_state": lambda self, state, seat: str(state)}, "num_hands.*knows more"),
+        ({"information_state": lambda self, state, seat: ""}, "num_hands.*does not see"),
+        ({"to_move": lambda self, s: s[0] % 2 if len(s) == 2 else Dice.to_move(self, s)}, "whose turn"),
+        ({"to_move": lambda self, s: Dice.to_move(self, s) if s else 0}, "does not open"),
+        ({"zero_sum": True, "payoffs": lambda self, state: (state[0], 1)}, "payoff_sum"),
+    ],
+)
+def test_a_false_declaration_is_refused(members, message):
+    # A best response doubles on the top three faces, and so gains (1 + 3 + 5) / 36 over uniform play.
+    assert evaluation.nash_conv(Dice(), agents.RandomAgent()) == pytest.approx(1 / 4)
+    with pytest.raises(RegretError, match=message):
+        evaluation.nash_conv(type("Dice", (Dice,), members)(), agents.RandomAgent())
+
+
+@pytest.mark.parametrize("declared", ["observation_size", "num_chance_outcomes"])
+def test_kernels_that_write_past_a_declared_size_are_refused(declared):
+    game = Doubled()
+    setattr(game, declared, getattr(game, declared) - 1)
+    with pytest.raises(RegretError, match=f"writes past {declared}"):
+        value(game)
+
+
+@pytest.mark.parametrize("rounds", [10**7, 10**9])
+def test_an_endless_line_of_moves_is_refused_at_once(rounds):
+    with pytest.raises(RegretError, match=r"limit|stop at"):
+        get_tree(matrix_game([[1]], rounds=rounds, memory=1))

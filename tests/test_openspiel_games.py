@@ -10,6 +10,7 @@ import agents
 import evaluation
 import regret_envs
 from regret_envs import RegretError, load_game
+from regret_envs.game import has_fingerprint
 
 pyspiel = pytest.importorskip("pyspiel")
 
@@ -105,3 +106,63 @@ def test_imperfect_recall_is_found():
 def test_refusals(name, message):
     with pytest.raises(RegretError, match=message):
         load_game(f"openspiel:{name}")
+
+
+#: What version 0.1 stored for the game below.
+RELEASED = "openspiel-v0:c7a0f126503156dc"
+IMPOSSIBLE = """EFG 2 R "" { "a" "b" } ""
+c "" 1 "" { "never" 0 "always" 1 } 0
+t "" 1 "" { 100 -100 }
+p "" 1 1 "" { "l" "r" } 0
+t "" 2 "" { 1 -1 }
+t "" 3 "" { 2 -2 }
+"""
+
+
+@pytest.mark.parametrize(
+    ("make", "value"),
+    [
+        (lambda: pyspiel.create_matrix_game([[1, 2], [3, 6]], [[0, 1], [2, 3]]), 3),
+        (lambda: pyspiel.create_tensor_game([np.arange(8.0).reshape(2, 2, 2)] * 3), 3.5),
+        (lambda: pyspiel.load_efg_game(pyspiel.get_kuhn_poker_efg_data()), 0.125),
+        (lambda: pyspiel.load_efg_game(IMPOSSIBLE), 1.5),
+    ],
+)
+def test_a_game_made_from_data_travels_with_its_agents(make, value):
+    game = regret_envs.load_game(make())
+    solver = agents.CFRAgent(game).learn(10)
+    there, their_solver = pickle.loads(pickle.dumps((game, solver)))
+    assert there == game and regret_envs.check_game(there).complete
+    assert evaluation.expected_returns(there, agents.RandomAgent())[0] == pytest.approx(value)
+    assert evaluation.nash_conv(there, their_solver) == pytest.approx(evaluation.nash_conv(game, solver))
+    assert evaluation.nash_conv(game, their_solver) == pytest.approx(evaluation.nash_conv(game, solver))
+
+
+def test_a_fingerprint_leaves_out_what_cannot_happen_and_the_former_one_still_counts():
+    game, other = (
+        regret_envs.load_game(pyspiel.load_efg_game(IMPOSSIBLE.replace("{ 1 -1", p)))
+        for p in ("{ 1 -1", "{ 7 -7")
+    )
+    states = [state for episode in game._playouts(16, 100) for state in episode]
+    assert max(state.returns()[0] for state in states) == 2
+    assert has_fingerprint(game, RELEASED) and not has_fingerprint(other, RELEASED)
+
+
+def test_games_that_broke_the_adapter():
+    assert regret_envs.check_game("openspiel:morpion_solitaire", max_states=100).endings
+    for spec in ("crossword", "repeated_game(stage_game=nonesuch(),num_repetitions=2)", "kuhn_pokr"):
+        with pytest.raises(regret_envs.RegretError) as caught:
+            regret_envs.load_game(f"openspiel:{spec}")
+        assert len(str(caught.value)) < 800
+
+
+def test_one_limit_on_actions():
+    assert regret_envs.load_game("poker(ranks=2,sizes=20_000)").num_actions == 20_002
+    assert (
+        regret_envs.load_game(
+            "openspiel:universal_poker(bettingAbstraction=fullgame,stack=20000 20000)"
+        ).num_actions
+        == 20_001
+    )
+    with pytest.raises(regret_envs.RegretError, match="1,000,000 actions"):
+        regret_envs.load_game("openspiel:universal_poker(bettingAbstraction=fullgame,stack=2000000 2000000)")

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from regret_envs.conformance.knowledge import Knowledge
-from regret_envs.conformance.walk import ROOT, Level, Node, fail, levels
+from regret_envs.conformance.levels import Level, levels
 from regret_envs.engines.playout import batch_rows
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.engines.sequence_form.size import count_nodes
 from regret_envs.envs.aec import env
 from regret_envs.errors import BrokenRuleError, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.history import ROOT, Node, fail
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.state import State
 from regret_envs.util.jit import Array
@@ -125,7 +126,10 @@ def _check_environment(game: Game, rng: np.random.Generator) -> None:
             if (TERMINAL if over else moving) != state.player or not np.allclose(paid, state.returns()):
                 fail(game, rule, node, "they differ in the seat to move or the rewards: is a move random?")
             for seat, agent in enumerate(table.possible_agents):
-                if not _same(table.observe(agent), state, seat):
+                # In a simultaneous round, the environment shows a waiting seat its coming turn.
+                if not (game.simultaneous and 0 <= state.player < seat) and not _same(
+                    table.observe(agent), state, seat
+                ):
                     fail(game, rule, node, f"they show {agent} different things: is a move random?")
         steps += 1
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.conformance.walk import Level, Node, checked, fail, traced
-from regret_envs.game import Game
+from regret_envs.conformance.levels import Level, checked, traced
+from regret_envs.game import CHANCE, Game
+from regret_envs.history import Node, fail
 from regret_envs.util.keys import observation_keys
 
 _RECALL = "a seat remembers all that it saw and did, unless perfect_recall is False"
@@ -53,7 +54,7 @@ class Knowledge:
             return moves
         return (*moves[:seat], (self._texts[parent][seat], node.action), *moves[seat + 1 :])
 
-    def _rival(self, table: str, seat: int, key: Hashable, value: Hashable, node: Node) -> Node | None:
+    def _conflict(self, table: str, seat: int, key: Hashable, value: Hashable, node: Node) -> Node | None:
         """An earlier history that had the same key and another value."""
         first, where = self._seen.setdefault((table, seat, key), (value, node))
         return None if first == value else where
@@ -73,23 +74,23 @@ class Knowledge:
         views = observation_keys(tensors, np.zeros((size, 0), np.int8)).tolist()
         keys = observation_keys(tensors, level.masks).tolist()
         for row, (node, text, view) in enumerate(zip(level.nodes, texts, views, strict=True)):
-            if other := self._rival("tensor", seat, text, view, node):
+            if other := self._conflict("tensor", seat, text, view, node):
                 detail = f"{who} knows {text!r}, as after {other}, but its tensor differs"
                 fail(game, "nothing hidden shows in an observation", node, detail)
             if level.players[row] != seat:
                 continue
-            if other := self._rival("seat", 0, view, seat, node):
+            if other := self._conflict("seat", 0, view, seat, node):
                 fail(
                     game, "a tensor holds the seat", node, f"{who} sees what another seat sees after {other}"
                 )
-            if other := self._rival("text", seat, view, text, node):
+            if other := self._conflict("text", seat, view, text, node):
                 detail = f"{who} has the same tensor as after {other}, but only here does it know {text!r}"
                 fail(game, "a tensor holds all that the text does", node, detail)
-            if other := self._rival("mask", seat, text, keys[row], node):
+            if other := self._conflict("mask", seat, text, keys[row], node):
                 legal = np.flatnonzero(level.masks[row]).tolist()
                 detail = f"{who} knows {text!r}, as after {other}, but only here are its actions {legal}"
                 fail(game, "one information set has one set of legal actions", node, detail)
-            if other := self._rival("recall", seat, text, last_moves[row], node):
+            if other := self._conflict("recall", seat, text, last_moves[row], node):
                 self.forgets = True
                 if game.perfect_recall:
                     detail = f"{who} knows only {text!r}, as after {other}, where it saw or did otherwise"
@@ -100,8 +101,13 @@ class Knowledge:
 
     def _check_hands(self, node: Node, seat: int, view: int) -> None:
         moves = node.moves()
+        deal = moves[: self._game.num_players]
+        hands = [hand for mover, hand in deal if mover == CHANCE and hand < self._game.num_hands]
+        if len(hands) < self._game.num_players:
+            rule = f"with num_hands, chance first deals each seat a hand from 0 to {self._game.num_hands - 1}"
+            fail(self._game, rule, node, "it has not")
         known = (*moves[seat : seat + 1], *moves[self._game.num_players :])
-        if other := self._rival("hand", seat, known, view, node) or self._rival(
+        if other := self._conflict("hand", seat, known, view, node) or self._conflict(
             "moves", seat, view, known, node
         ):
             rule = "with num_hands, a seat sees its own hand and every later move, and no more"
@@ -118,7 +124,7 @@ class Knowledge:
                 if (level.returns[row] != last.returns[level.parents[row]]).any():
                     fail(game, rule, node, "a reward is paid")
                 text = game.information_state(level.states[row], player)
-                if other := self._rival("round", player, hash(tuple(start)), text, node):
+                if other := self._conflict("round", player, hash(tuple(start)), text, node):
                     fail(game, rule, node, f"player_{player} knows {text!r}, unlike after {other}")
 
     def _check_parents_unchanged(self) -> None:

@@ -14,10 +14,11 @@ from pettingzoo import AECEnv
 
 from regret_envs.engines.playout import sample
 from regret_envs.envs import spaces as shared
+from regret_envs.envs.seeding import FreshCopies
 from regret_envs.errors import InputError, OrderError, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.state import State, check_action
+from regret_envs.loading.spec import GameLike, OwnEnvironment, load_game
+from regret_envs.state import State, batch_of, check_action, observation_of
 from regret_envs.util.jit import Array
 
 
@@ -30,19 +31,19 @@ def env(game: GameLike, *, render_mode: str | None = None, flat: bool = False, *
     return GameEnv(load_game(game, **options), render_mode, flat)
 
 
-class GameEnv(AECEnv):
+class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
     """A batch of one. Chance moves happen inside `reset` and `step`."""
 
     def __init__(self, game: Game, render_mode: str | None, flat: bool) -> None:
         super().__init__()
         self._own_game = game
-        self._flat = flat
+        self._flat, self._in_rounds = flat, game.simultaneous and game.branchable
         self.render_mode = shared.check_render_mode(game, render_mode)
         self.metadata = {
             "name": f"{game.name}_v0",
             "render_modes": list(game.render_modes),
             "render_fps": 1,
-            "is_parallelizable": False,
+            "is_parallelizable": self._in_rounds,
         }
         self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
         self.agents: list[str] = []
@@ -56,10 +57,6 @@ class GameEnv(AECEnv):
         self._action = np.zeros(1, np.int32)
         self._rng = np.random.default_rng()
         self._batch: Array | None = None
-
-    @property
-    def game(self) -> Game:
-        return self._own_game
 
     @property
     def game_state(self) -> State:
@@ -79,9 +76,10 @@ class GameEnv(AECEnv):
             raise InputError(f"options['state'] must be a State of {game}, not {start!r}.")
         if start is not None and start.player == TERMINAL:
             raise InputError("options['state'] is a finished game. Give a state with a move left to make.")
-        if seed is not None:
-            self._rng = np.random.default_rng(check_int("seed", seed, 0))
-        self._batch = game.initial_batch(1) if start is None else start._batch.copy()
+        seed = None if seed is None else check_int("seed", seed, 0)
+        if self._wants_entropy(seeded=seed is not None) or seed is not None:
+            self._rng = np.random.default_rng(seed)
+        self._batch = game.initial_batch(1) if start is None else batch_of(start)
         self._returns = [0.0] * game.num_players if start is None else start.returns().tolist()
         self.agents = self.possible_agents[:]
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -115,10 +113,13 @@ class GameEnv(AECEnv):
             self.render()
 
     def observe(self, agent: str) -> Any:
-        tensor = self._own_game.observe(self._started(), self._seats[self._known(agent)])[0]
-        if self._flat:
-            return shared.flatten(tensor, self._mask_of(agent))
-        return {"observation": tensor, "action_mask": self._mask_of(agent)}
+        """What an agent knows. Its mask is zero unless it is to move, now or in this simultaneous round."""
+        batch, seat = self._started(), self._seats[self._known(agent)]
+        if agent != self.agent_selection and self._is_waiting(agent):
+            tensor, mask = self._coming_turn(agent).values()
+        else:
+            tensor, mask = self._own_game.observe(batch, seat)[0], self._mask_of(agent)
+        return shared.flatten(tensor, mask) if self._flat else {"observation": tensor, "action_mask": mask}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self._started()
@@ -172,7 +173,24 @@ class GameEnv(AECEnv):
 
     def _mask_of(self, agent: str) -> Array:
         mask: Array = self._mask
-        return mask.copy() if agent == self.agent_selection else np.zeros(len(mask), np.int8)
+        if agent == self.agent_selection:
+            return mask.copy()
+        return (
+            self._coming_turn(agent)["action_mask"]
+            if self._is_waiting(agent)
+            else np.zeros(len(mask), np.int8)
+        )
+
+    def _is_waiting(self, agent: str) -> bool:
+        """Whether an agent's move in this simultaneous round is still to come."""
+        return self._in_rounds and 0 <= self._player < int(self._seats[agent][0])
+
+    def _coming_turn(self, agent: str) -> dict[str, Array]:
+        """What a waiting agent will see. It cannot see the moves before its own, so any will do."""
+        game, batch, seat = self._own_game, self._started().copy(), int(self._seats[agent][0])
+        while 0 <= (player := int(game.player(batch)[0])) < seat:
+            game.apply(batch, game.legal_mask(batch).argmax(axis=1).astype(np.int32))
+        return observation_of(game, batch, seat, player)
 
     def _started(self) -> Array:
         if self._batch is None:

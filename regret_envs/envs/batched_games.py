@@ -6,11 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.engines.playout import sample
+from regret_envs.engines.playout import play, random_deals, sample
 from regret_envs.envs import spaces
-from regret_envs.envs.opponent_pool import Opponent, check_illegal, check_seat, idle_mask, make_pool
+from regret_envs.envs.opponent_pool import (
+    Opponent,
+    after_failure,
+    check_illegal,
+    check_seat,
+    idle_mask,
+    make_pool,
+)
+from regret_envs.envs.seeding import FreshCopies
 from regret_envs.errors import InputError, InputTypeError, OrderError, TooLargeError, check_int
-from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.game import TERMINAL, Game
+from regret_envs.loading.spec import OwnEnvironment
 from regret_envs.policy import ask
 from regret_envs.state import check_action
 from regret_envs.util.jit import Array
@@ -36,15 +45,17 @@ class BatchedGames:
         self.returns, self.lengths = np.zeros(self.size), np.zeros(self.size, np.int64)
         #: States generated so far.
         self.nodes = 0
-        self._told, self._ended = np.zeros(self.size), np.ones(self.size, bool)
+        self._reported, self._ended = np.zeros(self.size), np.ones(self.size, bool)
         self._states: Array | None = None
+        #: The rows that an exception left between two turns, or whose rewards it lost.
+        self._failed = np.zeros(self.size, bool)
         self._agents: list[Any] = []
         self._agent_of = np.zeros(self.size, np.intp)
         self.set_opponent(opponent)
         self.seed(np.random.default_rng())
 
     def seed(self, rng: np.random.Generator) -> None:
-        self._lots, self._chance, self._moves = rng.spawn(3)
+        self._seating, self._chance, self._moves = rng.spawn(3)
 
     def set_opponent(self, opponent: Opponent) -> None:
         """Episodes under way keep the agent that they began with."""
@@ -72,11 +83,12 @@ class BatchedGames:
             states = self._states = self.game.initial_batch(self.size)
         else:
             states = self.game.initial_batch(len(rows))
-        seats, opponents = self._lots.random((2, len(rows)))
+        seats, opponents = self._seating.random((2, len(rows)))
         self.seats[rows] = seats * self.game.num_players if self._fixed_seat is None else self._fixed_seat
         self.drawn[rows] = drawn = self._pool.draw(opponents)
         self._agent_of[rows] = self._pool_places[drawn]
-        self.returns[rows] = self._told[rows] = self.lengths[rows] = 0
+        self.returns[rows] = self._reported[rows] = self.lengths[rows] = 0
+        self._failed[rows] = False
         self._advance(rows, states)
         self.masks[rows[self._ended[rows]]] = idle_mask(self.game)
 
@@ -102,6 +114,8 @@ class BatchedGames:
     def step(self, rows: Array, actions: Array) -> tuple[Array, Array, Array]:
         """Play checked actions. For every row: the reward, whether this step ended it, and was illegal."""
         states, stepped = self.states, np.zeros(self.size, bool)
+        if self._failed.any():
+            raise after_failure()
         stepped[rows] = True
         illegal = stepped & ~self._ended & (self.masks[self.rows, actions] == 0)
         if len(wrong := np.flatnonzero(illegal)):
@@ -115,14 +129,12 @@ class BatchedGames:
                 self.returns[wrong], self._ended[wrong] = self.game.payoff_range[0], True
             actions[wrong] = self.masks[wrong].argmax(axis=1)
         if len(moving := np.flatnonzero(stepped & ~self._ended)):
-            batch = states.take(moving, axis=0)
-            self._apply(moving, batch, actions[moving])
-            self._advance(moving, batch)
+            self._advance(moving, states.take(moving, axis=0), actions[moving])
         done = stepped & self._ended
         self.masks[done] = 0
         self.lengths += stepped
-        rewards = (self.returns - self._told) * stepped
-        self._told[rows] = self.returns[rows]
+        rewards = (self.returns - self._reported) * stepped
+        self._reported[rows] = self.returns[rows]
         return rewards, done, illegal
 
     def observe(self) -> Array:
@@ -135,28 +147,27 @@ class BatchedGames:
         flat[:, : game.observation_size] = game.observe(self.states.take(rows, axis=0), self.seats[rows])
         return flat
 
-    def _apply(self, rows: Array, states: Array, actions: Array) -> None:
-        rewards = self.game.apply(states, actions)
-        self.nodes += len(rows)
-        if rewards.any():
-            self.returns[rows] += rewards[self.rows[: len(rows)], self.seats[rows]]
-
-    def _advance(self, rows: Array, states: Array) -> None:
-        """Play on to the learners' turns. Chance goes first, so that an opponent sees one large batch."""
+    def _advance(self, rows: Array, states: Array, actions: Array | None = None) -> None:
+        """Make the learners' moves, if there are any, and play on to their next turns."""
         game, seats = self.game, self.seats[rows]
-        while True:
-            players = game.player(states)
-            if len(due := (players == CHANCE).nonzero()[0]):
-                batch = states if len(due) == len(rows) else states.take(due, axis=0)
-                actions = sample(game.chance_probs(batch), self._chance.random(len(due)))
-            elif len(due := ((players != seats) & (players != TERMINAL)).nonzero()[0]):
-                batch = states.take(due, axis=0)
-                actions = sample(self._ask(rows[due], batch), self._moves.random(len(due)))
-            else:
-                break
-            self._apply(rows[due], batch, actions)
-            if batch is not states:
-                states[due] = batch
+
+        def move(batch: Array, _seats: Array, places: Array, _returns: Array) -> Array:
+            return sample(self._ask(rows[places], batch), self._moves.random(len(places)))
+
+        def count(places: Array, _actions: Array) -> None:
+            self.nodes += len(places)
+
+        try:
+            paid = None if actions is None else game.apply(states, actions)
+            self.nodes += 0 if actions is None else len(rows)
+            paid = play(
+                game, states, move, random_deals(self._chance), until=seats, returns=paid, watch=count
+            )
+        except BaseException:
+            self._failed[:] = True
+            raise
+        self.returns[rows] += paid[self.rows[: len(rows)], seats]
+        players = game.player(states)
         self.states[rows], self._ended[rows] = states, players == TERMINAL
         self.masks[rows] = game.legal_mask(states)
 
@@ -170,15 +181,10 @@ class BatchedGames:
         return probs
 
 
-class LockstepEnv:
+class BatchedEnv(OwnEnvironment, FreshCopies):
     """What both vector environments offer beyond their libraries' interfaces."""
 
     _games: BatchedGames
-    _own_game: Game
-
-    @property
-    def game(self) -> Game:
-        return self._own_game
 
     def set_opponent(self, opponent: Opponent) -> None:
         """Use another agent or pool, in each environment from its next episode on."""

@@ -9,14 +9,25 @@ import gymnasium
 import numpy as np
 
 from regret_envs.engines.playout import sample
+from regret_envs.engines.seats import Seat
 from regret_envs.envs import spaces
-from regret_envs.envs.opponent_pool import Opponent, check_illegal, check_seat, idle_mask, make_pool
+from regret_envs.envs.opponent_pool import (
+    Opponent,
+    after_failure,
+    check_illegal,
+    check_seat,
+    idle_mask,
+    make_pool,
+)
+from regret_envs.envs.seeding import FreshCopies, streams_from
 from regret_envs.errors import InputTypeError, OrderError, as_index, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.policy import ask, is_adaptive
-from regret_envs.state import check_action, observation_of
+from regret_envs.loading.spec import GameLike, OwnEnvironment, load_game
+from regret_envs.policy import is_adaptive
+from regret_envs.state import check_action
 from regret_envs.util.jit import Array
+
+_ROW = np.zeros(1, np.intp)
 
 
 def gym_env(
@@ -38,7 +49,11 @@ def gym_env(
     return GymEnv(load_game(game, **options), opponent, seat, illegal, render_mode)
 
 
-class GymEnv(gymnasium.Env[Array, Any]):
+# `gymnasium.make` reads this from the entry point, to offer "ansi_list" and "rgb_array_list".
+gym_env.metadata = {"render_modes": ["ansi", "human", "rgb_array"]}  # type: ignore[attr-defined]
+
+
+class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
     def __init__(
         self, game: Game, opponent: Opponent, seat: int | None, illegal: str, render_mode: str | None
     ) -> None:
@@ -54,11 +69,9 @@ class GymEnv(gymnasium.Env[Array, Any]):
         self.action_space = gymnasium.spaces.Discrete(game.num_actions)
         self.set_opponent(opponent)
         self._batch: Array | None = None
-        self._over = True
-
-    @property
-    def game(self) -> Game:
-        return self._own_game
+        self._over, self._failed = True, False
+        #: The generator from which chance's and the opponents' own were derived.
+        self._source: np.random.Generator | None = None
 
     def set_opponent(self, opponent: Opponent) -> None:
         """Use another agent or pool, from the next episode on."""
@@ -79,15 +92,20 @@ class GymEnv(gymnasium.Env[Array, Any]):
         game = self.game
         if not self._over:
             self._finish()
-        if seed is not None or self._batch is None:
-            self._chance, self._moves = self.np_random.spawn(2)
-            self._copies = {}
+        assigned = self._np_random is not self._source and self._np_random_seed == -1
+        if self._wants_entropy(seeded=seed is not None or assigned):
+            self._np_random = self._np_random_seed = None
+        if self.np_random is not self._source:
+            self._source = self.np_random
+            self._chance, self._moves = (streams_from(self._source) if assigned else self._source).spawn(2)
+            self._copies = {} if self._seeded else self._copies
         drawn = int(self.np_random.integers(game.num_players))
         self._seat = drawn if self._fixed_seat is None else self._fixed_seat
         self._drawn = int(self._pool.draw(self.np_random.random()))
-        self._others = {s: self._opponent_in(s) for s in range(game.num_players) if s != self._seat}
-        self._returns, self._told = np.zeros((2, game.num_players))
-        self._batch, self._over = game.initial_batch(1), False
+        others = [seat for seat in range(game.num_players) if seat != self._seat]
+        self._others = {seat: Seat(game, seat, [self._opponent_in(seat)], self._moves) for seat in others}
+        self._returns, self._reported = np.zeros((1, game.num_players)), 0.0
+        self._batch, self._over, self._mask = game.initial_batch(1), False, idle_mask(game)
         self._advance()
         if self._player == TERMINAL:
             self._mask = idle_mask(game)
@@ -95,6 +113,8 @@ class GymEnv(gymnasium.Env[Array, Any]):
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         game, batch = self.game, self._started()
+        if self._failed:
+            raise after_failure()
         if self._over:
             raise OrderError("The episode is over. Call reset() for a new one.")
         index = as_index(action)
@@ -107,12 +127,14 @@ class GymEnv(gymnasium.Env[Array, Any]):
             if illegal and self._illegal == "lowest":
                 index = int(self._mask.argmax())
             move = check_action(game, batch, index, self._mask)
-            self._returns += game.apply(batch, np.array([move], np.int32))[0]
+            self._returns += game.apply(batch, np.array([move], np.int32))
             self._advance()
         if self._player == TERMINAL:
             self._finish()
         observation, info = self._report()
-        return observation, self._collect(self._seat), self._over, False, info | {"illegal": illegal}
+        total = float(self._returns[0, self._seat])
+        reward, self._reported = total - self._reported, total
+        return observation, reward, self._over, False, info | {"illegal": illegal}
 
     def render(self) -> Any:
         return spaces.render(self.game, self._started()[0], self.render_mode)
@@ -126,36 +148,27 @@ class GymEnv(gymnasium.Env[Array, Any]):
     def _advance(self) -> None:
         """Play on until the learner is to move or the game is over."""
         game, batch = self.game, self._started()
+        self._failed = True
+        # On one state, this loop takes a third less time than `playout.play`.
         while (player := int(game.player(batch)[0])) not in (self._seat, TERMINAL):
             if player == CHANCE:
                 move = sample(game.chance_probs(batch), self._chance.random(1))
             else:
-                self._tell(player, done=False)
-                move = sample(ask(game, self._others[player], batch), self._moves.random(1))
-            self._returns += game.apply(batch, move)[0]
-        self._player, self._mask = player, game.legal_mask(batch)[0]
+                move = sample(self._others[player].probs(batch, _ROW, self._returns), self._moves.random(1))
+            self._returns += game.apply(batch, move)
+        self._player, self._mask, self._failed = player, game.legal_mask(batch)[0], False
 
     def _forfeit(self) -> None:
         """End the episode on the lowest payoff. Where the total is fixed, the others share the rest."""
-        game = self.game
-        self._player, self._returns[self._seat] = TERMINAL, game.payoff_range[0]
+        game, returns = self.game, self._returns[0]
+        self._player, returns[self._seat] = TERMINAL, game.payoff_range[0]
         if game.payoff_sum is not None and self._others:
-            self._returns[list(self._others)] += (game.payoff_sum - self._returns.sum()) / len(self._others)
+            returns[list(self._others)] += (game.payoff_sum - returns.sum()) / len(self._others)
 
     def _finish(self) -> None:
         self._over, self._mask = True, np.zeros(self.game.num_actions, np.int8)
-        for seat in self._others:
-            self._tell(seat, done=True)
-
-    def _tell(self, seat: int, *, done: bool) -> None:
-        if is_adaptive(agent := self._others[seat]):
-            observation = observation_of(self.game, self._started(), seat, TERMINAL if done else seat)
-            agent.observe(observation, self._collect(seat), done)
-
-    def _collect(self, seat: int) -> float:
-        """All that a seat has been paid since it was last told."""
-        reward, self._told[seat] = self._returns[seat] - self._told[seat], self._returns[seat]
-        return float(reward)
+        for seat in self._others.values():
+            seat.finish(self._started(), self._returns)
 
     def _report(self) -> tuple[Array, dict[str, Any]]:
         if self.render_mode == "human":

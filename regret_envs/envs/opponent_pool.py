@@ -8,7 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from regret_envs.errors import InputError, UnsupportedGameError, check_choice, check_int, check_real
+from regret_envs.errors import (
+    InputError,
+    OrderError,
+    UnsupportedGameError,
+    check_choice,
+    check_int,
+    check_real,
+)
 from regret_envs.game import Game
 from regret_envs.policy import Policy, check_seated, require_fixed, uniform
 from regret_envs.util.jit import Array
@@ -71,3 +78,8 @@ def check_illegal(game: Game, rule: str) -> str:
 def idle_mask(game: Game) -> Array:
     """The mask of the one step that a learner gets in an episode that ended before its turn."""
     return np.eye(1, game.num_actions, dtype=np.int8).ravel()
+
+
+def after_failure() -> OrderError:
+    """The error for a step in an episode that an exception left between two turns."""
+    return OrderError("An error cut the last step or reset short, so play cannot go on. Call reset().")

@@ -13,7 +13,7 @@ from regret_envs.envs import spaces as shared
 from regret_envs.envs.aec import GameEnv
 from regret_envs.errors import InputError, InputTypeError, OrderError, UnsupportedGameError
 from regret_envs.game import TERMINAL, Game
-from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.loading.spec import GameLike, OwnEnvironment, load_game
 from regret_envs.state import State, check_action, observation_of
 from regret_envs.util.jit import Array
 
@@ -38,29 +38,25 @@ def parallel_env(
     return ParallelGameEnv(game, render_mode, flat)
 
 
-class ParallelGameEnv(ParallelEnv):
+class ParallelGameEnv(OwnEnvironment, ParallelEnv):
     """The AEC environment, a round at a time. The same seed and moves give the same episode in both."""
 
     def __init__(self, game: Game, render_mode: str | None, flat: bool) -> None:
         self._own_game = game
         self._flat = flat
-        self._turns = GameEnv(game, None, flat)
+        self._turns = GameEnv(game, None, False)
         self.render_mode = shared.check_render_mode(game, render_mode)
         self.metadata = self._turns.metadata
         self.possible_agents = self._turns.possible_agents
         self.agents: list[str] = []
-        self.observation_spaces = self._turns.observation_spaces
+        self.observation_spaces = {a: shared.observation_space(game, flat=flat) for a in self.possible_agents}
         self.action_spaces = self._turns.action_spaces
         self.state_space = self._turns.state_space
         #: For each seat, a state of this round in which it is to move, and its mask there.
         self._seats: list[tuple[Array, Array]] = []
 
-    @property
-    def game(self) -> Game:
-        return self._own_game
-
     def observation_space(self, agent: str) -> spaces.Space[Any]:
-        return self._turns.observation_space(agent)
+        return self.observation_spaces[self._turns._known(agent)]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         return self._turns.action_space(agent)

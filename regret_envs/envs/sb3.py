@@ -12,7 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from regret_envs.envs import spaces
-from regret_envs.envs.batched_games import BatchedGames, LockstepEnv
+from regret_envs.envs.batched_games import BatchedEnv, BatchedGames
 from regret_envs.envs.opponent_pool import Opponent
 from regret_envs.errors import InputError, OrderError, check_int
 from regret_envs.loading.spec import GameLike, load_game
@@ -35,7 +35,7 @@ def sb3_vec_env(
     return GameVecEnv(BatchedGames(load_game(game, **options), num_envs, opponent, seat, illegal))
 
 
-class GameVecEnv(LockstepEnv, VecEnv):
+class GameVecEnv(BatchedEnv, VecEnv):
     """There are no environments inside, so all of them share this object's attributes and methods."""
 
     def __init__(self, games: BatchedGames) -> None:
@@ -51,7 +51,8 @@ class GameVecEnv(LockstepEnv, VecEnv):
         return super().seed(fresh if seed is None else check_int("seed", seed, 0))
 
     def reset(self) -> Array:
-        if self._seeds[0] is not None:
+        seeded = self._seeds[0] is not None
+        if self._wants_entropy(seeded=seeded) or seeded:
             self._games.seed(np.random.default_rng(self._seeds[0]))
         self._reset_seeds()
         self._reset_options()

@@ -10,9 +10,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from regret_envs.envs import spaces
-from regret_envs.envs.batched_games import BatchedGames, LockstepEnv
+from regret_envs.envs.batched_games import BatchedEnv, BatchedGames
 from regret_envs.envs.opponent_pool import Opponent
-from regret_envs.errors import InputError, InputTypeError, OrderError, as_index, check_choice
+from regret_envs.envs.seeding import streams_from
+from regret_envs.errors import InputError, InputTypeError, OrderError, as_index, check_choice, check_int
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.jit import Array
 
@@ -26,6 +27,7 @@ def vector_env(
     illegal: str = "lowest",
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     render_mode: str | None = None,
+    max_episode_steps: int | None = None,
     **options: Any,
 ) -> GameVectorEnv:
     """`num_envs` copies of `gym_env`, with the same keywords. The opponent must be a fixed policy."""
@@ -33,11 +35,18 @@ def vector_env(
         modes = [mode.value for mode in AutoresetMode]
         autoreset_mode = AutoresetMode(check_choice("autoreset_mode", autoreset_mode, modes))
     games = BatchedGames(load_game(game, **options), num_envs, opponent, seat, illegal)
-    return GameVectorEnv(games, autoreset_mode, render_mode)
+    limit = None if max_episode_steps in (None, -1) else check_int("max_episode_steps", max_episode_steps, 1)
+    return GameVectorEnv(games, autoreset_mode, render_mode, limit)
 
 
-class GameVectorEnv(LockstepEnv, VectorEnv[Array, Array, Array]):
-    def __init__(self, games: BatchedGames, autoreset_mode: AutoresetMode, render_mode: str | None) -> None:
+class GameVectorEnv(BatchedEnv, VectorEnv[Array, Array, Array]):
+    def __init__(
+        self,
+        games: BatchedGames,
+        autoreset_mode: AutoresetMode,
+        render_mode: str | None,
+        max_episode_steps: int | None,
+    ) -> None:
         self._games, self._own_game = games, games.game
         self.num_envs, self.autoreset_mode = games.size, autoreset_mode
         self.render_mode = spaces.check_render_mode(self.game, render_mode)
@@ -51,9 +60,12 @@ class GameVectorEnv(LockstepEnv, VectorEnv[Array, Array, Array]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._done = np.zeros(self.num_envs, bool)
+        self._max_steps = max_episode_steps
+        #: The last generator that was assigned to `np_random`.
+        self._assigned: np.random.Generator | None = None
 
     def reset(
-        self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         """Start new episodes: all, or those where `options["reset_mask"]` is true.
 
@@ -62,18 +74,24 @@ class GameVectorEnv(LockstepEnv, VectorEnv[Array, Array, Array]):
         chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
             raise InputError(f"options['reset_mask'] must be a boolean array of shape ({self.num_envs},).")
-        if seed is not None:
-            given = seed if isinstance(seed, list | tuple) else [seed]
-            seeds = [index for index in map(as_index, given) if index is not None and index >= 0]
-            if not seeds or len(seeds) < len(given):
-                raise InputTypeError(
-                    f"seed must be a whole number of at least 0, or a list of them: {seed!r}."
-                )
+        given = [one for one in (seed if isinstance(seed, list | tuple) else [seed]) if one is not None]
+        seeds = [index for index in map(as_index, given) if index is not None and index >= 0]
+        if len(seeds) < len(given) or (isinstance(seed, list | tuple) and not seed):
+            raise InputTypeError(f"seed must be a whole number of at least 0, or a list of them: {seed!r}.")
+        assigned = self._np_random_seed == -1 and self._np_random is not self._assigned
+        if self._wants_entropy(seeded=bool(seeds) or assigned):
+            self._games.seed(np.random.default_rng())
+        elif seeds:
             super().reset(seed=seeds[0])
             self._games.seed(np.random.default_rng(seeds))
+        elif assigned:
+            self._assigned = self.np_random
+            self._games.seed(streams_from(self._assigned))
         self._games.deal(np.flatnonzero(chosen))
         self._done[chosen] = False
-        return self._games.observe(), self._info(np.ones(self.num_envs, bool))
+        if self.render_mode == "human":
+            self.render()
+        return self._games.observe(), self._info(chosen)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         games, waiting = self._games, np.flatnonzero(self._done)
@@ -82,18 +100,25 @@ class GameVectorEnv(LockstepEnv, VectorEnv[Array, Array, Array]):
                 f"The episode of environment {waiting[0]} is over, and autoreset is disabled. "
                 "Call reset(options={'reset_mask': terminated})."
             )
-        rewards, done, illegal = games.step(np.flatnonzero(~self._done), games.checked(actions))
+        rewards, terminated, illegal = games.step(np.flatnonzero(~self._done), games.checked(actions))
+        truncated, done = np.zeros(self.num_envs, bool), terminated
+        if self._max_steps is not None:
+            truncated = ~self._done & (games.lengths >= self._max_steps)
+            done = terminated | truncated
         final: dict[str, Any] = {}
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             self._done = done.copy()
         elif len(waiting := np.flatnonzero(done)):
             # As in Gymnasium's own vector environments, an array of objects with None for the others.
             last = np.full(self.num_envs, None)
-            last[waiting] = np.fromiter(games.last_observations(waiting), object, len(waiting))
+            seen = games.observe()[waiting] if truncated.any() else games.last_observations(waiting)
+            last[waiting] = np.fromiter(seen, object, len(waiting))
             final = _marked({"final_obs": last, "final_info": self._info(done, illegal)}, done)
         games.deal(waiting)
+        if self.render_mode == "human":
+            self.render()
         info = self._info(np.ones(self.num_envs, bool), illegal) | final
-        return games.observe(), rewards, done, np.zeros(self.num_envs, bool), info
+        return games.observe(), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...]:
         return tuple(spaces.render(self.game, state, self.render_mode) for state in self._games.states)

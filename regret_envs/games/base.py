@@ -9,11 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from regret_envs.errors import TooLargeError
-from regret_envs.game import Game, is_built_in
+from regret_envs.game import MAX_ACTIONS, Game, is_built_in
+from regret_envs.games.bounds import check_bounds
 from regret_envs.util.jit import Array
 
 MAX_OBSERVATION_SIZE = 100_000
-MAX_ACTIONS = 10_000
 
 
 class Kernels(NamedTuple):
@@ -35,6 +35,8 @@ class KernelGame(Game):
     start: Array
     #: A change of rules or of the tensor's layout is a new version, and the old one stays.
     version: ClassVar[int] = 0
+
+    _bounds_checked = False
 
     def identify(self, options: dict[str, Any], **derived_defaults: Any) -> None:
         """Set the spec, which has the options that are not defaults, and the fingerprint, which has all."""
@@ -61,6 +63,10 @@ class KernelGame(Game):
         return observation_size
 
     def initial_batch(self, size: int) -> Array:
+        if not self._bounds_checked:
+            if not is_built_in(self):
+                check_bounds(self)
+            self._bounds_checked = True
         return self.start[None].repeat(size, axis=0)
 
     def player(self, states: Array) -> Array:

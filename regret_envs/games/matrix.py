@@ -147,6 +147,9 @@ class MatrixGame(KernelGame):
     def action_name(self, state: Any, action: int) -> str:
         return self.move_names[int(state[0])][action]
 
+    def _shortest_episode(self) -> int:
+        return self.rounds * self.num_players
+
     def _observation_parts(self) -> dict[str, int]:
         rounds = self.memory * int(self._starts[-1])
         return {"seat": self.num_players, "past_rounds": rounds, "own_move": self._widest}

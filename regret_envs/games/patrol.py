@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regret_envs.engines.playout import batch_rows, sample
+from regret_envs.engines.playout import batch_rows, play, policy_mover, random_deals
 from regret_envs.errors import check_int
-from regret_envs.game import TERMINAL
 from regret_envs.games import patrol_pictures, patrol_rules
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.patrol_rules import (
@@ -26,7 +25,7 @@ from regret_envs.games.patrol_rules import (
     RECORDS,
     STEP,
 )
-from regret_envs.policy import Policy, ask, seat_players
+from regret_envs.policy import Policy, seat_players
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import mix_array
 
@@ -81,14 +80,12 @@ class Patrol(KernelGame):
         counts = np.zeros((2, self._values.size))
         for start in range(0, episodes, batch_rows(self)):
             states = self.initial_batch(min(batch_rows(self), episodes - start))
-            visited, live = np.zeros((len(states), *counts.shape), bool), np.arange(len(states))
-            while len(live):
-                for agent in seated:
-                    self.apply(states, sample(ask(self, agent, states), rng.random(len(live))))
-                for seat in range(2):
-                    visited[live, seat, states[:, CELLS + seat]] = True
-                going = states[:, 0] != TERMINAL
-                states, live = states[going], live[going]
+            visited = np.zeros((len(states), *counts.shape), bool)
+            play(self, states, policy_mover(self, seated, rng), random_deals(rng))
+            cells = states[:, RECORDS:].reshape(len(states), -1, 2, RECORD)[..., CELL]
+            episode, step = np.nonzero(np.arange(cells.shape[1]) < states[:, STEP, None])
+            for seat in range(2):
+                visited[episode, seat, cells[episode, step, seat]] = True
             counts += visited.sum(axis=0)
         return counts.reshape(2, *self._values.shape) / episodes
 

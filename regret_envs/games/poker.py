@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError, check_int
-from regret_envs.game import CHANCE
+from regret_envs.game import CHANCE, MAX_ACTIONS
 from regret_envs.games import betting
-from regret_envs.games.base import MAX_ACTIONS, KernelGame, Kernels, card_names
+from regret_envs.games.base import KernelGame, Kernels, card_names
 from regret_envs.games.betting import BETS, CALL, DEALT, FOLD, HIGHEST, RAISE, ROUND, STAKES
 
 MAX_RANKS = 1000

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from regret_envs.engines.playout import uniform_draw
 from regret_envs.errors import check_int
-from regret_envs.game import CHANCE, TERMINAL
-from regret_envs.games.base import MAX_ACTIONS, KernelGame, Kernels
+from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL
+from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix
 
@@ -36,7 +37,7 @@ def _chance(rows: Array, rules: Rules, out: Array) -> None:
 @inline
 def _noise(key: np.uint64, salt: int) -> float:
     """Uniform from -1 to 1."""
-    return float(mix(key + np.uint64(salt)) >> np.uint64(11)) * 2.0**-52 - 1
+    return 2 * float(uniform_draw(mix(key + np.uint64(salt)))) - 1
 
 
 @inline

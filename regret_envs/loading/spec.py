@@ -21,6 +21,18 @@ from regret_envs.errors import InputError, InputTypeError, check_keywords, sugge
 from regret_envs.game import Game
 from regret_envs.loading import registry
 from regret_envs.loading.adapters import foreign, openspiel
+from regret_envs.loading.formats.text import gambit_format
+
+
+class OwnEnvironment:
+    """An environment of this package, for which `load_game` gives the game that it plays."""
+
+    _own_game: Game
+
+    @property
+    def game(self) -> Game:
+        """The game that this environment plays."""
+        return self._own_game
 
 
 class _PettingZooEnv(Protocol):
@@ -43,6 +55,7 @@ READERS = {
     ".tsv": "regret_envs.loading.formats.csv_table:read_csv",
     ".txt": "regret_envs.loading.formats.csv_table:read_csv",
     ".efg": "regret_envs.loading.formats.efg:read_efg",
+    ".gbt": "regret_envs.loading.formats.efg:read_efg",
     ".nfg": "regret_envs.loading.formats.nfg:read_nfg",
 }
 
@@ -50,7 +63,7 @@ READERS = {
 _DECLARATIONS = ("payoff_range", "payoff_sum")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _EXAMPLE = "leduc(ranks=13)"
-_REFERENCE = re.compile(r"(pettingzoo:[\w/-]+|[A-Za-z_][\w.]*:[A-Za-z_][\w.]*)\s*(\(.*\))?", re.DOTALL)
+_REFERENCE = re.compile(r"(pettingzoo:[\w./-]+|[A-Za-z_][\w.]*:[A-Za-z_][\w.]*)\s*(\(.*\))?", re.DOTALL)
 _SPEC = re.compile(r"\s*(?:regret_envs/)?([A-Za-z_]\w*)(?:-v0)?\s*(\(.*\))?\s*", re.DOTALL)
 _FILE = re.compile(rf"(.*(?:{'|'.join(map(re.escape, READERS))}))(\(.*\))?", re.DOTALL | re.IGNORECASE)
 
@@ -65,8 +78,8 @@ def load_game(game: GameLike, /, **options: Any) -> Game:
         return _load_spec(os.fspath(game), options)
     if inspect.isroutine(game) or isinstance(game, type | functools.partial):
         return _from_factory(getattr(game, "__name__", "the function"), game, [], options)
-    # `vars` and not `getattr`, since a wrapper forwards attributes and may have changed the game.
-    found = game if isinstance(game, Game) else getattr(game, "__dict__", {}).get("_own_game")
+    # A wrapper around one of our environments may have changed the game, so it counts as someone else's.
+    found = game if isinstance(game, Game) else game.game if isinstance(game, OwnEnvironment) else None
     if found is None and foreign.is_environment(game):
         check_keywords("Someone else's environment", options, _DECLARATIONS)
         return foreign.ForeignGame(foreign.copier(game), **options)
@@ -142,13 +155,16 @@ def _from_factory(
     except TypeError as error:
         raise InputError(f"{name}: {error}. Its options are: {', '.join(signature.parameters)}.") from None
     made = factory(*arguments, **options)
-    if foreign.is_environment(made) and "_own_game" not in vars(made):
+    if foreign.is_environment(made) and not isinstance(made, OwnEnvironment):
         return foreign.ForeignGame(functools.partial(factory, *arguments, **options), **declared)
     return load_game(made, **declared)
 
 
 def _load_file(path: str, arguments: list[Any], options: dict[str, Any]) -> Game:
-    reader = pkgutil.resolve_name(READERS[f".{path.rpartition('.')[2].lower()}"])
+    ending = f".{path.rpartition('.')[2].lower()}"
+    if ending in (".txt", ".gbt"):
+        ending = gambit_format(path) or ending
+    reader = pkgutil.resolve_name(READERS[ending])
     check_keywords(path, options, list(inspect.signature(reader).parameters)[1:])
     if arguments:
         raise InputError(f"A file's options need their names, as in {path}(rounds=10).")

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dis
 import functools
 import hashlib
+import io
 import os
 import site
 import sys
@@ -45,7 +46,7 @@ class UndigestibleError(Exception):
 def digest(thing: Any, stand_in: Callable[[Any], Any] = lambda item: item) -> str | None:
     """Digest an object with all that it holds, and the user's own code with the globals that it reads.
 
-    An installed library's classes and functions count by their names and the library's version.
+    An installed library's classes and functions count by their names, module and version.
 
     Args:
         thing: Any object.
@@ -136,7 +137,7 @@ class _Digester:
         elif isinstance(item, types.CodeType):
             yield from (item.co_code, item.co_consts, item.co_names, item.co_exceptiontable)
         elif isinstance(item, types.ModuleType):
-            yield _library(item.__name__)
+            yield from self._module(item)
         elif isinstance(item, type):
             yield from self._class(item)
         elif isinstance(item, types.FunctionType):
@@ -153,11 +154,26 @@ class _Digester:
             yield item.__name__
         elif isinstance(item, getattr(sys.modules.get("torch"), "Tensor", ())):
             tensor: Any = item
-            yield from (str(tensor.dtype), tensor.detach().cpu().to_dense().double().numpy())
+            flat = tensor.detach().cpu().to_dense().resolve_conj().contiguous().reshape(-1)
+            yield from (str(tensor.dtype), tuple(tensor.shape))
+            yield flat.view(sys.modules["torch"].uint8).numpy().tobytes()
         elif isinstance(wrapped := getattr(item, "__dict__", {}).get("__wrapped__"), types.FunctionType):
-            yield wrapped  # a numba kernel or an lru_cache
+            yield wrapped
+            # A numba kernel or an lru_cache adds nothing to its function, but a wrapper of the user's may.
+            if self._is_read(sys.modules.get(type(item).__module__)):
+                yield from (type(item), vars(item))
         else:
             yield from _pickled_state(item)
+            # The user's `__getstate__` may drop what matters here.
+            if self._is_read(sys.modules.get(type(item).__module__)):
+                yield getattr(item, "__dict__", None)
+
+    def _module(self, module: types.ModuleType) -> Iterator[Any]:
+        """A module that is held as data, of which any part may be used."""
+        if self._is_read(module):
+            yield from sorted((name, value) for name, value in vars(module).items() if name[:2] != "__")
+        else:
+            yield _library(module.__name__)
 
     def _class(self, kind: type) -> Iterator[Any]:
         module = sys.modules.get(kind.__module__)
@@ -193,17 +209,28 @@ class _Digester:
             pending.append(sys.modules[name])
         visited = set()
         while pending:
-            yield (value := pending.pop())
-            # Any attribute name in the code may be read from one of the user's modules.
-            if isinstance(value, types.ModuleType) and self._is_read(value) and value not in visited:
+            value = pending.pop()
+            if not (isinstance(value, types.ModuleType) and self._is_read(value)):
+                yield value
+            elif value not in visited:
+                # Any attribute name in the code may be read from one of the user's modules.
                 visited.add(value)
                 pending += [vars(value)[name] for name in sorted(names) if name in vars(value)]
 
 
 def _library(module: str) -> tuple[str, str]:
     package = module.partition(".")[0]
-    version = "" if package in _OUR_PACKAGES else getattr(sys.modules.get(package), "__version__", "")
-    return module, str(version)
+    if package in _OUR_PACKAGES or package in sys.stdlib_module_names:
+        return module, ""
+    # A package can be installed again under the same version, so the module's own source counts too.
+    version = getattr(sys.modules.get(package), "__version__", "")
+    return module, f"{version}:{_source_digest(getattr(sys.modules.get(module), '__file__', None))}"
+
+
+@functools.cache
+def _source_digest(path: str | None) -> str:
+    is_source = isinstance(path, str) and path.endswith(".py") and os.path.isfile(path)
+    return hashlib.blake2b(Path(str(path)).read_bytes(), digest_size=8).hexdigest() if is_source else ""
 
 
 def _names_in(code: types.CodeType) -> tuple[set[str], set[str], set[str]]:
@@ -222,9 +249,11 @@ def _names_in(code: types.CodeType) -> tuple[set[str], set[str], set[str]]:
 
 
 def _pickled_state(item: Any) -> Iterator[Any]:
-    """What pickle would store. A lock holds no data, so it counts by its type alone."""
+    """What pickle would store. A lock or an output stream holds no data, so its type alone counts."""
     yield type(item)
     if type(item).__module__ == "_thread" and "lock" in type(item).__name__.lower():
+        return
+    if isinstance(item, io.IOBase) and not item.closed and not item.readable():
         return
     try:
         reduced = item.__reduce_ex__(4)

@@ -23,6 +23,17 @@ def _refusal(path: PathLike, error: OSError) -> FileError:
     )
 
 
+def _replace(draft: Path, target: Path, shown: PathLike) -> None:
+    try:
+        os.replace(draft, target)
+    except PermissionError as error:
+        # The draft was written beside it, so the folder is not at fault.
+        raise FileError(
+            f"Cannot replace {shown}: {error.strerror}. It may be read-only, or open in another program, "
+            "such as Excel. Close it there, or choose another name."
+        ) from error
+
+
 def check_writable(path: PathLike) -> None:
     """Refuse now a path that `write_atomically` would refuse later."""
     target = Path(path).resolve()
@@ -48,7 +59,9 @@ def write_atomically(path: PathLike, data: bytes) -> None:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
-        os.replace(draft, target)
+        _replace(draft, target, path)
+    except FileError:
+        raise
     except OSError as error:
         raise _refusal(path, error) from error
     finally:

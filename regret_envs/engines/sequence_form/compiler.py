@@ -7,13 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regret_envs.engines.playout import batch_rows, no_legal_action
+from regret_envs.engines.playout import no_legal_action
+from regret_envs.engines.sequence_form.declarations import Declarations
 from regret_envs.engines.sequence_form.layout import lay_out
 from regret_envs.engines.sequence_form.leaves import BlockLeaves, SparseLeaves
 from regret_envs.engines.sequence_form.size import MOST_NODES, Size, check_tree_size, too_large
 from regret_envs.engines.sequence_form.tree import Tree
-from regret_envs.errors import UnsupportedGameError, check_int
-from regret_envs.game import CHANCE, TERMINAL, Game, cache_of, provable_identity, require_branching
+from regret_envs.engines.walk import Edges, Nodes, chance_moves, join, walk
+from regret_envs.errors import BrokenRuleError, UnsupportedGameError, check_int
+from regret_envs.game import (
+    TERMINAL,
+    Game,
+    cache_of,
+    is_built_in,
+    provable_identity,
+    require_branching,
+)
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, first_of_new, mix, mix_array, observation_keys
@@ -78,27 +87,24 @@ def _imperfect_recall(game: Game, job: str, where: str) -> UnsupportedGameError:
 
 
 def compile_tree(game: Game, max_nodes: int) -> Tree:
+    """Compile a game afresh. `get_tree` is the cached way in."""
     check_tree_size(game, max_nodes)
-    infosets = _Infosets(game)
-    blocks = game.num_players == 2 and game.num_hands >= MIN_BLOCK_HANDS
+    blocks, trusted = game.num_players == 2 and game.num_hands >= MIN_BLOCK_HANDS, is_built_in(game)
+    declarations = None if trusted else Declarations(game, blocks)
+    infosets = _Infosets(game, by_hand=blocks or (trusted and game.num_hands > 0), declarations=declarations)
     leaves = BlockLeaves(game) if blocks else SparseLeaves(game)
-    step, nodes = batch_rows(game), 0
-    stack: list[tuple[_Frontier, _Edges]] = []
-    frontier = _root(game)
-    while True:
-        nodes += len(frontier.states)
+    nodes = 0
+    for batch in walk(game, moves=infosets.moves):
+        nodes += len(batch.states)
         if nodes > max_nodes:
             raise too_large(game, Size(max_nodes, exact=False, complete=False), max_nodes)
-        players = game.player(frontier.states)
-        leaves.add(np.flatnonzero(players == TERMINAL), *frontier[2:])
-        edges = _expand(game, infosets, frontier, players)
-        stack += [
-            (frontier, _Edges(*(column[start : start + step] for column in edges)))
-            for start in reversed(range(0, len(edges.row), step))
-        ]
-        if not stack:
-            break
-        frontier = _descend(game, *stack.pop())
+        batch.data = paths = _paths_to(batch, game.num_players)
+        if declarations:
+            declarations.check_nodes(batch, paths.hands, paths.public)
+        ended = np.flatnonzero(batch.players == TERMINAL)
+        leaves.add(ended, batch.weights, batch.returns, paths.sequences, paths.hands, paths.public)
+    if declarations:
+        declarations.check_infosets(infosets.keys.array, infosets.parent.array)
     layout = lay_out(
         game.num_players, infosets.seat.array, infosets.level.array, infosets.parent.array, infosets.counts
     )
@@ -115,30 +121,13 @@ def compile_tree(game: Game, max_nodes: int) -> Tree:
     )
 
 
-class _Frontier(NamedTuple):
-    """States of one depth, with what their paths have gathered."""
+class _Paths(NamedTuple):
+    """What the paths to a batch of nodes have gathered."""
 
-    depth: int
-    states: Array
-    reach: Array  #: chance's part of it
-    returns: Array  #: [n, seats]
+    players: Array
     sequences: Array  #: [n, seats], each seat's last action
     hands: Array  #: [n, seats], in a game that declares them
     public: Array  #: a hash of the moves after the deal, likewise
-
-
-class _Edges(NamedTuple):
-    row: Array
-    action: Array
-    prob: Array
-    sequence: Array  #: -1 for a chance move
-
-
-def _root(game: Game) -> _Frontier:
-    seats = game.num_players
-    sequences, hands = np.arange(seats, dtype=np.int32)[None], np.zeros((1, seats), np.int32)
-    states = game.initial_batch(1)
-    return _Frontier(0, states, np.ones(1), np.zeros((1, seats)), sequences, hands, np.zeros(1, np.uint64))
 
 
 class _Infosets:
@@ -148,8 +137,8 @@ class _Infosets:
     right for any game, and imperfect recall shows as two sets with one key.
     """
 
-    def __init__(self, game: Game) -> None:
-        self._game = game
+    def __init__(self, game: Game, *, by_hand: bool, declarations: Declarations | None) -> None:
+        self._game, self._by_hand, self._declarations = game, by_hand, declarations
         self._index = KeyIndex()
         start = game.initial_batch(1)
         self.states = DynamicArray(start.dtype, *start.shape[1:])
@@ -177,28 +166,47 @@ class _Infosets:
         shared: Array = public + self.action.array.astype(np.uint64)
         return shared
 
-    def identify(self, frontier: _Frontier, rows: Array, seats: Array) -> Array:
-        game = self._game
+    def moves(self, game: Game, nodes: Nodes) -> Edges:
+        """Every move from a batch, labelled with its sequence, or with -1 for chance."""
+        dealt = chance_moves(game, nodes)
+        if self._declarations:
+            self._declarations.check_chance(nodes, dealt)
+        dealt = dealt._replace(labels=np.full(len(dealt.rows), -1, np.int32))
+        if not len(rows := np.flatnonzero(nodes.players >= 0)):
+            return dealt
+        found, first = self._identify(nodes, rows), self.first_sequence.array
+        size = int((first[found + 1] - first[found]).sum())
+        chosen = np.empty(size, np.intp), np.empty(size, np.int32), np.empty(size, np.int32)
+        _list_moves(rows, found, first, self.action.array, *chosen)
+        return join(Edges(chosen[0], chosen[1], np.ones(size), chosen[2]), dealt)
+
+    def _identify(self, nodes: Nodes, rows: Array) -> Array:
+        """The information set of each of these nodes. Those that are new are recorded."""
+        game, paths, seats = self._game, nodes.data, nodes.players[rows]
         cells = rows * game.num_players + seats
-        parents = frontier.sequences.take(cells)
-        if game.num_hands:
+        parents = paths.sequences.take(cells)
+        if self._by_hand:
             # A seat knows its hand and the public moves, so only new sets need to be observed.
-            views = mix_array(frontier.public[rows] + frontier.hands.take(cells).astype(np.uint64))
+            views = mix_array(paths.public[rows] + paths.hands.take(cells).astype(np.uint64))
         else:
             # A second hash, so that sets whose table keys collide stay apart, and the collision is seen.
-            states = frontier.states.take(rows, axis=0)
+            states = nodes.states.take(rows, axis=0)
             views = observation_keys(game.observe(states, seats), game.legal_mask(states), salt=1)
         known = len(self._index)
         found = self._index.add(mix_array(views + parents.astype(np.uint64)))
         if len(self._index) > known:
             new = first_of_new(found, known, len(self._index))
-            self._record(frontier.states.take(rows[new], axis=0), seats[new], parents[new])
-            self._public.extend(frontier.public[rows[new]])
+            self._record(nodes.states.take(rows[new], axis=0), seats[new], parents[new])
+            self._public.extend(paths.public[rows[new]])
+        if self._declarations:
+            self._declarations.check_views(nodes.states, rows, seats, self.keys.array[found])
         return found
 
     def _record(self, states: Array, seats: Array, parents: Array) -> None:
         game = self._game
         masks = game.legal_mask(states)
+        if masks.shape != (len(states), game.num_actions):
+            raise BrokenRuleError(f"{game} has {game.num_actions} actions, but masks of shape {masks.shape}.")
         counts = np.count_nonzero(masks, axis=1)
         if not counts.all():
             raise no_legal_action(game, states[counts.argmin()], int(seats[counts.argmin()]))
@@ -214,62 +222,44 @@ class _Infosets:
 
 
 @kernel
-def _list_moves(rows: Array, infosets: Array, first: Array, actions: Array, edges: _Edges) -> None:
+def _list_moves(
+    rows: Array,
+    infosets: Array,
+    first: Array,
+    action_of: Array,
+    parents: Array,
+    actions: Array,
+    sequences: Array,
+) -> None:
     edge = 0
     for i in range(len(rows)):
         for sequence in range(first[infosets[i]], first[infosets[i] + 1]):
-            edges.row[edge] = rows[i]
-            edges.action[edge] = actions[sequence]
-            edges.prob[edge] = 1.0
-            edges.sequence[edge] = sequence
+            parents[edge], actions[edge], sequences[edge] = rows[i], action_of[sequence], sequence
             edge += 1
 
 
-def _expand(game: Game, infosets: _Infosets, frontier: _Frontier, players: Array) -> _Edges:
-    deciding, dealing = np.flatnonzero(players >= 0), np.flatnonzero(players == CHANCE)
-    found = (
-        infosets.identify(frontier, deciding, players[deciding]) if len(deciding) else np.empty(0, np.int32)
-    )
-    first = infosets.first_sequence.array
-    moves = int((first[found + 1] - first[found]).sum())
-    probs = game.chance_probs(frontier.states.take(dealing, axis=0)) if len(dealing) else np.empty((0, 1))
-    outcomes = np.flatnonzero(probs > 0)
-    size = moves + len(outcomes)
-    edges = _Edges(
-        np.empty(size, np.intp), np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32)
-    )
-    _list_moves(deciding, found, first, infosets.action.array, edges)
-    row, edges.action[moves:] = np.divmod(outcomes, probs.shape[1])
-    edges.row[moves:], edges.prob[moves:], edges.sequence[moves:] = dealing[row], probs.take(outcomes), -1
-    return edges
-
-
 @kernel
-def _inherit(
-    edges: _Edges, movers: Array, dealt_to: int, old: tuple[Array, ...], new: tuple[Array, ...]
-) -> None:
-    old_reach, old_returns, old_sequences, old_hands, old_public = old
-    reach, returns, sequences, hands, public = new
-    for edge in range(len(reach)):
-        row = edges.row[edge]
-        reach[edge] = old_reach[row] * edges.prob[edge]
-        for seat in range(returns.shape[1]):
-            returns[edge, seat] += old_returns[row, seat]
-            sequences[edge, seat] = edges.sequence[edge] if seat == movers[edge] else old_sequences[row, seat]
-            hands[edge, seat] = edges.action[edge] if seat == dealt_to else old_hands[row, seat]
-        public[edge] = (
-            old_public[row] if dealt_to >= 0 else mix(old_public[row] + np.uint64(edges.action[edge]))
+def _inherit(rows: Array, actions: Array, moved: Array, dealt_to: int, old: _Paths, new: _Paths) -> None:
+    for edge in range(len(rows)):
+        row = rows[edge]
+        for seat in range(new.sequences.shape[1]):
+            new.sequences[edge, seat] = moved[edge] if seat == old.players[row] else old.sequences[row, seat]
+            new.hands[edge, seat] = actions[edge] if seat == dealt_to else old.hands[row, seat]
+        new.public[edge] = (
+            old.public[row] if dealt_to >= 0 else mix(old.public[row] + np.uint64(actions[edge]))
         )
 
 
-def _descend(game: Game, parent: _Frontier, edges: _Edges) -> _Frontier:
-    size, seats = len(edges.row), game.num_players
-    states = parent.states.take(edges.row, axis=0)
-    movers = game.player(states)
-    rewards = game.apply(states, edges.action)
-    sequences, hands = np.empty((size, seats), np.int32), np.empty((size, seats), np.int32)
-    child = _Frontier(
-        parent.depth + 1, states, np.empty(size), rewards, sequences, hands, np.empty(size, np.uint64)
+def _paths_to(nodes: Nodes, seats: int) -> _Paths:
+    size = len(nodes.states)
+    if nodes.edges is None:
+        empty = np.arange(seats, dtype=np.int32)[None]
+        return _Paths(nodes.players, empty, np.zeros((1, seats), np.int32), np.zeros(1, np.uint64))
+    by_seat = np.empty((size, seats), np.int32), np.empty((size, seats), np.int32)
+    paths = _Paths(nodes.players, *by_seat, np.empty(size, np.uint64))
+    rows, actions, _, sequences = nodes.edges
+    assert sequences is not None
+    _inherit(
+        rows, actions, sequences, nodes.depth - 1 if nodes.depth <= seats else -1, nodes.parent_data, paths
     )
-    _inherit(edges, movers, parent.depth if parent.depth < seats else -1, parent[2:], child[2:])
-    return child
+    return paths

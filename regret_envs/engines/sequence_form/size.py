@@ -8,12 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from regret_envs.engines.playout import batch_rows, sample
+from regret_envs.engines.walk import Edges, Nodes, edges_from, join, walk
 from regret_envs.errors import TooLargeError
-from regret_envs.game import CHANCE, Game
+from regret_envs.game import CHANCE, Game, shortest_episode
 from regret_envs.util.jit import Array
 
 #: The highest that the node limit can be set.
 MOST_NODES = 2**31 - 1
+
+#: The most moves on one path of a tree. Each level of a walk takes some time, however few nodes it has.
+MAX_DEPTH = 1_000_000
+#: At this depth an estimate asks the game whether it is worth going on.
+_LONG_EPISODE = 2000
 
 #: An estimate within this factor of a limit is not trusted to decide on which side the tree is.
 _MARGIN = 1.5
@@ -21,6 +27,8 @@ _MARGIN = 1.5
 
 @dataclass(frozen=True)
 class Size:
+    """The number of nodes in a tree, and how well it is known."""
+
     nodes: float
     #: Whether every node was counted.
     exact: bool
@@ -42,21 +50,21 @@ def children(
 
     With `rng`, only `seat` branches: chance draws one move, and so does every other seat, uniformly.
     """
-    players = game.player(states)
-    deciding, dealing = np.flatnonzero(players >= 0), np.flatnonzero(players == CHANCE)
-    parents, actions = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
-    for rows, options_of in ((deciding, game.legal_mask), (dealing, game.chance_probs)):
-        if not len(rows):
+    return _moves(game, states, game.player(states), rng, seat)[:2]
+
+
+def _moves(game: Game, states: Array, players: Array, rng: np.random.Generator | None, seat: int) -> Edges:
+    edges = edges_from(np.empty(0, np.intp), np.empty((0, 1)))
+    for moving, options_of in ((players >= 0, game.legal_mask), (players == CHANCE, game.chance_probs)):
+        if not len(rows := np.flatnonzero(moving)):
             continue
         options = options_of(states.take(rows, axis=0))
         if rng is not None and len(drawn := np.flatnonzero(players[rows] != seat)):
             probs = options[drawn] / options[drawn].sum(axis=1, keepdims=True)
             options[drawn] = 0
             options[drawn, sample(probs, rng.random(len(drawn)))] = 1
-        row, action = np.divmod(np.flatnonzero(options != 0), options.shape[1])
-        parents.append(rows[row])
-        actions.append(action)
-    return np.concatenate(parents), np.concatenate(actions).astype(np.int32)
+        edges = join(edges, edges_from(rows, options))
+    return edges
 
 
 def estimate_size(game: Game, *, stop_above: float = 1e300, traverser: int | None = None) -> Size:
@@ -67,49 +75,52 @@ def estimate_size(game: Game, *, stop_above: float = 1e300, traverser: int | Non
     """
     rng = np.random.default_rng(0)
     width = min(batch_rows(game), 2048)
-    states = game.initial_batch(1 if traverser is None else 64)
-    nodes, weight, exact, depth = 0.0, 1 / len(states), traverser is None, -1
-    while len(states):
-        nodes, depth = nodes + weight * len(states), depth + 1
-        if nodes > stop_above:
+    roots = game.initial_batch(1 if traverser is None else 64)
+    nodes, weight, exact, depth = 0.0, 1 / len(roots), traverser is None, 0
+
+    def thinned(_: Game, level: Nodes) -> Edges:
+        nonlocal weight, exact
+        edges = _moves(game, level.states, level.players, None if traverser is None else rng, traverser or 0)
+        if (count := len(edges.rows)) <= width:
+            return edges
+        weight, exact = weight * count / width, False
+        return edges.select(rng.choice(count, width, replace=False, shuffle=False))
+
+    for level in walk(game, roots, moves=thinned, width=width):
+        nodes, depth = nodes + weight * len(level.states), level.depth
+        if nodes > stop_above or depth > MAX_DEPTH:
             return Size(nodes, exact, complete=False, depth=depth)
-        rows, actions = children(game, states, None if traverser is None else rng, traverser or 0)
-        if len(rows) > width:
-            kept = rng.choice(len(rows), width, replace=False, shuffle=False)
-            weight, exact = weight * len(rows) / width, False
-            rows, actions = rows[kept], actions[kept]
-        states = states.take(rows, axis=0)
-        game.apply(states, actions)
+        if depth == _LONG_EPISODE and (least := shortest_episode(game)) > MAX_DEPTH:
+            return Size(nodes + least - depth, exact=False, complete=False, depth=least)
     return Size(nodes, exact, depth=depth)
 
 
 def count_nodes(game: Game, stop_above: float = math.inf) -> Size:
     """The number of nodes, by visiting them all."""
-    step, nodes = batch_rows(game), 1
-    root = game.initial_batch(1)
-    stack = [(root, *children(game, root))]
-    while stack and nodes <= stop_above:
-        parents, rows, actions = stack.pop()
-        if len(rows) > step:
-            stack.append((parents, rows[step:], actions[step:]))
-        if len(rows):
-            states = parents.take(rows[:step], axis=0)
-            game.apply(states, actions[:step])
-            nodes += len(states)
-            stack.append((states, *children(game, states)))
+    nodes = 0
+    for batch in walk(game):
+        nodes += len(batch.states)
+        if nodes > stop_above:
+            break
     return Size(nodes, exact=True, complete=nodes <= stop_above)
 
 
 def check_tree_size(game: Game, max_nodes: int) -> None:
     """Refuse a tree past the limit before any memory is spent on it."""
     size = estimate_size(game, stop_above=1000 * max_nodes)
-    if not size.exact and max_nodes / _MARGIN < size.nodes < max_nodes * _MARGIN:
+    if size.depth > MAX_DEPTH and size.nodes <= max_nodes:
+        raise TooLargeError(
+            f"An episode of {game} can take more than {MAX_DEPTH:,} moves, which is the limit for CFR and "
+            "exact scores. Play sampled episodes, or fewer rounds."
+        )
+    if size.complete and not size.exact and max_nodes / _MARGIN < size.nodes < max_nodes * _MARGIN:
         size = count_nodes(game, max_nodes)
     if size.nodes > max_nodes:
         raise too_large(game, size, max_nodes)
 
 
 def too_large(game: Game, size: Size, max_nodes: int) -> TooLargeError:
+    """The error for a tree past the node limit."""
     advice = (
         "Raise max_nodes (--max-nodes) if memory allows, or sample" if size.nodes < MOST_NODES else "Sample"
     )

@@ -5,19 +5,20 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from regret_envs.errors import InputError, UnsupportedGameError
 from regret_envs.game import CHANCE, TERMINAL
 
-if TYPE_CHECKING:
-    from regret_envs.loading.adapters.foreign import ForeignGame
+#: A `ForeignGame`, whose module imports this one.
+ForeignGame: TypeAlias = Any
 
 #: An episode opens with chance moves that draw the bytes of the environment's seed. So whoever seeds a
 #: match or a learner seeds the environment too.
 _SEED_BYTES = 4
+_MOST_DEPARTURES = 100
 MASK = "action_mask"
 
 
@@ -72,15 +73,19 @@ class Episode:
         """Let the agents that are done leave, and find the next to move."""
         game, environment = self._game, self._environment
         self._views, self.player, self.mask = {}, TERMINAL, np.zeros(0, bool)
-        while True:
-            ended, cut, agent = environment.terminations, environment.truncations, environment.agent_selection
-            if all(ended[other] or cut[other] for other in environment.agents):
-                return
+        departures = 0
+        # A wrapper may start another episode when the last agent has left, so they all take their last step.
+        while environment.agents:
+            agent = environment.agent_selection
             seat = game._seat_of[agent]
-            if not (ended[agent] or cut[agent]):
+            if not (environment.terminations[agent] or environment.truncations[agent]):
                 break
+            if (departures := departures + 1) > _MOST_DEPARTURES * game.num_players:
+                return  # this environment does not remove its agents
             self._final[seat] = copy.deepcopy(environment.observe(agent))
             environment.step(None)
+        else:
+            return
         seen, count = self.view(seat), int(game._seats[seat].actions.n)
         mask = (
             seen[MASK] if isinstance(seen, Mapping) and MASK in seen else environment.infos[agent].get(MASK)

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import math
 import random
+import re
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ def is_environment(candidate: object) -> bool:
 
 def maker(spec: str) -> Callable[..., Any]:
     """What makes an environment of PettingZoo's registry, named as "classic/rps-v2" or "rps_v2"."""
-    wanted = spec.removeprefix(PREFIX).replace("_v", "-v")
+    wanted = re.sub(r"_v(?=\d+$)", "-v", spec.removeprefix(PREFIX))
     ids = {str(env_id): "parallel" for env_id in pettingzoo.parallel_registry}
     ids |= {str(env_id): "aec" for env_id in pettingzoo.aec_registry}
     found = [env_id for env_id in ids if wanted in (env_id, env_id.partition("/")[2])]

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
+import pickle
 import random
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +24,7 @@ from regret_envs.errors import (
 from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL
 from regret_envs.games.base import MAX_OBSERVATION_SIZE
 from regret_envs.loading.adapters.python import HASH_BITS, PythonGame, text_hashes
+from regret_envs.loading.adapters.recorded import record
 from regret_envs.util.jit import Array
 
 PREFIX = "openspiel:"
@@ -29,12 +33,47 @@ PREFIX = "openspiel:"
 #: follows the tensor, in numbers below 1e-6: exact for a table, and too faint to disturb a network.
 _FAINT = 2.0**-36
 
+_MESSAGE_LENGTH = 300
+
+F = TypeVar("F", bound=Callable[..., Any])
+
 
 def pyspiel() -> Any:
+    """The `pyspiel` module, or an error that says how to install it."""
     try:
         return importlib.import_module("pyspiel")
     except ImportError as error:
         raise MissingExtraError("This needs OpenSpiel: pip install 'regret-envs[openspiel]'.") from error
+
+
+def _brief(error: Exception) -> str:
+    """OpenSpiel's message on one line, without the list of all its games that some have."""
+    text = " ".join(str(error).partition("Available games are")[0].split())
+    return text if len(text) <= _MESSAGE_LENGTH else f"{text[:_MESSAGE_LENGTH]}..."
+
+
+def _translated(method: F) -> F:
+    """Make a method raise our error, which names the game, in place of a `SpielError`."""
+
+    @functools.wraps(method)
+    def call(self: Any, *arguments: Any) -> Any:
+        try:
+            return method(self, *arguments)
+        except pyspiel().SpielError as error:
+            raise UnsupportedGameError(f"OpenSpiel cannot play {self}: {_brief(error)}") from error
+
+    return cast(F, call)
+
+
+def child_of(state: Any, action: int) -> Any:
+    """The state after an action. OpenSpiel's own `child` crashes the process in morpion_solitaire."""
+    after = state.clone()
+    after.apply_action(action)
+    return after
+
+
+def _same(game: Any) -> Any:
+    return game
 
 
 def load_openspiel(text: str, options: dict[str, Any]) -> OpenSpielGame:
@@ -57,7 +96,7 @@ def load_openspiel(text: str, options: dict[str, Any]) -> OpenSpielGame:
     except InputError:
         raise
     except (RuntimeError, TypeError, ValueError, IndexError) as error:
-        raise InputError(f"OpenSpiel cannot load {text!r}: {str(error).strip()}") from error
+        raise InputError(f"OpenSpiel cannot load {text!r}: {_brief(error)}") from error
     return OpenSpielGame(game)
 
 
@@ -81,6 +120,7 @@ class OpenSpielGame(PythonGame):
 
     perfect_recall = None
 
+    @_translated
     def __init__(self, game: Any) -> None:
         spiel, kind = pyspiel(), game.get_type()
         self.name, self.spec = kind.short_name, f"{PREFIX}{str(game).removesuffix('()')}"
@@ -93,6 +133,7 @@ class OpenSpielGame(PythonGame):
         if game.num_distinct_actions() > MAX_ACTIONS:
             raise TooLargeError(f"{self} has more than {MAX_ACTIONS:,} actions, which is the limit.")
         self._follows_from_options = _follows_from_options(game)
+        self._is_table = isinstance(game, spiel.NormalFormGame)
         at_once = kind.dynamics == kind.Dynamics.SIMULTANEOUS
         #: The game as OpenSpiel's solvers take it.
         self.openspiel = game = spiel.convert_to_turn_based(game) if at_once else game
@@ -125,34 +166,42 @@ class OpenSpielGame(PythonGame):
     def initial_batch(self, size: int) -> Array:
         return np.fromiter([self.start()] * size, object, size)
 
+    @_translated
     def start(self) -> Any:
         return self.openspiel.new_initial_state()
 
+    @_translated
     def to_move(self, state: Any) -> int:
         player = int(state.current_player())
         return player if player >= 0 else TERMINAL if state.is_terminal() else CHANCE
 
+    @_translated
     def legal_actions(self, state: Any) -> list[int]:
         return list(state.legal_actions())
 
+    @_translated
     def chance_outcomes(self, state: Any) -> list[tuple[int, float]]:
         return list(state.chance_outcomes())
 
+    @_translated
     def next_state(self, state: Any, action: int) -> Any:
-        return state.child(action)
+        return child_of(state, action)
 
     def payoffs(self, state: Any) -> list[float]:
         return list(state.returns())
 
+    @_translated
     def information_state(self, state: Any, seat: int) -> str:
         if self._knowledge == "history_str":
             return str(state.history_str())
         return str(getattr(state, self._knowledge)(seat))
 
+    @_translated
     def tensor(self, state: Any, seat: int) -> Array:
         faint = text_hashes([self.information_state(state, seat)]).view("<u2")[0] * _FAINT
         return np.concatenate((getattr(state, str(self._tensor))(seat), faint))
 
+    @_translated
     def action_name(self, state: Any, action: int) -> str:
         return str(state.action_to_string(state.current_player(), action))
 
@@ -171,24 +220,61 @@ class OpenSpielGame(PythonGame):
         except (RegretError, RuntimeError):
             return None
 
+    @_translated
     def render(self, state: Any) -> str:
         return str(state)
 
+    @_translated
     def _step(self, state: Any, action: int) -> tuple[Any, list[float] | None]:
-        after = state.child(action)
+        after = child_of(state, action)
         if self._pays_on_the_way:
             return after, [new - old for new, old in zip(after.returns(), state.returns(), strict=True)]
         return after, after.returns() if after.is_terminal() else None
 
-    def _playouts(self, episodes: int, moves: int) -> list[list[Any]]:
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        vars(twin).update(self.__getstate__())
+        return twin
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """OpenSpiel pickles a game as its name, which is not enough for one that was made from data."""
+        if self._follows_from_options or (not self._is_table and self._survives_pickling()):
+            return super().__reduce_ex__(protocol)
+        return _same, (record(self),)
+
+    def _survives_pickling(self) -> bool:
+        text = str(self.openspiel)
+        if "efg_game()" in text or not set(re.findall(r"(\w+)\(", text)) <= set(pyspiel().registered_names()):
+            return False
+        try:
+            return str(pickle.loads(pickle.dumps(self.openspiel))) == text
+        except (RuntimeError, TypeError, AttributeError, pickle.PicklingError):
+            return False
+
+    def _playouts(self, episodes: int, moves: int, *, impossible: bool = False) -> list[list[Any]]:
+        """Seeded random play. With `impossible`, it also takes chance outcomes of probability zero."""
         rng, games = random.Random(0), []
         for _ in range(episodes):
             states = [self.start()]
             while not states[-1].is_terminal() and len(states) < moves:
                 actions = states[-1].legal_actions()
-                states.append(states[-1].child(actions[int(rng.random() * len(actions))]))
+                if states[-1].is_chance_node() and not impossible:
+                    never = {outcome for outcome, prob in states[-1].chance_outcomes() if not prob}
+                    actions = [action for action in actions if action not in never]
+                if not actions:
+                    raise UnsupportedGameError(
+                        f"{self} has a state with no legal action that is not its end."
+                    )
+                states.append(child_of(states[-1], actions[int(rng.random() * len(actions))]))
             games.append(states)
         return games
+
+    def _former_fingerprint(self) -> str | None:
+        """Version 0.1 drew chance outcomes of probability zero too."""
+        try:
+            return f"openspiel-v0:{self._sample_digest(impossible=True)}"
+        except (RegretError, RuntimeError):
+            return None
 
     def _moves_in_rounds(self) -> bool:
         """Whether every seat moves in every round. Some such games also have turns for one player."""
@@ -197,14 +283,14 @@ class OpenSpielGame(PythonGame):
         ]
         return all(seat == turn % self.num_players for order in orders for turn, seat in enumerate(order))
 
-    def _sample_digest(self) -> str:
+    def _sample_digest(self, *, impossible: bool = False) -> str:
         """The options, with their defaults, and some play, which covers a game that is read from a file."""
         seen: list[object] = [
             self.name,
             self.observation_size,
             pyspiel().game_parameters_to_string(self.openspiel.get_parameters()),
         ]
-        for states in self._playouts(16, 100):
+        for states in self._playouts(16, 100, impossible=impossible):
             seen += [self.information_state(s, s.current_player()) for s in states if s.is_player_node()]
             seen += (
                 [f"{amount + 0:.12g}" for amount in states[-1].returns()] if states[-1].is_terminal() else []

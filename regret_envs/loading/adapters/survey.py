@@ -1,20 +1,23 @@
-"""A first walk of a Python game, for what it does not declare and for its fingerprint."""
+"""A first walk of a Python game, for what it does not declare and for its fingerprint.
+
+It does not use `engines.walk`: it runs before the game's batch methods can, and agent files need its order.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import math
 import random
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from regret_envs.conformance.walk import ROOT, Node, blame, fail
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.games.matrix import constant_sum
+from regret_envs.history import ROOT, Node, blame, fail
 
-if TYPE_CHECKING:
-    from regret_envs.loading.adapters.python import PythonGame
+#: A `PythonGame`, whose module imports this one.
+PythonGame: TypeAlias = Any
 
 # Fingerprints in agent files depend on these three, and on the order of the walk.
 SURVEYED_STATES = 10_000

@@ -10,24 +10,28 @@ import numpy as np
 
 from regret_envs.engines.playout import batch_rows
 from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.walk import Edges, Nodes, walk
 from regret_envs.errors import UnsupportedGameError
-from regret_envs.game import Game
+from regret_envs.game import Game, is_built_in
 from regret_envs.games.goofspiel import Goofspiel
 from regret_envs.games.kuhn import Kuhn
 from regret_envs.games.liars_dice import LiarsDice
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.games.poker import Leduc
-from regret_envs.loading.adapters.openspiel import OpenSpielGame, pyspiel
+from regret_envs.loading.adapters.openspiel import OpenSpielGame, child_of, pyspiel
 from regret_envs.util.jit import Array
 
 
 class Twin(NamedTuple):
+    """An OpenSpiel game with the same rules and actions as one of ours."""
+
     game: Any
     #: Our chance outcome for a run of theirs, or None if the run is not yet a whole one of ours.
     outcome: Callable[[tuple[int, ...]], int | None] = lambda run: run[0]
 
 
 def twin_of(game: Game) -> Twin:
+    """The OpenSpiel game that is the same as ours, or an `UnsupportedGameError`."""
     spiel, players = pyspiel(), game.num_players
     if isinstance(game, OpenSpielGame):
         return Twin(game.openspiel)
@@ -35,17 +39,17 @@ def twin_of(game: Game) -> Twin:
         return Twin(spiel.load_game("kuhn_poker", {"players": players}))
     if isinstance(game, Leduc) and game == Leduc(players):
         return Twin(spiel.load_game("leduc_poker", {"players": players}), lambda run: run[0] // 2)
-    if isinstance(game, LiarsDice):
+    if isinstance(game, LiarsDice) and is_built_in(game):
         dice, sides = game.rules[:2]
         hands = {
             hand: i for i, hand in enumerate(itertools.combinations_with_replacement(range(sides), dice))
         }
         theirs = spiel.load_game("liars_dice", {"numdice": dice, "dice_sides": sides})
         return Twin(theirs, lambda run: hands.get(tuple(sorted(run))))
-    if isinstance(game, Goofspiel):
+    if isinstance(game, Goofspiel) and is_built_in(game):
         options = {"num_cards": game.num_actions, "imp_info": True, "points_order": "descending"}
         return Twin(spiel.load_game_as_turn_based("goofspiel", options))
-    if isinstance(game, MatrixGame) and game.rounds == 1:
+    if isinstance(game, MatrixGame) and game.rounds == 1 and is_built_in(game):
         return Twin(spiel.convert_to_turn_based(spiel.create_tensor_game(list(game.payoffs.copy()))))
     raise UnsupportedGameError(
         f"OpenSpiel has no game that is known to be {game}. Policies convert for 'openspiel:' games, one "
@@ -61,27 +65,30 @@ def paired_infosets(game: Game, twin: Twin, max_nodes: int | None) -> Iterator[t
             yield list(tree.states[start : start + step]), tree.states[start : start + step]
         return
     seen: set[tuple[int, str]] = set()
-    stack: list[tuple[list[tuple[Any, tuple[int, ...]]], Array]] = [
-        ([(twin.game.new_initial_state(), ())], game.initial_batch(1))
-    ]
-    while stack:
-        theirs, ours = stack.pop()
-        new, children, parents, actions = [], [], [], []
-        for row, (state, run) in enumerate(theirs):
+
+    def moves(_: Game, nodes: Nodes) -> Edges:
+        found = [(row, *move) for row, state in enumerate(nodes.data) for move in _moves_of(twin, state)]
+        rows, actions, children = zip(*found, strict=True) if found else ((), (), ())
+        labels = np.fromiter(children, object, len(found))
+        return Edges(np.array(rows, np.intp), np.array(actions, np.int32), np.ones(len(found)), labels)
+
+    for nodes in walk(game, moves=moves):
+        theirs: Any = [twin.game.new_initial_state()] if nodes.edges is None else nodes.edges.labels
+        nodes.data, new = theirs, []
+        for row, state in enumerate(theirs):
             player = state.current_player()
             if player >= 0 and (key := (player, state.information_state_string())) not in seen:
                 seen.add(key)
                 new.append(row)
-            for action in state.legal_actions():
-                own = action if player >= 0 else twin.outcome((*run, action))
-                if not (child := state.child(action)).is_terminal():
-                    children.append((child, (*run, action) if own is None else ()))
-                    parents.append(row)
-                    actions.append(-1 if own is None else own)
         if new:
-            yield [theirs[row][0] for row in new], ours[new]
-        moves, after = np.array(actions, np.int32), ours[parents]
-        moved = after[moves >= 0]
-        game.apply(moved, moves[moves >= 0])
-        after[moves >= 0] = moved
-        stack += [(children[i : i + step], after[i : i + step]) for i in range(0, len(children), step)]
+            yield [theirs[row] for row in new], nodes.states[new]
+
+
+def _moves_of(twin: Twin, state: Any, run: tuple[int, ...] = ()) -> Iterator[tuple[int, Any]]:
+    """Each of our moves that does not end the game, with OpenSpiel's state after it."""
+    for action in state.legal_actions():
+        own = twin.outcome((*run, action)) if state.is_chance_node() else action
+        if own is None:
+            yield from _moves_of(twin, child_of(state, action), (*run, action))
+        elif not (child := child_of(state, action)).is_terminal():
+            yield own, child

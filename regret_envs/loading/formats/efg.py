@@ -7,8 +7,7 @@ import os
 import warnings
 from decimal import Decimal
 
-from regret_envs.game import CHANCE
-from regret_envs.games.base import MAX_ACTIONS
+from regret_envs.game import CHANCE, MAX_ACTIONS
 from regret_envs.games.extensive import ExtensiveGame, TreeBuilder
 from regret_envs.games.tables import MAX_PAYOFFS
 from regret_envs.loading.formats.tokens import Tokens
@@ -24,6 +23,7 @@ _MAX_ROUNDING = 0.025
 
 
 def read_efg(path: PathLike) -> ExtensiveGame:
+    """The game in an .efg file."""
     return _Reader(Tokens(path)).read()
 
 
@@ -91,6 +91,10 @@ class _Reader:
                 f"{_label(seat, number)} has {len(moves)} actions here, and had {tree.size_of(known)} before."
             )
             tokens.fail(cause, place)
+        elif _reordered(moves, tree.move_names[tree.set_start[known] : tree.set_start[known + 1]]):
+            tokens.fail(
+                f"{_label(seat, number)} had its actions in another order before. Keep one order.", place
+            )
         elif any(abs(prob - tree.probs[tree.set_start[known] + i]) > 1e-9 for i, prob in enumerate(probs)):
             tokens.fail(
                 f"{_label(seat, number)} had other probabilities before. Give it a new number.", place
@@ -139,6 +143,16 @@ class _Reader:
         if self._outcomes.setdefault(number, payoffs) != payoffs:
             tokens.fail(f"outcome {number} had other payoffs before. Give these a new number.", place)
         return payoffs
+
+
+def _reordered(moves: list[str], before: list[str]) -> bool:
+    """Whether a name has moved to another position. Unnamed moves were given their positions as names."""
+    if moves == before:
+        return False
+    if before == list(map(str, range(len(before)))):
+        return sorted(moves) == sorted(before)
+    known = set(before)
+    return any(name != old and name in known for name, old in zip(moves, before, strict=True))
 
 
 def _label(seat: int, number: int) -> str:

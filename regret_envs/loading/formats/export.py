@@ -7,10 +7,12 @@ import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from regret_envs.engines.sequence_form.size import check_tree_size
+from regret_envs.engines.walk import Edges, Nodes, every_move, walk
 from regret_envs.errors import TooLargeError, UnsupportedGameError, check_choice
 from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
 from regret_envs.games.extensive import ExtensiveGame, TreeBuilder
@@ -18,6 +20,7 @@ from regret_envs.games.matrix import MatrixGame
 from regret_envs.loading.formats.efg import MAX_NODES
 from regret_envs.loading.formats.text import MAX_FILE_BYTES
 from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.files import PathLike, check_writable, write_atomically
 from regret_envs.util.labels import distinct, portable, portable_moves
 
@@ -125,33 +128,52 @@ def _spell_out(game: Game) -> ExtensiveGame:
         raise TooLargeError(
             f"{game} has more than {MAX_NODES:,} nodes, the limit for an .efg file."
         ) from None
-    tree = TreeBuilder([""] * game.num_players)
-    sets: dict[bytes, int] = {}
+    # A batched walk numbers the nodes and the moves, and then they are listed in prefix order.
+    sets: dict[object, int] = {}
+    described: list[tuple[int, str, list[str], list[float]]] = []
+    node_set, first_move, child = DynamicArray(np.int32), DynamicArray(np.int32), DynamicArray(np.int32)
+    returns = DynamicArray(np.float64, game.num_players)
+
+    def moves(_: Game, nodes: Nodes) -> Edges:
+        edges = every_move(game, nodes)
+        edges = edges.select(np.argsort(edges.rows, kind="stable"))
+        starts = np.searchsorted(edges.rows, np.arange(len(nodes.states) + 1))
+        found, tensors = np.full(len(nodes.states), -1), game.observe(nodes.states, nodes.players.clip(0)) + 0
+        for row in np.flatnonzero(nodes.players != TERMINAL).tolist():
+            own, player = slice(starts[row], starts[row + 1]), int(nodes.players[row])
+            key = object() if player == CHANCE else tensors[row].tobytes() + edges.actions[own].tobytes()
+            found[row] = sets.setdefault(key, len(sets))
+            if len(sets) > len(described):
+                described.append(_describe(game, nodes.states[row], player, edges.select(own)))
+        node_set.extend(found)
+        first_move.extend(len(child) + starts[:-1])
+        labels = len(child) + np.arange(len(edges.rows))
+        child.grow_to(len(child) + len(labels))
+        return edges._replace(labels=labels)
+
+    for nodes in walk(game, moves=moves):
+        if nodes.edges is not None:
+            child.array[nodes.edges.labels] = len(returns) + np.arange(len(nodes.states))
+        returns.extend(nodes.returns)
+
+    tree, added, stack = TreeBuilder([""] * game.num_players), dict[int, int](), [0]
     counts = [0] * (game.num_players + 1)
-    stack = [(game.initial_batch(1), np.zeros(game.num_players))]
     while stack:
-        state, rewards = stack.pop()
-        seats = game.player(state)
-        if (player := int(seats[0])) == TERMINAL:
-            tree.add_node(-1, rewards.tolist())
+        if (infoset := int(node_set.array[node := stack.pop()])) < 0:
+            tree.add_node(-1, returns.array[node].tolist())
             continue
-        options = (game.chance_probs if player == CHANCE else game.legal_mask)(state)[0]
-        actions = np.flatnonzero(options).tolist()
-        if player == CHANCE:
+        player, text, names, probs = described[infoset]
+        if infoset not in added:
             counts[player] += 1
-            infoset = tree.add_set(
-                player, counts[player], "", list(map(str, actions)), options[actions].tolist()
-            )
-        elif (key := (game.observe(state, seats) + 0).tobytes() + options.tobytes()) in sets:
-            infoset = sets[key]
-        else:
-            counts[player] += 1
-            names = [game.action_name(state[0], action) for action in actions]
-            infoset = sets[key] = tree.add_set(
-                player, counts[player], game.information_state(state[0], player), names
-            )
-        tree.add_node(infoset, rewards.tolist())
-        children = state.repeat(len(actions), axis=0)
-        paid = game.apply(children, np.array(actions, np.int32))
-        stack += [(children[i : i + 1], paid[i]) for i in reversed(range(len(actions)))]
+            added[infoset] = tree.add_set(player, counts[player], text, names, probs)
+        tree.add_node(added[infoset], None)
+        stack += child.array[first_move.array[node] :][: len(names)][::-1].tolist()
     return ExtensiveGame(tree)
+
+
+def _describe(game: Game, state: Any, player: int, moves: Edges) -> tuple[int, str, list[str], list[float]]:
+    """An information set's player, its name, its moves' names and, for chance, their probabilities."""
+    actions = moves.actions.tolist()
+    if player == CHANCE:
+        return player, "", list(map(str, actions)), moves.probs.tolist()
+    return player, game.information_state(state, player), [game.action_name(state, a) for a in actions], []

@@ -7,7 +7,7 @@ from array import array
 
 import numpy as np
 
-from regret_envs.games.base import MAX_ACTIONS
+from regret_envs.game import MAX_ACTIONS
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.games.tables import MAX_PAYOFFS, MAX_PLAYERS
 from regret_envs.loading.formats.tokens import Tokens
@@ -16,12 +16,11 @@ from regret_envs.util.jit import Array
 
 
 def read_nfg(path: PathLike, *, rounds: int = 1, memory: int | None = None) -> MatrixGame:
+    """The game in an .nfg file, played for `rounds`, of which an observation shows `memory`."""
     tokens = Tokens(path)
     players = len(tokens.header("NFG", "1", MAX_PLAYERS))
     names = _strategies(tokens, players)
     cells = math.prod(map(len, names))
-    if players * cells > MAX_PAYOFFS:
-        tokens.too_large("payoffs", MAX_PAYOFFS)
     tokens.comment()
     payoffs = (
         _outcome_body(tokens, players, cells) if tokens.word == "{" else _payoff_body(tokens, players * cells)
@@ -43,6 +42,8 @@ def _strategies(tokens: Tokens, players: int) -> list[list[str]]:
             if not count:
                 tokens.fail(f"player {player} has no strategies.", place)
             own = [""] * count
+        if math.prod(map(len, names)) * len(own) * players > MAX_PAYOFFS:
+            tokens.too_large("payoffs", MAX_PAYOFFS)
         names.append([name or str(move) for move, name in enumerate(own)])
     tokens.skip("}", f"'}}' after the strategies of all {players} players")
     return names

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import html
 import os
 import re
 from pathlib import Path
@@ -68,6 +69,21 @@ def read_text(path: PathLike) -> str:
         raise located(path, line, "this is not a text file. Save it as plain text or CSV, in UTF-8.")
     # Old editors on Windows end a file with Ctrl-Z.
     return text.removesuffix("\x1a")
+
+
+def gambit_text(text: str) -> str:
+    """The game inside a workbook of Gambit's, on the same lines. Any other text stays as it is."""
+    start = re.search("<([en]fgfile)>", text) if text.lstrip().startswith("<") else None
+    if start is None:
+        return text
+    inside = text[start.end() :].partition(f"</{start[1]}>")[0]
+    return "\n" * text.count("\n", 0, start.end()) + html.unescape(inside)
+
+
+def gambit_format(path: PathLike) -> str | None:
+    """The ending, ".efg" or ".nfg", that suits a file's content, if one does."""
+    found = re.match(r"\s*([EN]FG)\s+[0-9]\s+[A-Z]\s", gambit_text(read_text(path)))
+    return f".{found[1].lower()}" if found else None
 
 
 def parse_number(text: str) -> float:

@@ -6,7 +6,7 @@ import re
 from typing import NoReturn
 
 from regret_envs.errors import TooLargeError
-from regret_envs.loading.formats.text import located, parse_number, read_text, shorten
+from regret_envs.loading.formats.text import gambit_text, located, parse_number, read_text, shorten
 from regret_envs.util.files import PathLike
 
 # Commas count as space. A string that never closes matches as a lone quote, and the end as nothing.
@@ -20,7 +20,7 @@ class Tokens:
     """A cursor over a file. `word` is the next word, and is empty at the end."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path, self._text = path, read_text(path)
+        self.path, self._text = path, gambit_text(read_text(path))
         self._matches = _TOKEN.finditer(self._text)
         self._numbers: dict[str, float] = {}
         self._match = next(self._matches)

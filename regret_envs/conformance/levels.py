@@ -2,66 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regret_envs.engines.playout import sample
+from regret_envs.engines.walk import Edges, Nodes, edges_from, walk
 from regret_envs.errors import BrokenRuleError
 from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.history import ROOT, Node, blame, fail
 from regret_envs.util.jit import Array
 
 #: Sampled episodes come in families that make nearly the same moves, and so meet in information sets.
 _FAMILY = 8
-_SHOWN_MOVES = 60
-
-
-class Node(NamedTuple):
-    """The end of a history, linked to its start."""
-
-    parent: Node | None
-    mover: int
-    action: int
-    depth: int
-
-    def moves(self) -> list[tuple[int, int]]:
-        moves, node = [], self
-        while node.parent is not None:
-            moves.append((node.mover, node.action))
-            node = node.parent
-        return moves[::-1]
-
-    def __str__(self) -> str:
-        words = [f"{'chance' if mover == CHANCE else f'player_{mover}'}: {a}" for mover, a in self.moves()]
-        if len(words) > _SHOWN_MOVES:
-            words[_SHOWN_MOVES // 2 : -_SHOWN_MOVES // 2] = ["..."]
-        return f"the history [{', '.join(words)}]"
-
-
-ROOT = Node(None, CHANCE, 0, 0)
-
-
-def fail(game: Game, rule: str, node: Node, detail: str) -> NoReturn:
-    history = tuple(action for _, action in node.moves())
-    raise BrokenRuleError(f"{game} breaks the rule that {rule}. After {node}, {detail}.", history)
-
-
-class blame:
-    """Adds the history to an error from a game's own code. A class, since a generator is slower."""
-
-    def __init__(self, node: Node) -> None:
-        self._node = node
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, BrokenRuleError):
-            history = tuple(action for _, action in self._node.moves())
-            raise BrokenRuleError(f"{error} This is after {self._node}.", history) from error.__cause__
-        if isinstance(error, Exception):
-            error.add_note(f"This is after {self._node}.")
 
 
 def traced(game: Game, nodes: list[Node], method: Callable[..., Any], *columns: Array) -> Any:
@@ -100,32 +55,51 @@ def checked(game: Game, method: str, answer: Any, dtype: type, *shape: int) -> A
     return answer
 
 
+class _CheckedRules:
+    """The batch methods that a walk calls, with their answers checked and their errors traced."""
+
+    def __init__(self, game: Game, size: int) -> None:
+        self._game, self.num_players = game, game.num_players
+        #: The histories of the batch in hand.
+        self.nodes = [ROOT] * size
+
+    def player(self, states: Array) -> Array:
+        answer = traced(self._game, self.nodes, self._game.player, states)
+        return checked(self._game, "player", answer, np.int32, len(states))
+
+    def apply(self, states: Array, actions: Array) -> Array:
+        answer = traced(self._game, self.nodes, self._game.apply, states, actions)
+        return checked(self._game, "apply", answer, np.float64, len(states), self.num_players)
+
+
 def levels(game: Game, episodes: int | None, rng: np.random.Generator) -> Iterator[Level]:
-    """Every state, or those of some episodes. The rules about moves are checked on the way."""
-    states = game.initial_batch(episodes or 1)
-    size, seats = len(states), game.num_players
-    nodes, family = [ROOT] * size, np.arange(size) // _FAMILY
-    returns, reach, parents = np.zeros((size, seats)), np.ones(size), np.zeros(size, np.intp)
-    while size := len(states):
-        players = checked(game, "player", traced(game, nodes, game.player, states), np.int32, size)
-        masks = traced(game, nodes, game.legal_mask, states)
-        masks = checked(game, "legal_mask", masks, np.int8, size, game.num_actions)
-        level = Level(nodes, states, players, masks, returns, reach, parents)
-        probs = _move_probs(game, level)
-        yield level
+    """Every state, or those of some episodes, a level at a time. The rules about moves are checked."""
+    size = episodes or 1
+    rules: Any = _CheckedRules(game, size)
+
+    def moves(_: Game, batch: Nodes) -> Edges:
+        probs, family = batch.data
         if episodes is None:
-            parents, actions = probs.nonzero()
+            edges = edges_from(np.arange(len(probs)), probs)
         else:
-            parents = np.flatnonzero(players != TERMINAL)
-            strays = rng.random(len(parents)) < 1 / (nodes[0].depth + 3)
-            draws = np.where(strays, rng.random(len(parents)), rng.random(episodes)[family[parents]])
-            actions = sample(probs[parents], draws)
-        moves = zip(parents.tolist(), players[parents].tolist(), actions.tolist(), strict=True)
-        nodes = [Node(nodes[row], mover, action, nodes[row].depth + 1) for row, mover, action in moves]
-        states = states.take(parents, axis=0)
-        rewards = traced(game, nodes, game.apply, states, actions.astype(np.int32))
-        returns = returns[parents] + checked(game, "apply", rewards, np.float64, len(states), seats)
-        reach, family = reach[parents] * probs[parents, actions], family[parents]
+            rows = np.flatnonzero(batch.players != TERMINAL)
+            strays = rng.random(len(rows)) < 1 / (batch.depth + 3)
+            draws = np.where(strays, rng.random(len(rows)), rng.random(episodes)[family[rows]])
+            edges = Edges(rows, sample(probs[rows], draws), np.ones(len(rows)))
+        steps = zip(
+            edges.rows.tolist(), batch.players[edges.rows].tolist(), edges.actions.tolist(), strict=True
+        )
+        rules.nodes = [Node(rules.nodes[row], mover, action, batch.depth + 1) for row, mover, action in steps]
+        return edges._replace(labels=family[edges.rows])
+
+    for batch in walk(rules, game.initial_batch(size), moves=moves, width=sys.maxsize):
+        masks = traced(game, rules.nodes, game.legal_mask, batch.states)
+        masks = checked(game, "legal_mask", masks, np.int8, len(batch.states), game.num_actions)
+        parents = np.zeros(size, np.intp) if batch.edges is None else batch.edges.rows
+        level = Level(rules.nodes, batch.states, batch.players, masks, batch.returns, batch.weights, parents)
+        family = np.arange(size) // _FAMILY if batch.edges is None else batch.edges.labels
+        batch.data = _move_probs(game, level), family
+        yield level
 
 
 def _move_probs(game: Game, level: Level) -> Array:
