@@ -1,7 +1,9 @@
+import copy
 import json
 import pickle
 import random
 import signal
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +18,14 @@ import agents
 import evaluation
 import regret_envs
 from agents import SB3Agent, train_baseline
-from agents.core.registry import BASELINES
+from agents.sb3.packing import move_policy
 from evaluation.cli import main
 from regret_envs import RegretError, gym_env, sb3_vec_env
 from regret_envs.engines.sequence_form import get_tree
 
 SAMPLES = Path(__file__).parent / "samples"
 KUHN, LEDUC = regret_envs.load_game("kuhn"), regret_envs.load_game("leduc")
+BASELINES = ("maskable_ppo", "ppo", "a2c", "dqn")
 RANDOM = agents.RandomAgent()
 
 
@@ -232,3 +235,91 @@ def test_the_librarys_log_stays_out_of_the_commands_json(capsys):
     printed = capsys.readouterr()
     assert json.loads(printed.out)["exploitability"] > 0
     assert "total_timesteps" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "optimizer"),
+    [
+        (PPO, {"clip_range_vf": 0.3}, {"optimizer_class": torch.optim.AdamW}),
+        (PPO, {}, {"optimizer_kwargs": {"weight_decay": 0.01, "betas": (0.5, 0.9)}}),
+        (A2C, {"use_rms_prop": False}, {}),
+        (A2C, {"rms_prop_eps": 0.01}, {}),
+        (A2C, {}, {"optimizer_class": torch.optim.NAdam}),
+        (A2C, {}, {"optimizer_class": torch.optim.SGD, "optimizer_kwargs": {"momentum": 0.5}}),
+    ],
+)
+def test_a_file_keeps_every_setting(kind, options, optimizer, tmp_path):
+    model = kind("MlpPolicy", sb3_vec_env(KUHN, 4), n_steps=16, policy_kwargs=optimizer, seed=0, **options)
+    agent = SB3Agent(model.learn(64), KUHN)
+    agent.save(tmp_path / "agent")
+    twins = agents.load_agent(tmp_path / "agent"), agent
+    assert len({tuple(table(twin.learn(256, opponent="self"))) for twin in twins}) == 1
+
+
+def test_what_a_file_cannot_keep_is_named(tmp_path):
+    model = PPO("MlpPolicy", gym_env(KUHN), learning_rate=lambda left: 1e-3 * left**2)
+    with pytest.warns(UserWarning, match="schedule of learning_rate"):
+        SB3Agent(model, KUHN).save(tmp_path / "agent")
+
+
+def test_statistics_travel_with_copies_and_a_zip_warns_of_their_loss(tmp_path):
+    model = PPO("MlpPolicy", VecNormalize(sb3_vec_env(KUHN, 4)), n_steps=16, seed=0).learn(64)
+    agent = SB3Agent(model, KUHN)
+    sent = pickle.loads(pickle.dumps(copy.deepcopy(agent.freeze())))
+    assert table(copy.deepcopy(sent)).tolist() == table(agent).tolist()
+    model.save(tmp_path / "model.zip")
+    with pytest.warns(UserWarning, match="VecNormalize"):
+        SB3Agent.from_zip(tmp_path / "model.zip", KUHN)
+
+
+@pytest.mark.parametrize("algo", ["a2c", "dqn"])
+def test_a_loaded_model_trains_by_the_librarys_own_methods(algo, tmp_path):
+    agents.make(algo, KUHN).save(tmp_path / "agent")
+    agent = agents.load_agent(tmp_path / "agent", device="cpu")
+    before = table(agent).tolist()
+    agent.model.set_env(sb3_vec_env(KUHN, agent.model.n_envs))
+    agent.model.learn(4096)
+    assert table(agent).tolist() != before
+
+
+def test_torchs_global_settings_neither_matter_nor_change(monkeypatch):
+    expected, seeded = table(train_baseline(KUHN, "a2c", 256)).tolist(), []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeded.append)
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert table(train_baseline(KUHN, "a2c", 256)).tolist() == expected
+        assert torch.get_default_dtype() == torch.float64 and not seeded
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_an_optimisers_state_moves_with_its_policy():
+    policy = train_baseline(KUHN, "a2c", 128).model.policy
+    move_policy(policy, torch.float64)  # the same cast carries it to a GPU
+    assert {state["square_avg"].dtype for state in policy.optimizer.state.values()} == {torch.float64}
+
+
+def test_a_baseline_takes_a_learners_budgets_and_callbacks():
+    agent, seen = agents.make("a2c", KUHN, opponent="pool"), []
+    assert isinstance(agent, agents.Learner) and agent.step() == agent.nodes_touched > agent.iterations == 128
+    assert 20_000 <= agent.learn(None, nodes=20_000).nodes_touched < 22_000
+    assert agent.model.policy.optimizer.param_groups[0]["lr"] < 1e-4
+    agent.learn(None, seconds=1000, every=512, callback=lambda a: seen.append(a.iterations) or len(seen) < 3)
+    assert [b // 512 - seen[0] // 512 for b in seen] == [0, 1, 2]
+    before = agent.timesteps
+    assert agent.learn(10**9, seconds=0).learn(10**9, target=10).timesteps <= before + 128
+
+
+def test_another_thread_plays_and_freezes_during_training():
+    agent, state, frozen = agents.make("a2c", KUHN), KUHN.initial_state().child(0).child(1), []
+    thread = threading.Thread(
+        target=agent.learn, args=[10**9], kwargs={"callback": lambda _: len(frozen) < 5}
+    )
+    thread.start()
+    while thread.is_alive():
+        assert agent.action_probs(state).sum() == pytest.approx(1)
+        if agent.timesteps and len(frozen) < 5:
+            with pytest.raises(RegretError, match="learning already"):
+                agent.learn(1)
+            frozen.append(agent.freeze())
+    assert len(frozen) == 5

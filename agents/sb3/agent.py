@@ -4,38 +4,61 @@ from __future__ import annotations
 
 import copy
 import json
+import math
+import warnings
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import gymnasium
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from agents.core.agent import Agent
-from agents.core.learner import CurvePoint
-from agents.sb3 import packing, settings
-from agents.sb3.packing import Contents
+from agents.core.agent import check_saveable
+from agents.core.learner import Learner, learning
+from agents.neural.network import check_device
+from agents.sb3 import loop, packing, settings
+from regret_envs.envs.batched_games import BatchedGames
 from regret_envs.envs.opponent_pool import check_seat
 from regret_envs.envs.spaces import flatten
-from regret_envs.errors import InputError, InputTypeError, MissingFileError, check_choice, check_int
+from regret_envs.errors import (
+    InputError,
+    InputTypeError,
+    MissingFileError,
+    check_choice,
+    check_int,
+    check_real,
+)
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.util.files import PathLike
+from regret_envs.util.files import PathLike, check_writable
 from regret_envs.util.jit import Array
 
 
-class SB3Agent(Agent):
-    """Plays as `model` does, and follows it as it trains.
+class SB3Agent(Learner):
+    """A Stable-Baselines3 model as an agent. It plays as the model does, and follows it as it trains.
 
     A model without masks has its illegal choices moved to the lowest legal action, as the environments move
-    them by default. One that learns action values, such as DQN, plays its best action.
+    them by default. One that learns action values, such as DQN, plays its best action. As a `Learner`, its
+    `iterations` are timesteps.
+
+    Args:
+        model: A model without memory, such as `PPO(...)`, that was made for the game's spaces.
+        game: The game, or its spec.
+        seat: The only seat that it may play, if it was trained for one.
+        device: Move the model there. By default it stays where it is.
+
+    Raises:
+        RegretError: If the model is recurrent, or does not fit the game.
     """
 
-    game: Game
+    budgets: ClassVar[tuple[str, ...]] = ("timesteps", "nodes", "seconds", "target")
 
-    def __init__(self, model: Any, game: GameLike, *, seat: int | None = None) -> None:
+    def __init__(
+        self, model: Any, game: GameLike, *, seat: int | None = None, device: str | None = None
+    ) -> None:
         if not isinstance(model, BaseAlgorithm):
             raise InputTypeError(
                 f"SB3Agent wraps a Stable-Baselines3 model, such as PPO(...), not {model!r}. "
@@ -46,29 +69,48 @@ class SB3Agent(Agent):
                 "A recurrent model has no probabilities for an observation alone. An observation holds the "
                 "whole history, so train one without memory."
             )
-        self.model: Any = model
-        self.game = load_game(game)
+        self._model: Any = model
+        super().__init__(game)
         self.seat = check_seat(self.game, seat)
         self._form = _form_of(model, self.game)
-        #: Time spent, and states generated, in `learn`.
-        self.seconds, self.nodes_touched = 0.0, 0
-        #: The exploitability during `learn(record=True)`. A point's `iterations` are timesteps.
-        self.curve: list[CurvePoint] = []
+        if device is not None:
+            model.device = check_device(device)
+            packing.move_policy(model.policy, model.device)
         #: What `learn` goes on with. The opponent is "self", "pool", agents, or None if it is not known.
         self._seed, self._illegal = 0, "lowest"
         self._opponent: Any = None
         self._options: dict[str, Any] = {}
 
     @property
+    def model(self) -> Any:
+        """The library's model, ready for its own `set_env`, `learn` and `save`."""
+        packing.ensure_buffer(self._model)
+        return self._model
+
+    @model.setter
+    def model(self, model: Any) -> None:
+        self._model, self._form = model, _form_of(model, self.game)
+
+    @property
     def timesteps(self) -> int:
-        return int(self.model.num_timesteps)
+        """How many of its own moves the model has trained on."""
+        return int(self._model.num_timesteps)
+
+    @property
+    def iterations(self) -> int:
+        """The same as `timesteps`."""
+        return self.timesteps
+
+    @iterations.setter
+    def iterations(self, count: int) -> None:
+        """The model keeps this count, so `Learner` cannot set it."""
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        policy = self.model.policy
+        policy = self._model.policy
         given: Any = flatten(tensors, masks) if self._form == "flat" else tensors
         if self._form == "dict":
             given = {"observation": tensors, "action_mask": masks}
-        if (normaliser := self.model.get_vec_normalize_env()) is not None:
+        if (normaliser := self._model.get_vec_normalize_env()) is not None:
             given = normaliser.normalize_obs(given)
         with torch.no_grad():
             scores = _scores(policy, given).cpu().numpy().astype(np.float64)
@@ -83,21 +125,83 @@ class SB3Agent(Agent):
         legal[np.arange(len(masks)), masks.argmax(axis=1)] += (probs - legal).sum(axis=1)
         return legal
 
-    def learn(self, timesteps: int, **keywords: Any) -> Self:
-        """Train for `timesteps` more, with any of `train_baseline`'s keywords, and return the agent.
+    def learn(self, timesteps: int | None, **keywords: Any) -> Self:  # type: ignore[override]
+        """Train until the first of the given budgets is spent. Schedules run out with that budget.
 
-        What is not given stays as it was. An agent file does not hold a fixed opponent, so give it again.
+        Args:
+            timesteps: How many more of its own moves to train on. The rollout in hand is finished.
+            **keywords: Those of `Learner.learn`, and `opponent`, `seed`, `illegal` and the hyper-parameters
+                of `train_baseline`, which stay as they were unless given. An agent file holds no fixed
+                opponent, so give it again. `callback` is a function of the agent, which is called between
+                rollouts, or a Stable-Baselines3 callback, or a list of them.
+
+        Returns:
+            The agent itself.
+
+        Raises:
+            RegretError: Before any learning, if an argument is malformed, the opponent is unknown, or the
+                agent cannot be measured or saved as asked.
         """
-        from agents.sb3.training import go_on
-
-        go_on(self, timesteps, **keywords)
+        if timesteps is None:
+            timesteps = keywords.pop("iterations", None)
+        plan = _plan(timesteps, keywords)
+        with learning(self):
+            self._train(plan, **keywords)
         return self
+
+    def step(self) -> int:
+        """Collect one rollout and learn from it, with every schedule at its start.
+
+        Returns:
+            The nodes that it touched.
+        """
+        nodes, seconds = self.nodes_touched, self.seconds
+        self._train(loop.Plan(one_rollout=True))
+        # `Learner` adds both to the counters itself.
+        touched, self.nodes_touched, self.seconds = self.nodes_touched - nodes, nodes, seconds
+        return touched
+
+    def _train(
+        self,
+        plan: loop.Plan,
+        *,
+        opponent: Any = None,
+        seed: int | None = None,
+        illegal: str | None = None,
+        **options: Any,
+    ) -> None:
+        seed = self._seed if seed is None else check_int("seed", seed, 0)
+        opponent, illegal = self._opponent if opponent is None else opponent, illegal or self._illegal
+        first = loop.first_opponent(self, opponent)
+        if self._form != "flat" or self._model.get_vec_normalize_env() is not None:
+            raise InputError("This model reads its own kind of observation. Train it with agent.model.learn.")
+        if plan.checkpoint is not None:
+            check_writable(plan.checkpoint)
+            check_saveable(self)
+        if plan.record or plan.target is not None:
+            self.measure()
+        games = BatchedGames(self.game, options.get("n_envs", self._model.n_envs), first, self.seat, illegal)
+        if options:
+            self._model, self._options = packing.with_options(self._model, self._options, options)
+        self._opponent, self._seed, self._illegal = opponent, seed, illegal
+        loop.train(self, games, plan, self._held_still())
 
     @classmethod
     def from_zip(cls, path: PathLike, game: GameLike, algo: str | type | None = None) -> Self:
-        """The model that `model.save` wrote. This runs the pickled code in the file: trust its maker.
+        """Open the zip that `model.save` wrote. This runs the pickled code in the file: trust its maker.
 
-        `algo` is a baseline's name or a model's class, and is needed only for other algorithms.
+        A zip does not hold `VecNormalize`'s statistics, so a model that was trained with them gets a warning.
+
+        Args:
+            path: The file, with or without ".zip".
+            game: The game that the model was trained on.
+            algo: A baseline's name or a model's class. It is needed only for other algorithms.
+
+        Returns:
+            The agent, on the CPU.
+
+        Raises:
+            RegretError: If the file is missing or is no such zip, or the model does not fit the game.
         """
         game = load_game(game)
         found = Path(path) if Path(path).is_file() else Path(f"{path}.zip")
@@ -114,56 +218,76 @@ class SB3Agent(Agent):
             name = check_choice("algo", algo or _algo_in(fields, found), settings.ALGORITHMS)
             algo = settings.ALGORITHMS[name]
         kind: Any = algo
+        if fields.get("_last_original_obs") is not None:
+            warnings.warn(
+                f"{found} was trained with VecNormalize, whose statistics are not in the zip, so it may play "
+                "badly. Load the model with env=VecNormalize.load(...), and pass it to SB3Agent.",
+                stacklevel=2,
+            )
         with settings.private_globals(0):
-            return cls(kind.load(found, device="cpu"), game)
+            # With its seed, the library would reseed CUDA's generators too.
+            model = kind.load(found, device="cpu", custom_objects={"seed": None})
+        model.seed = fields["seed"] if isinstance(fields.get("seed"), int) else None
+        return cls(model, game)
 
     def saved_options(self) -> dict[str, Any]:
-        return self._pack().settings
+        own = {
+            "seat": self.seat,
+            "seed": self._seed,
+            "opponent": self._named_opponent,
+            "illegal": self._illegal,
+        }
+        return packing.options_to_save(self._model, self._form, self._options) | own
 
     def state_dict(self) -> dict[str, Any]:
-        contents = self._pack()
-        return contents.state | contents.tensors
+        """The step count, the weights and the optimiser's state, as copies."""
+        return packing.state_of(self._model)
 
-    def load_state_dict(self, state: Any) -> None:
-        vars(self).update(vars(self.from_saved(self.game, self.saved_options(), state)))
-
-    @classmethod
-    def from_saved(cls, game: Any, options: Any, state: Any) -> Self:
-        tensors = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
-        return cls._unpack(game, Contents(dict(options), dict(state), tensors))
-
-    def _pack(self) -> Contents:
-        contents = packing.pack(self.model, self._form, self._options)
-        opponent = self._opponent if isinstance(self._opponent, str) else None
-        contents.settings.update(seat=self.seat, seed=self._seed, opponent=opponent, illegal=self._illegal)
-        contents.state.update(seconds=self.seconds, nodes=self.nodes_touched, curve=self.curve)
-        return contents
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        packing.load_state(self._model, state)
 
     @classmethod
-    def _unpack(cls, game: Any, contents: Contents) -> Self:
-        saved, state = contents.settings, contents.state
-        model, options = packing.unpack(game, contents)
-        agent = cls(model, game, seat=saved["seat"])
-        agent._options, agent._opponent, agent._illegal = options, saved["opponent"], saved["illegal"]
-        agent._seed = check_int("seed", saved["seed"], 0)
-        agent.seconds, agent.nodes_touched = float(state["seconds"]), int(state["nodes"])
-        agent.curve = [CurvePoint(*point) for point in state["curve"]]
+    def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
+        model, checked = packing.rebuild(game, options, state)
+        packing.load_state(model, state)
+        agent = cls(model, game, seat=options["seat"], device=options.get("device"))
+        agent._options, agent._opponent, agent._illegal = checked, options["opponent"], options["illegal"]
+        agent._seed = check_int("seed", options["seed"], 0)
         return agent
+
+    @property
+    def _named_opponent(self) -> str | None:
+        return self._opponent if isinstance(self._opponent, str) else None
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the policy and its optimiser, and no environment, experience, log or opponent."""
-        model = copy.copy(self.model)
-        for name in ("env", "rollout_buffer", "replay_buffer", "_logger", "_last_obs", "ep_info_buffer"):
-            if name in vars(model):
-                setattr(model, name, None)
-        model._custom_logger, model.start_time = False, 0
-        # The last batch's distribution hangs on a graph, which torch will not copy.
-        vars(getattr(model.policy, "action_dist", model.policy)).pop("distribution", None)
-        opponent = self._opponent if isinstance(self._opponent, str) else None
-        return vars(self) | {"model": model, "_opponent": opponent}
+        with self._held_still():
+            state = vars(self) | {"_model": packing.detached(self._model), "_opponent": self._named_opponent}
+            # The weights are copied now, since another thread may train them once the lock is released.
+            state["_model"] = packing.detached(copy.deepcopy(state["_model"]))
+            return state
 
     def __repr__(self) -> str:
-        return f"<SB3Agent for {self.game}: {type(self.model).__name__}, after {self.timesteps:,} timesteps>"
+        return f"<SB3Agent for {self.game}: {type(self._model).__name__}, after {self.timesteps:,} timesteps>"
+
+
+def _plan(timesteps: int | None, keywords: dict[str, Any]) -> loop.Plan:
+    """Take the arguments of `Learner.learn` out of `keywords`, and check them."""
+    nodes, seconds, target = (keywords.pop(name, None) for name in ("nodes", "seconds", "target"))
+    if timesteps is None and nodes is None and seconds is None and target is None:
+        raise InputError("Say how long to learn: give timesteps, nodes, seconds or a target exploitability.")
+    return loop.Plan(
+        timesteps=math.inf if timesteps is None else check_int("timesteps", timesteps, 0),
+        nodes=math.inf if nodes is None else check_real("nodes", nodes, 0),
+        seconds=math.inf if seconds is None else check_real("seconds", seconds, 0),
+        target=None if target is None else check_real("target", target, 0, above=True),
+        callbacks=loop.checked_callbacks(keywords.pop("callback", None)),
+        every=check_int("every", keywords.pop("every", 1), 1),
+        progress=keywords.pop("progress", False),
+        record=keywords.pop("record", False),
+        checkpoint=keywords.pop("checkpoint", None),
+        checkpoint_seconds=check_real("checkpoint_seconds", keywords.pop("checkpoint_seconds", 60.0), 0),
+    )
 
 
 def _scores(policy: Any, given: Any) -> Any:
@@ -171,7 +295,7 @@ def _scores(policy: Any, given: Any) -> Any:
     if hasattr(policy, "action_dist") and packing.is_stock(policy) and not isinstance(given, dict):
         # Self-play asks often and about few rows, where the library's checks cost more than the layers do.
         head = policy.action_net
-        values = torch.tensor(given, dtype=torch.float32, device=head.weight.device)
+        values = torch.tensor(given, dtype=head.weight.dtype, device=head.weight.device)
         for layer in policy.mlp_extractor.policy_net:
             values = layer.forward(values)
         return head.forward(values)

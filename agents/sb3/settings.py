@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
 from agents.neural.network import check_device
 from regret_envs.errors import InputError, RegretError, check_choice, check_int, check_keywords, check_real
@@ -25,6 +26,24 @@ ALGORITHMS: dict[str, Any] = {"maskable_ppo": MaskablePPO, "ppo": PPO, "a2c": A2
 #: The only activations that a file, or a word on the command line, can name.
 ACTIVATIONS = {
     name: getattr(torch.nn, name) for name in ("Tanh", "ReLU", "LeakyReLU", "ELU", "GELU", "SiLU", "Sigmoid")
+}
+
+#: The only optimisers that a file can name.
+OPTIMIZERS: dict[str, Any] = {"RMSpropTFLike": RMSpropTFLike} | {
+    name: getattr(torch.optim, name)
+    for name in (
+        "Adam",
+        "AdamW",
+        "RMSprop",
+        "SGD",
+        "Adagrad",
+        "Adadelta",
+        "Adamax",
+        "NAdam",
+        "RAdam",
+        "ASGD",
+        "Rprop",
+    )
 }
 
 MAX_WIDTH, MAX_LAYERS = 8192, 32
@@ -54,6 +73,7 @@ _IN_SELF_PLAY = {"learning_rate": (1e-3, 0.0)}
 #: Self-play's bonus for uniform play, whose entropy grows with the number of actions.
 _UNIFORM_BONUS = 0.14
 
+SCHEDULES = ("learning_rate", "ent_coef", "clip_range", "clip_range_vf")
 _OURS = ("n_envs", "net_arch", "activation_fn", "reward_scale")
 _COUNTS = ("n_envs", "n_steps", "batch_size", "n_epochs", "buffer_size", "target_update_interval")
 _SHARES = (
@@ -68,7 +88,7 @@ _AMOUNTS = ("vf_coef", "max_grad_norm", "learning_starts", "reward_scale")
 
 
 @dataclass(frozen=True)
-class Line:
+class LinearSchedule:
     """A value that moves evenly from `start` to `end`, as a schedule of Stable-Baselines3."""
 
     start: float
@@ -80,6 +100,7 @@ class Line:
 
 
 def defaults(algo: str, self_play: bool, actions: int) -> dict[str, Any]:
+    """The hyper-parameters that suit an algorithm in self-play, or against a fixed opponent."""
     entropy = {"ent_coef": _UNIFORM_BONUS / math.log(max(actions, 2))}
     pace = _IN_SELF_PLAY | entropy if self_play else _AGAINST_FIXED
     every = {"gamma": 1.0, "device": "cpu", **_DEFAULTS[algo], **pace}
@@ -87,12 +108,13 @@ def defaults(algo: str, self_play: bool, actions: int) -> dict[str, Any]:
 
 
 def option_names(algo: str) -> list[str]:
+    """The options that an algorithm takes: ours, and the library's."""
     names = inspect.signature(ALGORITHMS[algo]).parameters
     return [*_OURS, *(name for name in names if name not in ("env", "seed", "_init_setup_model"))]
 
 
 def checked(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options, with each pair (start, end) as a `Line`."""
+    """The options, with each pair (start, end) as a `LinearSchedule`."""
     check_keywords(algo, options, option_names(algo))
     values = dict(options)
     for name, value in options.items():
@@ -100,9 +122,9 @@ def checked(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:
             values[name] = check_int(name, value, 1, 10**8)
         elif name in _SHARES or name in _AMOUNTS:
             values[name] = check_real(name, value, 0, 1 if name in _SHARES else np.inf)
-        elif name in ("learning_rate", "ent_coef", "clip_range") and not callable(value):
+        elif name in SCHEDULES and not (callable(value) or (value is None and name == "clip_range_vf")):
             ends = value if isinstance(value, list | tuple) and len(value) == 2 else (value, value)
-            values[name] = Line(
+            values[name] = LinearSchedule(
                 *(check_real(f"{name}, or each of its (start, end),", end, 0) for end in ends)
             )
         elif name == "activation_fn" and not isinstance(value, type):
@@ -165,10 +187,15 @@ def private_globals(seed: int) -> Iterator[None]:
     with _in_use, torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
         python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
         threads, validating = torch.get_num_threads(), distributions._validate_args
+        dtype = torch.get_default_dtype()
         try:
             random.seed(seed)
             np.random.seed(seed)  # noqa: NPY002
-            torch.manual_seed(seed)
+            # `torch.manual_seed` would replace a seed that the user has queued for CUDA's start.
+            torch.default_generator.manual_seed(seed)
+            if torch.cuda.is_initialized():
+                torch.cuda.manual_seed_all(seed)
+            torch.set_default_dtype(torch.float32)  # the library casts every observation to it
             torch.set_num_threads(1)
             # Its check that probabilities sum to 1 fails by rounding once there are many actions.
             distributions.set_default_validate_args(False)
@@ -177,6 +204,7 @@ def private_globals(seed: int) -> Iterator[None]:
             random.setstate(python)
             np.random.set_state(numpy)  # noqa: NPY002
             torch.set_num_threads(threads)
+            torch.set_default_dtype(dtype)
             distributions.set_default_validate_args(validating)
 
 

@@ -199,6 +199,9 @@ class OpenSpielGame(PythonGame):
     @_translated
     def tensor(self, state: Any, seat: int) -> Array:
         faint = text_hashes([self.information_state(state, seat)]).view("<u2")[0] * _FAINT
+        if self.name == "efg_game" and not state.is_player_node():
+            # OpenSpiel has a tensor for such a game only where a player moves.
+            return np.concatenate((np.zeros(self.observation_size - self.num_players - len(faint)), faint))
         return np.concatenate((getattr(state, str(self._tensor))(seat), faint))
 
     @_translated

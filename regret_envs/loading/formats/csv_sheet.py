@@ -64,7 +64,7 @@ class Sheet:
         if _block_starts(body) != [half] or sides[:half] != sides[half:] or payoffs.shape[2] > 1:
             raise self._error(
                 body[0],
-                "layout='players' needs two blocks of single numbers, with the same rows and a blank row between.",
+                "layout='players' needs two like blocks of single numbers, with a blank row between.",
             )
         return np.concatenate((payoffs[:half], payoffs[half:]), axis=2), [sides[:half], columns]
 
@@ -88,8 +88,8 @@ class Sheet:
         if np.count_nonzero(heights > 1) > 1 and all(map(is_payoff, sides)):
             raise self._error(
                 body[starts[0]],
-                "a second block of numbers starts here. Pass layout='players' if it holds the second player's "
-                "payoffs, or layout='table' if the blocks are one table.",
+                "a second block of numbers starts here. Pass layout='players' if it holds the second "
+                "player's payoffs, or layout='table' if the blocks are one table.",
             )
 
     def _width(self, header: Row | None, body: list[Row]) -> int:
