@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint docs bench clean
 
-demo: .venv/.base .venv/.kernels
+demo: .venv/.base
 	$(BIN)/regret demo
 
-test: lint .venv/.kernels
+test: lint docs
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.dev
@@ -15,8 +15,12 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_private.py
 
-bench: .venv/.base .venv/.kernels
+docs: .venv/.docs
+	$(BIN)/mkdocs build --strict
+
+bench: .venv/.base
 	-$(INSTALL) '.[bench]'
 	$(BIN)/python -m benchmarks
 
@@ -33,9 +37,8 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
-	touch $@ .venv/.base
+	touch $@ .venv/.base .venv/.docs
 
-# numba's cache does not notice an edit to a kernel that is called from another file.
-.venv/.kernels: $(shell grep -rlE '^@(allocating_kernel|kernel|inline)|intrinsic' --include='*.py' regret_envs agents evaluation) | $(BIN)/pip
-	find regret_envs agents evaluation -name '*.nb[ci]' -delete
-	touch $@
+.venv/.docs: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[docs]'
+	touch $@ .venv/.base

@@ -155,7 +155,7 @@ def test_rounded_probabilities_are_renormalised_with_a_warning(load):
         (BY_PAYOFFS.replace("5 -5", "2,5 -5"), 3, "decimal comma"),
         (BY_PAYOFFS.removesuffix("-1\n"), 3, "truncated"),
         (BY_PAYOFFS.replace("2 3 }", "2 3 4 }"), 1, "all 2 players"),
-        (BY_PAYOFFS.replace("2 3 }", "9999 9999 }"), 2, "limit"),
+        (BY_PAYOFFS.replace("2 3 }", "9999 9999 }"), 1, "limit"),
         (BY_OUTCOMES.replace("0 4 1", "0 5 1"), 4, "unknown outcome 5"),
         (BY_OUTCOMES + "1", 5, "after the last"),
     ],

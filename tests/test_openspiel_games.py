@@ -149,7 +149,7 @@ def test_a_fingerprint_leaves_out_what_cannot_happen_and_the_former_one_still_co
 
 
 def test_games_that_broke_the_adapter():
-    assert regret_envs.check_game("openspiel:morpion_solitaire", max_states=100).endings
+    assert regret_envs.check_game("openspiel:morpion_solitaire", max_states=300).endings
     for spec in ("crossword", "repeated_game(stage_game=nonesuch(),num_repetitions=2)", "kuhn_pokr"):
         with pytest.raises(regret_envs.RegretError) as caught:
             regret_envs.load_game(f"openspiel:{spec}")

@@ -83,7 +83,12 @@ class Episode:
             if (departures := departures + 1) > _MOST_DEPARTURES * game.num_players:
                 return  # this environment does not remove its agents
             self._final[seat] = copy.deepcopy(environment.observe(agent))
-            environment.step(None)
+            try:
+                environment.step(None)
+            except LookupError:
+                # Some environments look for the next agent even when the last has left.
+                if environment.agents:
+                    raise
         else:
             return
         seen, count = self.view(seat), int(game._seats[seat].actions.n)

@@ -65,10 +65,12 @@ def _translated(method: F) -> F:
     return cast(F, call)
 
 
-def child_of(state: Any, action: int) -> Any:
-    """The state after an action. OpenSpiel's own `child` crashes the process in morpion_solitaire."""
-    after = state.clone()
-    after.apply_action(action)
+def _replayed(state: Any, action: int) -> Any:
+    """The state after an action, for a game whose copied states crash the process when they move."""
+    after = state.get_game().new_initial_state()
+    for move in (*state.history(), action):
+        after.legal_actions()  # it prepares the moves that `apply_action` looks up
+        after.apply_action(move)
     return after
 
 
@@ -133,6 +135,7 @@ class OpenSpielGame(PythonGame):
         if game.num_distinct_actions() > MAX_ACTIONS:
             raise TooLargeError(f"{self} has more than {MAX_ACTIONS:,} actions, which is the limit.")
         self._follows_from_options = _follows_from_options(game)
+        self._replays = "morpion_solitaire" in str(game)
         self._is_table = isinstance(game, spiel.NormalFormGame)
         at_once = kind.dynamics == kind.Dynamics.SIMULTANEOUS
         #: The game as OpenSpiel's solvers take it.
@@ -185,7 +188,7 @@ class OpenSpielGame(PythonGame):
 
     @_translated
     def next_state(self, state: Any, action: int) -> Any:
-        return child_of(state, action)
+        return _replayed(state, action) if self._replays else state.child(action)
 
     def payoffs(self, state: Any) -> list[float]:
         return list(state.returns())
@@ -229,7 +232,7 @@ class OpenSpielGame(PythonGame):
 
     @_translated
     def _step(self, state: Any, action: int) -> tuple[Any, list[float] | None]:
-        after = child_of(state, action)
+        after = _replayed(state, action) if self._replays else state.child(action)
         if self._pays_on_the_way:
             return after, [new - old for new, old in zip(after.returns(), state.returns(), strict=True)]
         return after, after.returns() if after.is_terminal() else None
@@ -268,7 +271,7 @@ class OpenSpielGame(PythonGame):
                     raise UnsupportedGameError(
                         f"{self} has a state with no legal action that is not its end."
                     )
-                states.append(child_of(states[-1], actions[int(rng.random() * len(actions))]))
+                states.append(self.next_state(states[-1], actions[int(rng.random() * len(actions))]))
             games.append(states)
         return games
 

@@ -18,7 +18,7 @@ from regret_envs.games.kuhn import Kuhn
 from regret_envs.games.liars_dice import LiarsDice
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.games.poker import Leduc
-from regret_envs.loading.adapters.openspiel import OpenSpielGame, child_of, pyspiel
+from regret_envs.loading.adapters.openspiel import OpenSpielGame, pyspiel
 from regret_envs.util.jit import Array
 
 
@@ -89,6 +89,6 @@ def _moves_of(twin: Twin, state: Any, run: tuple[int, ...] = ()) -> Iterator[tup
     for action in state.legal_actions():
         own = twin.outcome((*run, action)) if state.is_chance_node() else action
         if own is None:
-            yield from _moves_of(twin, child_of(state, action), (*run, action))
-        elif not (child := child_of(state, action)).is_terminal():
+            yield from _moves_of(twin, state.child(action), (*run, action))
+        elif not (child := state.child(action)).is_terminal():
             yield own, child

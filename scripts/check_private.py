@@ -1,0 +1,69 @@
+"""Fails if a private name of the three packages is used from outside the folder that defines it.
+
+It looks at imports, at attributes, and at strings such as those given to `getattr`. A subclass may use what
+it inherits, through `self`, `cls` or `super()`. Ruff's SLF001 knows nothing of folders.
+"""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+PACKAGES = ("regret_envs", "agents", "evaluation")
+
+
+def is_private(name: object) -> bool:
+    return (
+        isinstance(name, str)
+        and name.isidentifier()
+        and name[0] == "_"
+        and name.strip("_") != ""
+        and name[-2:] != "__"
+    )
+
+
+def is_own(node: ast.Attribute) -> bool:
+    return ast.unparse(node.value) in ("self", "cls", "super()")
+
+
+def definitions(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and is_own(node):
+            yield node.attr
+
+
+def faults(root: Path) -> Iterator[str]:
+    paths = [
+        path.relative_to(root) for package in PACKAGES for path in sorted((root / package).rglob("*.py"))
+    ]
+    trees = {path: ast.parse((root / path).read_text(encoding="utf-8")) for path in paths}
+    homes: dict[object, set[Path]] = defaultdict(set)
+    for path, tree in trees.items():
+        for name in filter(is_private, definitions(tree)):
+            homes[name].add(path.parent)
+    for path, tree in trees.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and (node.module or "").split(".")[0] in PACKAGES:
+                source = Path(*str(node.module).split("."))
+                folder = source if (root / source).is_dir() else source.parent
+                used = {alias.name: {folder} for alias in node.names if is_private(alias.name)}
+            elif isinstance(node, ast.Attribute) and not is_own(node):
+                used = {node.attr: homes[node.attr]}
+            elif isinstance(node, ast.Constant) and is_private(node.value):
+                used = {str(node.value): homes[node.value]}
+            else:
+                continue
+            for name, folders in used.items():
+                if folders and path.parent not in folders:
+                    yield f"{path}:{node.lineno}: {name} is private to {', '.join(sorted(map(str, folders)))}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults(Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parents[1]))) or None)
