@@ -47,9 +47,17 @@ def sizes() -> list[str]:
     return lines
 
 
+def layouts() -> list[str]:
+    lines = ["| game | parts of the tensor |", "|---|---|"]
+    for name in BUILT_IN:
+        parts = load_game(name).observation_layout.items()
+        lines.append(f"| `{name}` | {', '.join(f'`{part}` {at.start}:{at.stop}' for part, at in parts)} |")
+    return lines
+
+
 if __name__ == "__main__":
     old = new = PAGE.read_text(encoding="utf-8")
-    for table in (options, sizes):
+    for table in (options, sizes, layouts):
         mark = f"<!-- {table.__name__}: written by game_tables.py -->\n"
         new = re.sub(rf"{re.escape(mark)}(\|.*\n)*", mark + "\n".join(table()) + "\n", new)
     if "--check" not in sys.argv:

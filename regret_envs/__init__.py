@@ -11,7 +11,7 @@ from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.tables import matrix_game
 from regret_envs.loading.adapters.python import PythonGame
-from regret_envs.loading.formats.export import export_game
+from regret_envs.loading.export import export_game
 from regret_envs.loading.registry import register
 from regret_envs.loading.spec import load_game
 from regret_envs.state import State

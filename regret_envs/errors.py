@@ -72,6 +72,7 @@ def suggest(word: object, known: Iterable[str]) -> str:
 
 
 def check_choice(name: str, value: Any, choices: Iterable[str]) -> str:
+    """One of some words, or an error that suggests the nearest."""
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"Unknown {name} {value!r}. {suggest(value, choices)}")
@@ -79,6 +80,7 @@ def check_choice(name: str, value: Any, choices: Iterable[str]) -> str:
 
 
 def check_bool(name: str, value: Any) -> bool:
+    """True or False, and nothing that merely converts to one."""
     if not isinstance(value, bool | np.bool_):
         raise InputTypeError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
@@ -123,6 +125,7 @@ def check_real(
 
 
 def check_keywords(owner: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse an option that `owner` does not have."""
     known = list(known)
     for name in given:
         if name not in known:

@@ -22,8 +22,7 @@ MAX_ACTIONS = 1_000_000
 #: Attributes that have no bearing on a game's rules.
 _INCIDENTAL = (
     "_origin",
-    "_cache",
-    "_tree",
+    "_derived",
     "_identity",
     "_bounds_checked",
     "spec",
@@ -33,16 +32,29 @@ _INCIDENTAL = (
 
 
 class Game(ABC):
-    """A game, as functions of a batch of states.
+    """A game, as functions of a batch of states. `load_game` gives one.
 
     A batch is a numpy array whose first axis runs over states: rows of int32, or immutable objects.
-    Consumers may only index it and pass it back. The batch methods check nothing; `State` and the
-    environments are the checked ways in. A game never changes once it is made.
+    Callers may only index it and pass it back. The batch methods check nothing; `State` and the
+    environments are the checked ways in. To write a game, subclass `PythonGame` or `KernelGame`.
+
+    A game must never change once it is made. Two games are `==` if one is a copy of the other, or if their
+    rules are provably the same.
+
+    Example:
+        >>> import regret_envs
+        >>> game = regret_envs.load_game("kuhn")
+        >>> game.num_players, game.action_names, game.observation_layout["card"]
+        (2, ('pass', 'bet'), slice(2, 5, None))
     """
 
+    #: A short name, such as "leduc".
     name: str
+    #: The number of seats.
     num_players: int
+    #: A name for each action. An action is its position here.
     action_names: tuple[str, ...]
+    #: The length of the observation tensor.
     observation_size: int
     #: The least and the most that one seat can get in a whole episode.
     payoff_range: tuple[float, float]
@@ -52,11 +64,13 @@ class Game(ABC):
 
     #: Text that `load_game` takes back, if there is any.
     spec: str | None = None
+    #: Chance outcomes are numbered from 0 up to this.
     num_chance_outcomes: int = 0
+    #: The least and the greatest number in an observation tensor.
     observation_range: tuple[float, float] = (0.0, 1.0)
     #: What the seats' returns add up to in every episode, or None if it varies.
     payoff_sum: float | None = None
-    #: None where it is not known.
+    #: Whether every seat remembers all that it has seen and done. None where that is not known.
     perfect_recall: bool | None = True
     #: Whether play goes in rounds in which every seat moves, in seat order, unseen by the others.
     simultaneous: bool = False
@@ -69,71 +83,159 @@ class Game(ABC):
     num_hands: int = 0
     #: The largest tree that exact tools compile unless they are given `max_nodes`.
     max_nodes: int = 100_000_000
+    #: The `render_mode` values that its environments take.
     render_modes: tuple[str, ...] = ("ansi", "human")
 
-    _tree: Any = None
     #: A random token that copies and pickles keep, by which they are known to be the same game.
     _origin: str
-    _cache: dict[str, Any]
+    _derived: dict[str, Any]
     _alive: ClassVar[weakref.WeakValueDictionary[int, Game]] = weakref.WeakValueDictionary()
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         game = super().__new__(cls)
-        game._origin, game._cache = secrets.token_hex(16), {}
+        game._origin, game._derived = secrets.token_hex(16), {}
         Game._alive[id(game)] = game
         return game
 
     @abstractmethod
     def initial_batch(self, size: int) -> Array:
-        """`size` copies of the state before anything has happened."""
+        """Start some episodes.
+
+        Args:
+            size: How many.
+
+        Returns:
+            A new batch of that many states, in which nothing has happened yet.
+        """
 
     @abstractmethod
     def player(self, states: Array) -> Array:
-        """A new int32[n]: the seat to move, `CHANCE` or `TERMINAL`."""
+        """Who moves in each state.
+
+        Args:
+            states: A batch of states.
+
+        Returns:
+            A new int32 array with a seat, `CHANCE` or `TERMINAL` for each state.
+        """
 
     @abstractmethod
     def legal_mask(self, states: Array) -> Array:
-        """int8[n, num_actions] for the seat to move; all zero where no seat is."""
+        """The legal actions of the seat to move.
+
+        Args:
+            states: A batch of states.
+
+        Returns:
+            An int8 array of shape (n, num_actions), with 1 for a legal action. A row is all zero where no
+            seat moves.
+        """
 
     @abstractmethod
     def chance_probs(self, states: Array) -> Array:
-        """float64[n, num_chance_outcomes], for states at which chance moves."""
+        """The probabilities of chance's outcomes.
+
+        Args:
+            states: A batch of states in which chance is to move.
+
+        Returns:
+            A float64 array of shape (n, num_chance_outcomes).
+        """
 
     @abstractmethod
     def apply(self, states: Array, actions: Array) -> Array:
-        """Advance each state in place by its int32 action. Returns the rewards, float64[n, num_players]."""
+        """Advance each state in place by one move.
+
+        Args:
+            states: A batch of states that are not terminal.
+            actions: An int32 legal action or chance outcome for each.
+
+        Returns:
+            The rewards of these moves, as a float64 array of shape (n, num_players).
+        """
 
     @abstractmethod
     def observe(self, states: Array, seats: Array) -> Array:
-        """float32[n, observation_size]: each int32 seat, all that it has seen and done, and no more."""
+        """What some seats know: which seat each is, all that it has seen and done, and no more.
+
+        Args:
+            states: A batch of states.
+            seats: An int32 seat for each state. It need not be the seat to move.
+
+        Returns:
+            A float32 array of shape (n, observation_size), laid out as `observation_layout` says.
+        """
 
     @abstractmethod
     def information_state(self, state: Any, seat: int) -> str:
-        """What `observe` holds for one element of a batch, as text for people."""
+        """What `observe` holds, as text for people.
+
+        Args:
+            state: One element of a batch.
+            seat: Any seat.
+
+        Returns:
+            Text that is equal for two states exactly if the seat cannot tell them apart.
+        """
 
     def action_name(self, state: Any, action: int) -> str:
-        """What an action is called where a seat is to move in one element of a batch."""
+        """What an action is called in one state, such as "check" where `action_names` has "call".
+
+        Args:
+            state: One element of a batch, in which a seat is to move.
+            action: A legal action.
+
+        Returns:
+            The name, which `State.child` takes too.
+        """
         return self.action_names[action]
 
     def chance_outcome_name(self, state: Any, outcome: int) -> str:
-        """What an outcome is called where chance is to move in one element of a batch."""
+        """What a chance outcome is called, such as the card that it deals.
+
+        Args:
+            state: One element of a batch, in which chance is to move.
+            outcome: A possible outcome.
+
+        Returns:
+            The name, which `State.child` takes too.
+        """
         return f"outcome {outcome}"
 
     def render(self, state: Any) -> str:
-        """One element of a batch as an onlooker sees it, private information included."""
+        """A state as an onlooker sees it, private information included.
+
+        Args:
+            state: One element of a batch.
+
+        Returns:
+            Text of one or more lines.
+        """
         seats = range(self.num_players)
         return "\n".join(f"player_{seat}: {self.information_state(state, seat)}" for seat in seats)
 
     def draw(self, state: Any) -> Array:
-        """One element of a batch as uint8[height, width, 3], if `render_modes` has "rgb_array"."""
+        """A picture of a state, if `render_modes` has "rgb_array".
+
+        Args:
+            state: One element of a batch.
+
+        Returns:
+            A uint8 array of shape (height, width, 3).
+
+        Raises:
+            RegretError: If the game has no pictures.
+        """
         raise UnsupportedGameError(f"{self} has no picture. Render it as 'ansi'.")
 
     @property
     def num_actions(self) -> int:
+        """The number of actions, which is the length of a mask."""
         return len(self.action_names)
 
     @property
     def zero_sum(self) -> bool:
+        """Whether the seats' returns add up to 0 in every episode."""
         return self.payoff_sum == 0
 
     @cached_property
@@ -152,7 +254,14 @@ class Game(ABC):
         return 0
 
     def initial_state(self) -> State:
-        """The state before anything has happened."""
+        """Start an episode, to step through by hand.
+
+        Returns:
+            The state before anything has happened.
+
+        Raises:
+            RegretError: If the game is someone else's environment, whose states cannot be copied.
+        """
         require_branching(self, "A State")
         return State(self, self.initial_batch(1))
 
@@ -214,7 +323,7 @@ class Game(ABC):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_cache", "_tree")}
+        return {name: value for name, value in vars(self).items() if name != "_derived"}
 
 
 def provable_identity(game: Game) -> str | None:
@@ -266,7 +375,7 @@ def shortest_episode(game: Game) -> int:
 
 def cache_of(game: Game) -> dict[str, Any]:
     """A place for what is computed from a game, such as its tree. Copies and pickles start with it empty."""
-    return game._cache
+    return game._derived
 
 
 def layout_of(sizes: Mapping[str, int]) -> dict[str, slice]:
@@ -299,6 +408,7 @@ def caveats(game: Game) -> list[str]:
 
 
 def require_branching(game: Game, job: str) -> None:
+    """Refuse, in the name of a job, a game whose states cannot be copied."""
     if not game.branchable:
         raise UnsupportedGameError(
             f"{job} needs to try several moves from one state, and {game} offers only reset and step. "

@@ -21,7 +21,18 @@ _SHOWN_ACTIONS = 40
 
 
 class State:
-    """An immutable view of a batch of one. `Game.initial_state` makes the first."""
+    """One state of a game, which never changes. `Game.initial_state` makes the first.
+
+    States can be compared and hashed, and an agent takes one wherever it takes an observation.
+
+    Example:
+        >>> import regret_envs
+        >>> state = regret_envs.load_game("kuhn").initial_state().child("K").child("J").child("bet")
+        >>> state.player, state.information_state()
+        (1, 'J, after bet')
+        >>> state.child("call").returns().tolist()
+        [2.0, -2.0]
+    """
 
     __slots__ = ("_batch", "_game", "_player", "_returns")
 
@@ -33,6 +44,7 @@ class State:
 
     @property
     def game(self) -> Game:
+        """The `Game` that this is a state of."""
         return self._game
 
     @property
@@ -41,40 +53,94 @@ class State:
         return self._player
 
     def legal_actions(self) -> list[int]:
-        """The seat's legal actions; at a chance node, the possible outcomes."""
+        """The moves that can be made here.
+
+        Returns:
+            The legal actions of the seat to move, or the possible outcomes if chance moves. Empty at the
+            end.
+        """
         if self._player == CHANCE:
             return [outcome for outcome, _ in self.chance_outcomes()]
         actions: list[int] = self._game.legal_mask(self._batch)[0].nonzero()[0].tolist()
         return actions
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        """Each possible outcome with its probability; empty unless chance is to move."""
+        """What chance may do here.
+
+        Returns:
+            An (outcome, probability) pair for each possible outcome. Empty unless chance is to move.
+        """
         if self._player != CHANCE:
             return []
         probs = self._game.chance_probs(self._batch)[0]
         return [(outcome, float(probs[outcome])) for outcome in probs.nonzero()[0].tolist()]
 
     def child(self, action: int | str) -> State:
-        """The state after an action or a chance outcome."""
+        """Make a move.
+
+        Args:
+            action: A legal action or a possible chance outcome, by its number or its name, such as "call".
+
+        Returns:
+            The next state.
+
+        Raises:
+            RegretError: If the game is over or the move is illegal. The message lists the legal ones.
+        """
         index = self._checked(action)
         batch = self._batch.copy()
         rewards = self._game.apply(batch, np.array([index], np.int32))[0]
         return State(self._game, batch, self._returns + rewards)
 
     def returns(self) -> Array:
-        """The sum of each seat's rewards so far."""
+        """What the seats have been paid.
+
+        Returns:
+            A new array with the sum of each seat's rewards so far.
+        """
         return self._returns.copy()
 
     def observation(self, seat: int | None = None) -> dict[str, Array]:
-        """What a seat knows, as an agent takes it. By default, for the seat to move."""
+        """What a seat knows, as an agent takes it.
+
+        Args:
+            seat: Any seat. By default, the seat to move.
+
+        Returns:
+            A dict with the tensor, "observation", and the "action_mask", which is zero unless the seat is
+            to move.
+
+        Raises:
+            RegretError: If no seat is given and none is to move.
+        """
         return observation_of(self._game, self._batch, self._seat(seat), self._player)
 
     def information_state(self, seat: int | None = None) -> str:
-        """What a seat knows, as text. By default, for the seat to move."""
+        """What a seat knows, as text.
+
+        Args:
+            seat: Any seat. By default, the seat to move.
+
+        Returns:
+            Text that is equal for two states exactly if the seat cannot tell them apart.
+
+        Raises:
+            RegretError: If no seat is given and none is to move.
+        """
         return str(self._game.information_state(self._batch[0], self._seat(seat)))
 
     def action_name(self, action: int) -> str:
-        """What a legal action is called here."""
+        """What a move is called here.
+
+        Args:
+            action: A legal action or a possible chance outcome.
+
+        Returns:
+            The name, which `child` takes too.
+
+        Raises:
+            RegretError: If the move is illegal.
+        """
         return _name(self._game, self._batch, self._player, self._checked(action))
 
     def _checked(self, action: Any) -> int:

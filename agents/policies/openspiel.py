@@ -21,9 +21,18 @@ _SAME = 1e-9
 def to_openspiel(
     game: GameLike, players: Policy | Sequence[Policy], *, max_nodes: int | None = None
 ) -> tuple[Any, Any]:
-    """OpenSpiel's form of the game, and a `pyspiel.TabularPolicy` that plays as the agents do.
+    """Carry a policy to OpenSpiel, so that `pyspiel.exploitability(*to_openspiel(game, agent))` scores it.
 
-    So `pyspiel.exploitability(*to_openspiel(game, agent))` is OpenSpiel's verdict on an agent.
+    Args:
+        game: The game, or anything that `load_game` takes.
+        players: One fixed agent for every seat, or a list with one for each.
+        max_nodes: The largest tree to walk. By default, the game's own limit.
+
+    Returns:
+        OpenSpiel's form of the game, and a `pyspiel.TabularPolicy` that plays as the agents do.
+
+    Raises:
+        RegretError: If OpenSpiel is not installed or lacks this game, or the tree is too large.
     """
     game = load_game(game)
     seated, twin = seat_players(game, players, fixed_for="to_openspiel"), twin_of(game)
@@ -43,7 +52,20 @@ def to_openspiel(
 
 
 def from_openspiel(game: GameLike, policy: Any, *, max_nodes: int | None = None) -> TabularAgent:
-    """An OpenSpiel policy, written in Python or C++, as a table for one of our games."""
+    """Carry an OpenSpiel policy to one of our games.
+
+    Args:
+        game: The game, or anything that `load_game` takes.
+        policy: Any OpenSpiel policy for the same game, written in Python or C++.
+        max_nodes: The largest tree to walk. By default, the game's own limit.
+
+    Returns:
+        A table that plays as the policy does.
+
+    Raises:
+        RegretError: If OpenSpiel lacks this game, or the policy is for another or plays one of our
+            information sets in two ways.
+    """
     game = load_game(game)
     if not callable(getattr(policy, "action_probabilities", None)):
         raise InputTypeError(

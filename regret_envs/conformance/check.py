@@ -43,9 +43,25 @@ class Checked:
 
 
 def check_game(game: GameLike, *, max_states: int = 20_000, seed: int = 0) -> Checked:
-    """Check a game's rules, in every state if it has at most `max_states`, and otherwise in a sample.
+    """Check that a game keeps the rules on which solvers and environments rely.
 
-    A broken rule raises a `RegretError` that names it. The error's `history` has the actions that lead there.
+    Args:
+        game: The game, or anything that `load_game` takes.
+        max_states: A game with at most this many states is checked in all of them, and a larger one in a
+            sample of that size.
+        seed: Fixes the sample.
+
+    Returns:
+        How much was checked, which prints as a sentence. It has `states`, `complete` and `endings`.
+
+    Raises:
+        RegretError: If a rule is broken. The message names it, and `history` has the actions that lead
+            there.
+
+    Example:
+        >>> import regret_envs
+        >>> print(regret_envs.check_game("kuhn"))
+        kuhn keeps the rules in all of its 58 states.
     """
     game = load_game(game)
     max_states = check_int("max_states", max_states, 100)

@@ -33,6 +33,8 @@ def traced(game: Game, nodes: list[Node], method: Callable[..., Any], *columns: 
 
 
 class Level(NamedTuple):
+    """The states of one depth, with what the checks need to know of them."""
+
     nodes: list[Node]
     states: Array
     players: Array

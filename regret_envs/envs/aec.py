@@ -23,16 +23,33 @@ from regret_envs.util.jit import Array
 
 
 def env(game: GameLike, *, render_mode: str | None = None, flat: bool = False, **options: Any) -> GameEnv:
-    """A game as an AEC environment, whose agents are `player_0`, `player_1`, ...
+    """A game as a PettingZoo AEC environment, whose agents are `player_0`, `player_1`, ...
 
-    With `flat`, an observation is one vector, the tensor followed by the mask, and the mask is in `info`
-    too. Other keywords are the game's options.
+    Args:
+        game: The game, or anything that `load_game` takes.
+        render_mode: "ansi", "human" or, if the game has pictures, "rgb_array".
+        flat: Make an observation one vector, the tensor followed by the mask. The mask is then in `info`
+            too.
+        **options: The game's options, such as `ranks=13`.
+
+    Returns:
+        The environment. Chance moves inside its `reset` and `step`. It also has `game` and `game_state`.
+
+    Raises:
+        RegretError: If the game cannot be loaded, or an argument does not fit it.
+
+    Example:
+        >>> import regret_envs
+        >>> env = regret_envs.env("leduc")
+        >>> env.reset(seed=0)
+        >>> env.agent_selection, env.observe("player_0")["action_mask"].tolist()
+        ('player_0', [0, 1, 1])
     """
     return GameEnv(load_game(game, **options), render_mode, flat)
 
 
 class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
-    """A batch of one. Chance moves happen inside `reset` and `step`."""
+    """One episode at a time, held as a batch of one state. Chance moves inside `reset` and `step`."""
 
     def __init__(self, game: Game, render_mode: str | None, flat: bool) -> None:
         super().__init__()
@@ -88,8 +105,8 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         self.truncations = self.terminations.copy()
         self._skip_agent_selection = None
         # What chance pays before the first move is held back, since rewards must start at zero.
-        self._owed: list[float] | None = None
-        self._settle(self._batch)
+        self._unpaid: list[float] | None = None
+        self._advance(self._batch)
         if self._player == TERMINAL:
             self._pay()
         if self.render_mode == "human":
@@ -107,7 +124,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         self._action[0] = check_action(self._own_game, batch, action, self._mask)
         self._move(batch, self._action)
         self._cumulative_rewards[self.agent_selection] = 0.0
-        self._settle(batch)
+        self._advance(batch)
         self._pay()
         if self.render_mode == "human":
             self.render()
@@ -149,9 +166,9 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         """Most moves pay nothing, and on so few numbers lists are faster than arrays."""
         if any(paid := self._own_game.apply(batch, action).tolist()[0]):
             self._returns = list(map(add, self._returns, paid))
-            self._owed = paid if self._owed is None else list(map(add, self._owed, paid))
+            self._unpaid = paid if self._unpaid is None else list(map(add, self._unpaid, paid))
 
-    def _settle(self, batch: Array) -> None:
+    def _advance(self, batch: Array) -> None:
         """Make the chance moves that are due, and hand the turn on."""
         game = self._own_game
         while (player := game.player(batch).item()) == CHANCE:
@@ -165,10 +182,10 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         self.infos = {a: {"action_mask": self._mask_of(a)} if self._flat else {} for a in self.agents}
 
     def _pay(self) -> None:
-        if self._owed is None:
+        if self._unpaid is None:
             self.rewards = dict.fromkeys(self.agents, 0.0)
         else:
-            self.rewards, self._owed = dict(zip(self.agents, self._owed, strict=True)), None
+            self.rewards, self._unpaid = dict(zip(self.agents, self._unpaid, strict=True)), None
             self._accumulate_rewards()
 
     def _mask_of(self, agent: str) -> Array:

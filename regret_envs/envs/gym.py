@@ -39,12 +39,31 @@ def gym_env(
     render_mode: str | None = None,
     **options: Any,
 ) -> GymEnv:
-    """A game for one learner, whose observation is the tensor followed by the mask.
+    """A game as a Gymnasium environment for one learner. The other seats are part of the environment.
 
-    `opponent` plays every other seat: an agent, or a pool (a list, or a dict of weights) from which one is
-    drawn for each episode. By default it plays at random, and the learner's `seat` is drawn too. An
-    `illegal` action is replaced by the "lowest" legal one, or is a "loss", or an "error". Other keywords are
-    the game's options.
+    Args:
+        game: The game, or anything that `load_game` takes.
+        opponent: The agent in every other seat, or a pool (a list, or a dict of weights) from which one is
+            drawn for each episode. By default it plays uniformly.
+        seat: The learner's seat. By default it is drawn for each episode.
+        illegal: What an illegal action does: it is replaced by the "lowest" legal one, or is a "loss", or
+            an "error".
+        render_mode: "ansi", "human" or, if the game has pictures, "rgb_array".
+        **options: The game's options, such as `ranks=13`.
+
+    Returns:
+        The environment, whose observation is the tensor followed by the mask. It also has `action_masks()`
+        and `set_opponent(opponent)`.
+
+    Raises:
+        RegretError: If the game cannot be loaded, or an argument does not fit it.
+
+    Example:
+        >>> import agents, regret_envs
+        >>> env = regret_envs.gym_env("kuhn", opponent=agents.FixedAgent([1, 0]), seat=0)
+        >>> observation, info = env.reset(seed=0)
+        >>> env.step(1)[1:3]
+        (1.0, True)
     """
     return GymEnv(load_game(game, **options), opponent, seat, illegal, render_mode)
 
@@ -54,6 +73,8 @@ gym_env.metadata = {"render_modes": ["ansi", "human", "rgb_array"]}  # type: ign
 
 
 class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
+    """One episode at a time, which waits at the learner's turn between calls. `gym_env` makes it."""
+
     def __init__(
         self, game: Game, opponent: Opponent, seat: int | None, illegal: str, render_mode: str | None
     ) -> None:

@@ -32,6 +32,8 @@ class _Uniform:
 
 
 class Pool(NamedTuple):
+    """The agents that may be the opponent, with their weights."""
+
     agents: list[Any]
     #: The running sum of the agents' probabilities.
     edges: Array
@@ -64,10 +66,12 @@ def make_pool(game: Game, opponent: Any, seat: int | None, *, fixed_for: str | N
 
 
 def check_seat(game: Game, seat: int | None) -> int | None:
+    """A seat of the game, or None for every seat."""
     return None if seat is None else check_int(f"seat, in {game},", seat, 0, game.num_players - 1)
 
 
 def check_illegal(game: Game, rule: str) -> str:
+    """A rule for illegal actions that the game can apply."""
     if check_choice("illegal", rule, ILLEGAL_RULES) == "loss" and not math.isfinite(game.payoff_range[0]):
         raise UnsupportedGameError(
             f"illegal='loss' pays the lowest payoff, and {game} declares none. Use 'lowest' or 'error'."

@@ -21,9 +21,27 @@ from regret_envs.util.jit import Array
 def parallel_env(
     game: GameLike, *, render_mode: str | None = None, flat: bool = False, **options: Any
 ) -> ParallelGameEnv:
-    """A game of simultaneous moves as a parallel environment, in which a step is a round.
+    """A game of simultaneous moves as a PettingZoo parallel environment, in which a step is a round.
 
-    The arguments, agents and observations are those of `env`.
+    Args:
+        game: The game, or anything that `load_game` takes.
+        render_mode: "ansi", "human" or, if the game has pictures, "rgb_array".
+        flat: Make an observation one vector, the tensor followed by the mask. The mask is then in `info`
+            too.
+        **options: The game's options, such as `ranks=13`.
+
+    Returns:
+        The environment, with the agents and observations of `env`.
+
+    Raises:
+        RegretError: If the game cannot be loaded, or its players take turns.
+
+    Example:
+        >>> import regret_envs
+        >>> env = regret_envs.parallel_env("rps")
+        >>> observations, infos = env.reset(seed=0)
+        >>> env.step({"player_0": 1, "player_1": 0})[1]
+        {'player_0': 1.0, 'player_1': -1.0}
     """
     game = load_game(game, **options)
     if not game.branchable:

@@ -28,15 +28,32 @@ def sb3_vec_env(
     illegal: str = "lowest",
     **options: Any,
 ) -> GameVecEnv:
-    """`num_envs` copies of `gym_env`, with the same keywords. The opponent must be a fixed policy.
+    """Many copies of `gym_env` as a Stable-Baselines3 `VecEnv`, which all step in one call of the rules.
 
-    It reports finished episodes as a `Monitor` does, so it needs no wrapper.
+    Args:
+        game: The game, or anything that `load_game` takes.
+        num_envs: How many episodes run side by side.
+        opponent: The agent in every other seat, or a pool (a list, or a dict of weights) from which one is
+            drawn for each episode. By default it plays uniformly. It must be a fixed policy.
+        seat: The learner's seat. By default it is drawn for each episode.
+        illegal: What an illegal action does: it is replaced by the "lowest" legal one, or is a "loss", or
+            an "error".
+        **options: The game's options, such as `ranks=13`.
+
+    Returns:
+        The environment. It reports finished episodes as a `Monitor` does, so it needs no wrapper.
+
+    Raises:
+        RegretError: If the game cannot be loaded, or an argument does not fit it.
     """
     return GameVecEnv(BatchedGames(load_game(game, **options), num_envs, opponent, seat, illegal))
 
 
 class GameVecEnv(BatchedEnv, VecEnv):
-    """There are no environments inside, so all of them share this object's attributes and methods."""
+    """Stable-Baselines3's interface to `BatchedGames`.
+
+    It holds no separate environments, so `get_attr` and its kin act on this one object.
+    """
 
     def __init__(self, games: BatchedGames) -> None:
         self._games, self._own_game = games, games.game

@@ -14,6 +14,7 @@ from regret_envs.util.jit import Array
 
 
 def observation_space(game: Game, *, flat: bool) -> spaces.Space[Any]:
+    """The space of a game's observations, as a dict or flat."""
     low, high = game.observation_range
     if flat:
         return spaces.Box(min(low, 0), max(high, 1), (game.observation_size + game.num_actions,), np.float32)
@@ -32,10 +33,12 @@ def flatten(tensors: Array, masks: Array) -> Array:
 
 
 def check_render_mode(game: Game, mode: str | None) -> str | None:
+    """A render mode that the game has, or None."""
     return None if mode is None else check_choice("render_mode", mode, game.render_modes)
 
 
 def render(game: Game, state: Any, mode: str | None) -> str | Array | None:
+    """One element of a batch as text or a picture. In "human" mode it is printed instead."""
     if mode == "rgb_array":
         return game.draw(state)
     if mode == "ansi":

@@ -30,7 +30,33 @@ def vector_env(
     max_episode_steps: int | None = None,
     **options: Any,
 ) -> GameVectorEnv:
-    """`num_envs` copies of `gym_env`, with the same keywords. The opponent must be a fixed policy."""
+    """Many copies of `gym_env` as a Gymnasium `VectorEnv`, which all step in one call of the rules.
+
+    Args:
+        game: The game, or anything that `load_game` takes.
+        num_envs: How many episodes run side by side.
+        opponent: The agent in every other seat, or a pool (a list, or a dict of weights) from which one is
+            drawn for each episode. By default it plays uniformly. It must be a fixed policy.
+        seat: The learner's seat. By default it is drawn for each episode.
+        illegal: What an illegal action does: it is replaced by the "lowest" legal one, or is a "loss", or
+            an "error".
+        autoreset_mode: Gymnasium's "NextStep", "SameStep" or "Disabled".
+        render_mode: "ansi", "human" or, if the game has pictures, "rgb_array".
+        max_episode_steps: Truncate an episode after this many of the learner's steps.
+        **options: The game's options, such as `ranks=13`.
+
+    Returns:
+        The environment. It also has `action_masks()` and `set_opponent(opponent)`.
+
+    Raises:
+        RegretError: If the game cannot be loaded, or an argument does not fit it.
+
+    Example:
+        >>> import regret_envs
+        >>> observations, info = regret_envs.vector_env("kuhn", 256).reset(seed=0)
+        >>> observations.shape, info["action_mask"].shape
+        ((256, 13), (256, 2))
+    """
     if not isinstance(autoreset_mode, AutoresetMode):
         modes = [mode.value for mode in AutoresetMode]
         autoreset_mode = AutoresetMode(check_choice("autoreset_mode", autoreset_mode, modes))
@@ -40,6 +66,8 @@ def vector_env(
 
 
 class GameVectorEnv(BatchedEnv, VectorEnv[Array, Array, Array]):
+    """Gymnasium's interface to `BatchedGames`. `vector_env` makes it."""
+
     def __init__(
         self,
         games: BatchedGames,

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from regret_envs.errors import TooLargeError
-from regret_envs.game import MAX_ACTIONS, Game, is_built_in
+from regret_envs.game import MAX_ACTIONS, Game, cache_of, is_built_in
 from regret_envs.games.bounds import check_bounds
 from regret_envs.util.jit import Array
 
@@ -17,17 +17,33 @@ MAX_OBSERVATION_SIZE = 100_000
 
 
 class Kernels(NamedTuple):
-    """The rules. Each loops over `rows`, and writes into `out`, which starts as zeros."""
+    """The rules of a `KernelGame`, as four numba functions.
 
-    legal: Callable[..., None]  #: (rows, rules, out)
-    chance: Callable[..., None] | None  #: (rows, rules, out); None if chance never moves
-    apply: Callable[..., None]  #: (rows, actions, rules, out), which also changes the rows
-    observe: Callable[..., None]  #: (rows, seats, rules, out)
+    Each loops over `rows`, a batch of states, and writes into `out`, which starts as zeros and has the
+    shape that the method of `Game` returns.
+
+    Attributes:
+        legal: `(rows, rules, out)`, for `legal_mask`.
+        chance: `(rows, rules, out)`, for `chance_probs`. None if chance never moves.
+        apply: `(rows, actions, rules, out)`, for `apply`. It also changes the rows.
+        observe: `(rows, seats, rules, out)`, for `observe`.
+    """
+
+    legal: Callable[..., None]
+    chance: Callable[..., None] | None
+    apply: Callable[..., None]
+    observe: Callable[..., None]
 
 
 class KernelGame(Game):
-    """A state is a row of int32, whose column 0 is the player to move."""
+    """A game whose rules are numba kernels, and as fast as the built-in ones.
 
+    A state is a row of int32, whose first number is the player to move. A subclass sets `kernels`,
+    `rules`, `start` and the declarations of `Game`, calls `identify` in `__init__`, and defines
+    `information_state`.
+    """
+
+    #: The rules.
     kernels: ClassVar[Kernels]
     #: The constants that every kernel gets.
     rules: tuple[Any, ...]
@@ -36,10 +52,13 @@ class KernelGame(Game):
     #: A change of rules or of the tensor's layout is a new version, and the old one stays.
     version: ClassVar[int] = 0
 
-    _bounds_checked = False
-
     def identify(self, options: dict[str, Any], **derived_defaults: Any) -> None:
-        """Set the spec, which has the options that are not defaults, and the fingerprint, which has all."""
+        """Set `spec`, which names the options that are not defaults, and `fingerprint`, which names them all.
+
+        Args:
+            options: The arguments of `__init__` by name, as plain values.
+            **derived_defaults: The defaults that `__init__` computes, where its signature has None.
+        """
         parameters = inspect.signature(type(self)).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items()} | derived_defaults
         written = {name: f"{name}={value!r}".replace(" ", "") for name, value in options.items()}
@@ -51,7 +70,18 @@ class KernelGame(Game):
         self.fingerprint = f"{self.name}-v{self.version}({','.join(written.values())})"
 
     def check_size(self, observation_size: int, num_actions: int = 1) -> int:
-        """Refuse options that make too wide a game, before anything is allocated for it."""
+        """Refuse options that make too wide a game. Call it before anything is allocated for them.
+
+        Args:
+            observation_size: The length that the tensor would have.
+            num_actions: The number of actions that the game would have.
+
+        Returns:
+            `observation_size`.
+
+        Raises:
+            RegretError: If either is past its limit.
+        """
         for what, size, limit in [
             ("numbers in an observation", observation_size, MAX_OBSERVATION_SIZE),
             ("actions", num_actions, MAX_ACTIONS),
@@ -63,10 +93,10 @@ class KernelGame(Game):
         return observation_size
 
     def initial_batch(self, size: int) -> Array:
-        if not self._bounds_checked:
+        if "bounds checked" not in cache_of(self):
             if not is_built_in(self):
                 check_bounds(self)
-            self._bounds_checked = True
+            cache_of(self)["bounds checked"] = True
         return self.start[None].repeat(size, axis=0)
 
     def player(self, states: Array) -> Array:

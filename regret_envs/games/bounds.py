@@ -26,7 +26,7 @@ def check_bounds(game: Any) -> None:
                 raise BrokenRuleError(
                     f"A kernel of {game} writes past {name}, which is {used.size}. Raise it."
                 )
-        return out[0]
+        return out.ravel()
 
     for _ in range(_EPISODES):
         row_memory, row = _with_margins(len(game.start), game.start.dtype)

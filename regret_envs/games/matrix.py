@@ -81,7 +81,7 @@ class MatrixGame(KernelGame):
     def __init__(
         self, payoffs: Array, names: Sequence[Sequence[str]], rounds: int = 1, memory: int | None = None
     ) -> None:
-        """The table must be checked already: `matrix_game` is the way in."""
+        """Take a table that is checked already. Users call `matrix_game`, which checks it."""
         self.rounds = check_int("rounds", rounds, 1, MAX_ROUNDS)
         #: How many of the last rounds an observation shows.
         self.memory = self.rounds if memory is None else min(self.rounds, check_int("memory", memory, 1))

@@ -73,7 +73,17 @@ class Patrol(KernelGame):
         return self._values.copy()
 
     def coverage(self, players: Policy | Sequence[Policy], episodes: int = 20_000, *, seed: int = 0) -> Array:
-        """The share of episodes in which each seat stands on each cell after a step: [seat, row, column]."""
+        """Where the seats go.
+
+        Args:
+            players: One fixed agent for both seats, or one for each.
+            episodes: How many to sample.
+            seed: Fixes the sample.
+
+        Returns:
+            By seat, row and column, the share of episodes in which the seat stands on the cell after some
+            step.
+        """
         seated = seat_players(self, players, fixed_for="Coverage")
         episodes = check_int("episodes", episodes, 1)
         rng = np.random.default_rng(check_int("seed", seed, 0))
@@ -92,7 +102,16 @@ class Patrol(KernelGame):
     def plot_coverage(
         self, players: Policy | Sequence[Policy], episodes: int = 20_000, *, seed: int = 0
     ) -> Figure:
-        """`coverage` as two heat maps, in a matplotlib figure."""
+        """Draw `coverage` as two heat maps.
+
+        Args:
+            players: One fixed agent for both seats, or one for each.
+            episodes: How many to sample.
+            seed: Fixes the sample.
+
+        Returns:
+            A matplotlib figure.
+        """
         return patrol_pictures.heat_maps(self._values, self.coverage(players, episodes, seed=seed), str(self))
 
     def action_name(self, state: Any, action: int) -> str:

@@ -29,10 +29,25 @@ def matrix_game(
 ) -> MatrixGame:
     """The game of a payoff table.
 
-    One matrix is a zero-sum game, and holds the row player's payoffs. Otherwise give one table for each
-    player, `(A, B)`, or one table whose cells are tuples. Where the shape fits both, and the types do not
-    tell, say `layout="players"` or `layout="cells"`. `names` is a list of the moves' names for each player,
-    or one list for all; a DataFrame brings its own. An observation shows the last `memory` of the `rounds`.
+    Args:
+        payoffs: One matrix for a zero-sum game, with the row player's payoffs. Otherwise one table for
+            each player, `(A, B)`, or one table whose cells are tuples. DataFrames serve too.
+        names: The moves' names: a list for each player, or one list for all. A DataFrame brings its own.
+        rounds: How many times the table is played in an episode.
+        memory: How many of the last rounds an observation shows. By default, all.
+        layout: "players" or "cells", where the shape fits both readings and the types do not tell.
+
+    Returns:
+        The game, which also has `payoffs` and `move_names`.
+
+    Raises:
+        RegretError: If the table is ragged, ambiguous or too large, or a payoff is not a finite number.
+
+    Example:
+        >>> import regret_envs
+        >>> game = regret_envs.matrix_game([[(4, 4), (0, 3)], [(3, 0), (2, 2)]], ["stag", "hare"])
+        >>> game.initial_state().child("stag").child("hare").returns().tolist()
+        [0.0, 3.0]
     """
     labels = _frame_labels(payoffs)
     if _is_frame(payoffs) and np.asarray(payoffs).dtype == object:
@@ -42,6 +57,7 @@ def matrix_game(
 
 
 def check_table_size(players: int, cells: int, what: str = "This table") -> None:
+    """Refuse a table with too many players or payoffs."""
     if players > MAX_PLAYERS:
         raise TooLargeError(f"{what} has {players:,} players, and the limit is {MAX_PLAYERS}.")
     if players * cells > MAX_PAYOFFS:

@@ -17,6 +17,8 @@ ENTRY_POINTS = "regret_envs.games"
 
 
 class Entry(NamedTuple):
+    """How to make the games of one name."""
+
     #: A callable, or "module:name", which is imported on first use.
     factory: str | Callable[..., Any]
     simultaneous: bool = False
@@ -54,8 +56,16 @@ _registered: dict[str, Entry] = {}
 def register(name: str, factory: str | Callable[..., Any]) -> None:
     """Give a game a name for `load_game`, and the id `regret_envs/<name>-v0` in PettingZoo and Gymnasium.
 
-    `factory` is a class or a function, or "module:name" of one. It takes the game's options, and returns
-    a game or a PettingZoo environment. Registering a name again replaces it.
+    An installed package does the same with an entry point in the group `regret_envs.games`. Registering a
+    name again replaces it.
+
+    Args:
+        name: Letters, digits and underscores.
+        factory: A class or a function, or "module:name" of one. It takes the game's options, and returns a
+            game or a PettingZoo environment.
+
+    Raises:
+        RegretError: If the name is malformed or belongs to a built-in game.
     """
     if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
         raise InputError(
@@ -73,13 +83,13 @@ def register(name: str, factory: str | Callable[..., Any]) -> None:
 
 
 def all_games() -> dict[str, Entry]:
-    """Those that are built in, registered, or offered by installed packages."""
+    """The games that are built in, registered, or offered by installed packages."""
     _read_entry_points()
     return BUILT_IN | _registered
 
 
 def find(name: str) -> Entry | None:
-    """Installed packages are searched last, since that takes a while."""
+    """A name's entry, if it has one. Installed packages are searched last, since that takes a while."""
     return BUILT_IN.get(name) or _registered.get(name) or all_games().get(name)
 
 

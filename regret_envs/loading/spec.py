@@ -69,10 +69,24 @@ _FILE = re.compile(rf"(.*(?:{'|'.join(map(re.escape, READERS))}))(\(.*\))?", re.
 
 
 def load_game(game: GameLike, /, **options: Any) -> Game:
-    """The game that a spec names: `load_game("leduc(ranks=13)")`, or `load_game("leduc", ranks=13)`.
+    """The game that a spec, a file, a class or another library's object stands for.
 
-    A spec is a name, a file's path, "module:factory", or "openspiel:" or "pettingzoo:" and a name of theirs.
-    A game, an environment, an OpenSpiel game, and a class or function that makes one, serve too.
+    Args:
+        game: A spec, which is a name with any options, such as "leduc(ranks=13)"; the path of a CSV or
+            Gambit file; "module:factory"; or "openspiel:" or "pettingzoo:" and a name of theirs. A game, a
+            PettingZoo environment, an OpenSpiel game, and a class or function that makes one, serve too.
+        **options: More of the game's options.
+
+    Returns:
+        The game. One that is given is returned as it is.
+
+    Raises:
+        RegretError: If the name or an option is unknown, or a file is missing or cannot be understood.
+
+    Example:
+        >>> import regret_envs
+        >>> regret_envs.load_game("leduc", ranks=13)
+        <Game leduc(ranks=13)>
     """
     if isinstance(game, str | os.PathLike):
         return _load_spec(os.fspath(game), options)

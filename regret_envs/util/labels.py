@@ -18,6 +18,7 @@ def portable(name: str) -> str:
 
 
 def portable_moves(names: Iterable[str]) -> list[str]:
+    """Portable names of moves, none of them empty."""
     return [portable(name) or "_" for name in names]
 
 

@@ -50,7 +50,7 @@ def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None
             _compiled[key] = tree
     elif max_nodes is not None and tree.num_nodes > limit:
         raise too_large(game, Size(tree.num_nodes, exact=True), limit)
-    game._tree = cache_of(game)["tree"] = tree
+    cache_of(game)["tree"] = tree
     if recall_for and tree.imperfect_recall_at is not None:
         raise _imperfect_recall(game, recall_for, f", at {tree.describe(tree.imperfect_recall_at)}")
     return tree

@@ -33,6 +33,8 @@ def _place_entries(
 
 
 class SparseLeaves:
+    """Gathers the leaves of any game, as a sparse matrix over sequences."""
+
     def __init__(self, game: Game) -> None:
         self._seats = game.num_players
         self._chunks: list[tuple[Array, Array]] = []
@@ -102,6 +104,8 @@ def _split_unlike(values: Array, model: Array) -> None:
 
 
 class BlockLeaves:
+    """Gathers the leaves of a game with `num_hands`, as a dense block for each public history."""
+
     def __init__(self, game: Game) -> None:
         self._hands = hands = game.num_hands
         self._index = KeyIndex()

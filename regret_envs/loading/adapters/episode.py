@@ -23,7 +23,7 @@ MASK = "action_mask"
 
 
 class Episode:
-    """It borrows an environment once its seed is drawn, and gives it back when it is dropped."""
+    """One episode. It borrows an environment once its seed is drawn, and gives it back when dropped."""
 
     def __init__(self, game: ForeignGame, history: tuple[int, ...] = ()) -> None:
         self._game = game
@@ -66,10 +66,10 @@ class Episode:
             rewards = [float(paid.get(seat.agent, 0)) for seat in seats]
             if not math.isfinite(sum(rewards)):
                 raise InputError(f"{self._game} paid {dict(paid)}, and rewards must be finite.")
-        self._hand_on()
+        self._find_next_mover()
         return rewards
 
-    def _hand_on(self) -> None:
+    def _find_next_mover(self) -> None:
         """Let the agents that are done leave, and find the next to move."""
         game, environment = self._game, self._environment
         self._views, self.player, self.mask = {}, TERMINAL, np.zeros(0, bool)

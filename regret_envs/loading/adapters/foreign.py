@@ -27,6 +27,7 @@ PREFIX = "pettingzoo:"
 
 
 def is_environment(candidate: object) -> bool:
+    """Whether something is a PettingZoo environment, AEC or parallel."""
     return isinstance(candidate, pettingzoo.AECEnv | pettingzoo.ParallelEnv)
 
 

@@ -33,47 +33,122 @@ def text_hashes(texts: Iterable[str]) -> Array:
 
 
 class PythonGame(Game):
-    """Subclass it, declare `action_names`, and define the abstract methods. A state is any immutable value.
+    """A game in plain Python, written for one state at a time. A state is any value that never changes.
 
-    What is not declared is found by walking the game on first use: exactly if it is small, and otherwise the
-    payoffs count as unbounded and general-sum. Raise `version` whenever the rules change.
+    Subclass it, declare `action_names`, and define `start`, `to_move`, `next_state`, `payoffs` and
+    `information_state`. What is not declared is found by walking the game on first use. If it has over
+    10,000 states, its payoffs then count as unbounded and general-sum.
+
+    Example:
+        >>> import regret_envs
+        >>> class Guess(regret_envs.PythonGame):
+        ...     action_names = ("heads", "tails")
+        ...     def start(self):
+        ...         return ()
+        ...     def to_move(self, state):
+        ...         return len(state) if len(state) < 2 else regret_envs.TERMINAL
+        ...     def next_state(self, state, action):
+        ...         return (*state, action)
+        ...     def payoffs(self, state):
+        ...         return (-1, 1) if state[0] == state[1] else (1, -1)
+        ...     def information_state(self, state, seat):
+        ...         return str(state[seat : seat + 1])
+        >>> print(regret_envs.check_game(Guess()))
+        guess keeps the rules in all of its 7 states.
     """
 
     num_players = 2
+    #: Raise it when the rules of a large game change, so that old agent files are refused.
     version: int | str = 0
     #: An episode that runs longer is taken never to end.
     max_moves = 10_000
 
     @abstractmethod
     def start(self) -> Any:
-        """The state before anything has happened."""
+        """Begin an episode. A subclass defines this.
+
+        Returns:
+            The state before anything has happened.
+        """
 
     @abstractmethod
     def to_move(self, state: Any) -> int:
-        """A seat, `CHANCE` or `TERMINAL`."""
+        """Who moves. A subclass defines this.
+
+        Args:
+            state: Any state.
+
+        Returns:
+            A seat, `CHANCE` or `TERMINAL`.
+        """
 
     def legal_actions(self, state: Any) -> Iterable[int]:
-        """The actions of the seat to move. By default, all."""
+        """What the seat to move may do. Define it unless every action is always legal.
+
+        Args:
+            state: A state in which a seat is to move.
+
+        Returns:
+            The numbers of the legal actions, and not a mask.
+        """
         return range(self.num_actions)
 
     def chance_outcomes(self, state: Any) -> Iterable[tuple[int, float]] | Mapping[int, float]:
-        """Where chance moves: each outcome, a small whole number, with its probability."""
+        """What chance may do. Define it if chance ever moves.
+
+        Args:
+            state: A state in which chance is to move.
+
+        Returns:
+            (outcome, probability) pairs, or a dict. An outcome is a small whole number.
+        """
         raise BrokenRuleError(f"Chance moves in {self}, so it must define chance_outcomes(state).")
 
     @abstractmethod
     def next_state(self, state: Any, action: int) -> Any:
-        """A new state, after an action or a chance outcome. The old one must stay as it is."""
+        """Make a move. A subclass defines this.
+
+        Args:
+            state: A state that is not terminal. It must stay as it is.
+            action: A legal action, or a chance outcome.
+
+        Returns:
+            A new state.
+        """
 
     @abstractmethod
     def payoffs(self, state: Any) -> Sequence[float]:
-        """What each seat gets at a terminal state."""
+        """What the end of an episode pays. A subclass defines this.
+
+        Args:
+            state: A terminal state.
+
+        Returns:
+            One number for each seat.
+        """
 
     def rewards(self, state: Any, action: int) -> Sequence[float] | None:
-        """What each seat gets at once for a move, if anything, on top of `payoffs`."""
+        """What a move pays at once, on top of `payoffs`. Few games need to define this.
+
+        Args:
+            state: The state before the move.
+            action: The action or the chance outcome.
+
+        Returns:
+            One number for each seat, or None if nothing is paid.
+        """
         return None
 
     def tensor(self, state: Any, seat: int) -> Any:
-        """What `information_state` says, as a fixed number of features. Without it, the text is hashed."""
+        """What `information_state` says, as features. Define it so that networks can generalise.
+
+        Args:
+            state: Any state.
+            seat: Any seat.
+
+        Returns:
+            The same count of numbers in every state, or None to use a hash of the text.
+        """
         return None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -93,6 +168,7 @@ class PythonGame(Game):
 
     @cached_property
     def action_names(self) -> tuple[str, ...]:  # type: ignore[override]
+        """A name for each action. Declare this, or `num_actions`."""
         if not self._declares("num_actions"):
             raise BrokenRuleError(
                 f"{self} must declare action_names, such as ('pass', 'bet'), or num_actions."
@@ -101,38 +177,47 @@ class PythonGame(Game):
 
     @cached_property
     def num_actions(self) -> int:
+        """The number of actions."""
         return len(self.action_names)
 
     @cached_property
     def zero_sum(self) -> bool:
+        """Whether the returns always add up to 0. A subclass may set it to True."""
         return self.payoff_sum == 0
 
     @cached_property
     def payoff_range(self) -> tuple[float, float]:  # type: ignore[override]
+        """The least and the most that a seat can get. Unless declared, it is found in a small game."""
         return self._survey.payoff_range
 
     @cached_property
     def payoff_sum(self) -> float | None:  # type: ignore[override]
+        """What the returns always add up to, or None. Unless declared, it is found in a small game."""
         return 0.0 if self._declares("zero_sum") and self.zero_sum else self._survey.payoff_sum
 
     @cached_property
     def num_chance_outcomes(self) -> int:  # type: ignore[override]
+        """One more than the highest chance outcome. Declare it if a large game has rare ones."""
         return self._survey.num_chance_outcomes
 
     @cached_property
     def has_features(self) -> bool:  # type: ignore[override]
+        """Whether the game defines `tensor`."""
         return self._survey.features is not None
 
     @cached_property
     def observation_size(self) -> int:  # type: ignore[override]
+        """The length of an observation: the seat, one-hot, and then the features or the hash."""
         return self.num_players + (self._survey.features or HASH_BITS)
 
     @cached_property
     def observation_range(self) -> tuple[float, float]:  # type: ignore[override]
+        """The range of the numbers in an observation. Unless declared, features are unbounded."""
         return (-math.inf, math.inf) if self.has_features else (0.0, 1.0)
 
     @cached_property
     def fingerprint(self) -> str:  # type: ignore[override]
+        """What an agent file records: the version, and a digest of up to 10,000 states and some playouts."""
         return f"python-v{self.version}:{self._survey.digest}"
 
     @cached_property

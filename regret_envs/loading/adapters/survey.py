@@ -25,6 +25,8 @@ _PLAYOUTS, _PLAYED_MOVES = 64, 5000
 
 
 class Survey(NamedTuple):
+    """What a survey found."""
+
     payoff_range: tuple[float, float]
     payoff_sum: float | None
     num_chance_outcomes: int
@@ -45,6 +47,7 @@ class _Place(NamedTuple):
 
 
 def survey(game: PythonGame) -> Survey:
+    """Play some seeded episodes of a game, and then visit its first `SURVEYED_STATES` states."""
     walker = _Walker(game)
     # `random` alone is promised to give the same numbers in every version of Python.
     rng, moves = random.Random(0), 0

@@ -30,7 +30,7 @@ def read_nfg(path: PathLike, *, rounds: int = 1, memory: int | None = None) -> M
 
 def _strategies(tokens: Tokens, players: int) -> list[list[str]]:
     """Each player's list of names, or only how many there are."""
-    names = []
+    names: list[list[str]] = []
     tokens.skip("{", "'{' and each player's strategies")
     for player in range(1, players + 1):
         if tokens.word == "{":

@@ -35,6 +35,7 @@ class FormatError(InputError):
 
 
 def located(path: PathLike, line: int, cause: str) -> FormatError:
+    """The error for a fault at one line of a file."""
     return FormatError(f"{os.fspath(path)}, line {line}: {cause}", line)
 
 

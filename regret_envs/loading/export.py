@@ -28,7 +28,16 @@ _DENOMINATORS = math.lcm(*range(1, 17))
 
 
 def export_game(game: GameLike, path: PathLike) -> None:
-    """Write any game with a tree as `.efg`, or one round of a matrix game as `.nfg`."""
+    """Write a game in one of Gambit's formats. A failed write leaves the old file whole.
+
+    Args:
+        game: The game, or anything that `load_game` takes.
+        path: A file that ends in ".efg", for any game with a tree, or in ".nfg", for one round of a matrix
+            game.
+
+    Raises:
+        RegretError: If the game does not fit the format or its limits, or the file cannot be written.
+    """
     game = load_game(game)
     kind = check_choice("file ending", Path(path).suffix.lower(), (".efg", ".nfg"))
     check_writable(path)
