@@ -18,11 +18,6 @@ BUDGETS = (*Learner.budgets, "timesteps")
 _OPPONENT_WORDS = ("self", "pool", "random")
 
 
-def budgets_of(learner: Any) -> tuple[str, ...]:
-    """The budgets that a learner's `learn` takes."""
-    return tuple(getattr(learner, "budgets", ("timesteps",)))
-
-
 def split_keywords(
     factory: Callable[..., Any], keywords: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:

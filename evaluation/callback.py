@@ -8,13 +8,12 @@ import time
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from agents.core.agent import Agent
+from agents.core.agent import Agent, check_saveable
 from agents.core.learner import CurvePoint
 from agents.core.making import load_agent
 from agents.policies.tabular import tabulate
 from agents.sb3.agent import SB3Agent
-from agents.sb3.callback import PracticeEnv
-from agents.sb3.packing import obstacle
+from agents.sb3.loop import PracticeEnv
 from evaluation.exact import exploitability
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import RegretError, check_int
@@ -23,11 +22,26 @@ from regret_envs.util.files import PathLike, check_writable
 
 
 class ExploitabilityCallback(BaseCallback):
-    """Logs `eval/exploitability` at the start, after about `every` timesteps each time, and at the end.
+    """A Stable-Baselines3 callback that logs `eval/exploitability`, and keeps the least exploitable policy.
 
-    The least exploitable policy so far is kept as `best_agent`, and is saved to `best_path` if that is
-    given: as it is where an agent file can hold it, and otherwise as its table. When a model goes on
-    from earlier training, the agent that is already at `best_path` is the one to beat.
+    It measures at the start of training, at intervals, and at the end.
+
+    Args:
+        game: The game that the model trains on.
+        every: About how many timesteps lie between two measurements.
+        best_path: A file for the best policy so far. One that an agent file cannot hold is saved as its
+            table. When a model goes on from earlier training, the agent already there is the one to beat.
+        verbose: 1 prints each measurement.
+
+    Attributes:
+        curve: The measurements. A point's `iterations` are timesteps, and its `nodes` are counted only under
+            `train_baseline`.
+        best_exploitability: The lowest measurement so far.
+        best_agent: A fixed copy of the policy that had it.
+
+    Raises:
+        RegretError: If the game is too large to score exactly or lacks perfect recall, or if `best_path`
+            cannot be written.
     """
 
     def __init__(
@@ -40,7 +54,6 @@ class ExploitabilityCallback(BaseCallback):
         if best_path is not None:
             check_writable(best_path)
         get_tree(self._game, recall_for="Exploitability")
-        #: A point's `iterations` are timesteps. Its `nodes` are counted only under `train_baseline`.
         self.curve: list[CurvePoint] = []
         self.best_exploitability = math.inf
         self.best_agent: Agent | None = None
@@ -55,7 +68,7 @@ class ExploitabilityCallback(BaseCallback):
         self._measure()
 
     def _on_rollout_start(self) -> None:
-        # Here, and not at a step, so that each point is of the policy that its timesteps have made.
+        # Measure between rollouts, so that the policy has been updated on all the timesteps so far.
         if self.model.num_timesteps // self._every > self.curve[-1].iterations // self._every:
             self._measure()
 
@@ -74,9 +87,8 @@ class ExploitabilityCallback(BaseCallback):
         value = exploitability(self._game, agent)
         self.curve.append(CurvePoint(timesteps, agent.nodes_touched, self._seconds, value))
         if value < self.best_exploitability:
-            stock = obstacle(self.model, agent._form) is None
             self.best_exploitability = value
-            self.best_agent = agent.freeze() if stock else tabulate(self._game, agent)
+            self.best_agent = agent.freeze() if _fits_in_a_file(agent) else tabulate(self._game, agent)
             if self._best_path is not None:
                 self.best_agent.save(self._best_path)
         self.logger.record("eval/exploitability", value)
@@ -85,3 +97,11 @@ class ExploitabilityCallback(BaseCallback):
         if self.verbose:
             print(f"exploitability {value:.4g} after {timesteps:,} timesteps")
         self._clock = time.perf_counter()
+
+
+def _fits_in_a_file(agent: Agent) -> bool:
+    try:
+        check_saveable(agent)
+    except RegretError:
+        return False
+    return True

@@ -108,7 +108,8 @@ def test_a_mistake_exits_2_with_one_message(line, message, capsys):
     assert message in err
 
 
-def test_ctrl_c_saves_what_was_learned(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+def test_an_interrupt_saves_what_was_learned(number, tmp_path):
     # The child says when it is learning, so that the test needs no guess at how long it takes to start.
     script = (
         "import pathlib, signal, sys; from agents import CFRAgent; from evaluation.cli import main\n"
@@ -119,9 +120,9 @@ def test_ctrl_c_saves_what_was_learned(tmp_path):
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as child:
         while not (tmp_path / "learning").exists() and child.poll() is None:
             time.sleep(0.05)
-        child.send_signal(signal.SIGINT)
+        child.send_signal(number)
         assert "--resume a" in child.stderr.read()
-    assert child.returncode == 130
+    assert child.returncode == 128 + number
     assert agents.load_agent("a").iterations > 0
 
 
@@ -144,3 +145,38 @@ def test_the_game_file_is_not_overwritten(game, tmp_path):
     (tmp_path / "table.csv").write_text("1,-1\n-1,1\n")
     assert main(["train", game, "--out", "table.csv"]) == 2
     assert (tmp_path / "table.csv").read_text() == "1,-1\n-1,1\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "match kuhn broken_bot:Bot random",
+        "match kuhn broken_bot:Bot random --episodes 10",
+        "exploit broken_bot:Bot --game kuhn",
+        "analyze broken_bot:Bot --game kuhn",
+        "play kuhn broken_bot:Bot --seat 1",
+    ],
+)
+@pytest.mark.parametrize("folder", ["own", "site-packages"])
+def test_an_error_in_the_users_agent_is_named_without_a_traceback(
+    line, folder, tmp_path, monkeypatch, capsys
+):
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "broken_bot.py").write_text(
+        "import agents\nclass Bot(agents.Agent):\n    def batch_probs(self, *_):\n        return {}['K']\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path / folder)
+    monkeypatch.delitem(sys.modules, "broken_bot", raising=False)
+    assert main(line.split()) == 1
+    assert capsys.readouterr().err.startswith("regret: KeyError: 'K' (broken_bot.py, line 4)\n")
+    monkeypatch.setenv("REGRET_TRACEBACK", "1")
+    with pytest.raises(KeyError):
+        main(line.split())
+
+
+@pytest.mark.parametrize("path", ["agents/__init__.py", "agents.py"])
+def test_a_users_own_agents_package_is_named_as_the_cause(path, tmp_path):
+    (tmp_path / path).parent.mkdir(exist_ok=True)
+    (tmp_path / path).touch()
+    run = subprocess.run([sys.executable, "-c", "import evaluation"], capture_output=True, text=True)
+    assert f"{tmp_path / 'agents'}" in run.stderr and "shadows the `agents` package" in run.stderr

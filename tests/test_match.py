@@ -10,7 +10,7 @@ from sparring import Prefers, Tiring, Toll, diarist
 
 import agents
 import regret_envs
-from evaluation import play_match
+from evaluation import approximate_exploitability, play_match
 from evaluation.cli import main
 from evaluation.intervals import Moments, allow_for_rare_episodes, t_quantile
 from evaluation.match.table_playout import TablePlayout
@@ -172,6 +172,17 @@ def test_aivat_is_unbiased_against_an_agent_that_adapts(solved):
     exact = np.mean([play_match(LEDUC, [solved, phase]).mean[0] for phase in (highest, lowest)])
     result = play_match(LEDUC, [solved, Tiring(2)], 8, method="aivat", repetitions=300)
     assert abs(result.mean[0] - exact) < 4 * result.stderr[0] < 0.2
+
+
+def test_an_exact_match_that_is_too_deep_is_refused():
+    with pytest.raises(RegretError, match=r"nodes|deep|moves"):
+        play_match(regret_envs.matrix_game([[1]], rounds=10**9, memory=1), RANDOM)
+
+
+def test_a_bounds_interval_holds_when_the_agents_mistake_is_rare():
+    game, agent = regret_envs.matrix_game([[0, 0], [-1, -1]]), agents.FixedAgent([0.99, 0.01])
+    bounds = [approximate_exploitability(game, agent, 200, episodes=100, seed=seed) for seed in range(40)]
+    assert np.mean([bound.interval[0] <= 0.005 <= bound.interval[1] for bound in bounds]) >= 0.9
 
 
 def test_one_sample_claims_no_interval():

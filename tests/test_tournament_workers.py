@@ -1,5 +1,6 @@
 """Real processes, real kills and a real cluster on loopback."""
 
+import asyncio
 import json
 import os
 import signal
@@ -15,6 +16,8 @@ from sparring import Prefers, Tiring, without_timings
 import agents
 from evaluation import Recipe, Tournament, TournamentResult
 from evaluation.cli import main
+from evaluation.jobs import borrowed
+from evaluation.tournament.folder import Folder
 from regret_envs import RegretError
 
 LOOPBACK = {
@@ -37,9 +40,8 @@ class Gated(agents.Agent):
     def batch_probs(self, tensors, masks):
         if len(masks) > 20 and not hasattr(self, "begun"):
             self.begun = True
-            with open("matches", "a") as log:
-                print(os.getpid(), file=log)
-            while os.path.exists("gate") and len(open("matches").readlines()) > 1:
+            os.makedirs(f"matches/{time.time_ns()} {os.getpid()}")
+            while os.path.exists("gate") and len(os.listdir("matches")) > 1:
                 time.sleep(0.01)
         return masks / masks.sum(axis=1, keepdims=True)
 """
@@ -173,8 +175,8 @@ def test_after_kill_9_the_same_command_resumes_to_the_same_results(tmp_path):
     driver = subprocess.Popen([*command, *resumable], cwd=tmp_path, stderr=subprocess.DEVNULL)
     try:
         log = tmp_path / "matches"
-        wait_for(lambda: log.exists() and len(log.read_text().split()) == 2)
-        worker = psutil.Process(int(log.read_text().split()[-1]))
+        wait_for(lambda: log.exists() and len(os.listdir(log)) == 2)
+        worker = psutil.Process(int(max(os.listdir(log)).split()[-1]))
         second = run(*resumable)
         assert second.returncode == 2 and "Another run is writing" in second.stderr
     finally:
@@ -197,3 +199,69 @@ def test_importing_an_agents_library_is_not_its_time(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(library)
     result = Tournament("kuhn", {"heavy": "heavy:Bot", "random": "random"}).run(timeout=2)
     assert (result.failures, result.work_done) == ([], 3)
+
+
+class Raises(Tiring):
+    def batch_probs(self, tensors, masks):
+        raise self.stamina
+
+
+def test_an_agents_cancelled_error_fails_only_its_own_matches():
+    entrants = {"cancels": Raises(asyncio.CancelledError), "random": "random", "bets": Prefers(1)}
+    with ThreadPoolExecutor(1) as thread:
+        for result in (Tournament("kuhn", entrants).run(), Tournament("kuhn", entrants).run(executor=thread)):
+            assert [failure["culprit"] for failure in result.failures] == ["cancels"] * 2
+            assert result.standings().dropna(subset="rank").name.tolist() == ["bets", "random"]
+
+
+def test_on_a_cluster_an_agent_that_keeps_crashing_fails_alone(cluster):
+    entrants = (
+        {"crashes": Crashes(1), "a": Tiring(1)},
+        {"interrupts": Raises(KeyboardInterrupt), "a": Tiring(1)},
+    )
+    with cluster.get_client() as client:
+        crashed, interrupted = (Tournament("kuhn", field).run(executor=client) for field in entrants)
+    assert "worker died" in crashed.failures[0]["reason"]
+    assert interrupted.failures[0]["culprit"] == "interrupts"
+
+
+def test_a_cluster_whose_workers_do_not_come_back_ends_the_run(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(borrowed, "NO_WORKERS_SECONDS", 0.5)
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as one,
+        one.get_client() as client,
+    ):
+        # A nanny that has been told to close restarts nothing, as if the worker had been started without one.
+        one.workers[0].status = distributed.core.Status.closing_gracefully
+        with pytest.raises(RegretError, match="lost all its workers"):
+            Tournament("kuhn", {"crashes": Crashes(1), "a": Tiring(1)}).run(executor=client)
+
+
+def test_a_job_that_is_the_first_to_import_torch_has_one_thread(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import os, sys, agents, evaluation\n"
+        "def policy(_):\n    import torch\n    assert torch.get_num_threads() == 1\n    return [0.5, 0.5]\n"
+        "tournament = evaluation.Tournament('kuhn', {'a': agents.FunctionAgent(policy), 'b': 'random'})\n"
+        "print('torch' in sys.modules, tournament.run().failures, sys.modules['torch'].get_num_threads())\n"
+    )
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], "2")
+    run = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, env=os.environ | threads, capture_output=True, text=True
+    )
+    assert run.stdout == f"False [] {min(2, os.cpu_count())}\n", run.stderr
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Only a forked worker inherits the lock")
+def test_a_forked_worker_does_not_keep_a_dead_drivers_lock(tmp_path):
+    script = (
+        "import os, sys; from evaluation.tournament.folder import Folder\n"
+        "with Folder(sys.argv[1]):\n"
+        "    if not os.fork():\n        print(flush=True); sys.stdin.read()\n"
+        "    os._exit(0)\n"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], **pipes) as driver:
+        assert driver.stdout.readline() == b"\n" and driver.wait() == 0
+        with Folder(tmp_path):
+            pass

@@ -11,9 +11,9 @@ from typing import Any
 
 from agents.core import registry
 from agents.core.interrupts import Terminated
-from agents.core.learner import last_checkpoint
+from agents.core.learner import Learner, last_checkpoint
 from agents.core.making import load_agent, make_learner
-from evaluation.budgets import BUDGETS, budgets_of, split_keywords, with_opponent_found
+from evaluation.budgets import BUDGETS, split_keywords, with_opponent_found
 from evaluation.cli import common
 from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE", help="where to save the agent (default: the resumed file)")
     parser.add_argument("--plot", metavar="FILE", help="draw exploitability against iterations and time")
     budgets = parser.add_argument_group(
-        "budgets of a solver", "It stops at the first (default: 1000 iterations)."
+        "budgets", "It stops at the first (default: 1000 iterations, or 200000 timesteps)."
     )
     budgets.add_argument("--iterations", type=common.count, metavar="N")
     budgets.add_argument("--nodes", type=common.count, metavar="N")
@@ -67,8 +67,8 @@ def run(args: argparse.Namespace) -> int:
     with common.prints_to_stderr():
         learner, keywords = _new_learner(args) if args.resume is None else _resumed_learner(args)
         interrupt = _learn(args, learner, keywords)
-        if interrupt and args.out is not None and last_checkpoint(learner) != _progress(learner)[0][1]:
-            saved, unit = last_checkpoint(learner), _progress(learner)[0][0]
+        if interrupt and args.out is not None and (saved := last_checkpoint(learner)) != learner.iterations:
+            unit = next(iter(_progress(learner)))
             kept = "is as it was" if saved is None else f"holds the checkpoint at {saved:,} {unit}"
             print(f"regret: interrupted before saving; {args.out} {kept}", file=sys.stderr)
             return common.interrupt_status(interrupt)
@@ -125,7 +125,7 @@ def _resumed_learner(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
     """The learner in a file, and the keywords for its `learn`."""
     device = common.parse_options(args.set).get("device")
     learner: Any = load_agent(args.resume, args.game, device=device)
-    if not hasattr(learner, "learn"):
+    if not isinstance(learner, Learner):
         raise InputError(f"{args.resume} holds a {type(learner).__name__}, which cannot learn any more.")
     budget, options = _keywords(args, type(learner), learner.game)
     options.pop("device", None)
@@ -141,9 +141,9 @@ def _resumed_learner(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
 
 
 def _checked_budget(learner: Any, budget: dict[str, Any]) -> dict[str, Any]:
-    known = budgets_of(learner)
+    known = learner.budgets
     for name in budget.keys() - known:
-        others = "the RL baselines" if name == "timesteps" else "solvers"
+        others = "the RL baselines" if name == "timesteps" else "other learners"
         raise InputError(
             f"--{name} is only for {others}. A {type(learner).__name__} takes {' or '.join(known)}."
         )
@@ -161,11 +161,11 @@ def _learn(args: argparse.Namespace, learner: Any, keywords: dict[str, Any]) -> 
     return None
 
 
-def _progress(learner: Any) -> list[tuple[str, int]]:
-    """How far a learner has come, in the units of its budgets. The first is what checkpoints count."""
-    if "timesteps" in budgets_of(learner) and hasattr(learner, "timesteps"):
-        return [("timesteps", learner.timesteps)]
-    return [("iterations", learner.iterations), ("nodes", learner.nodes_touched)]
+def _progress(learner: Any) -> dict[str, int]:
+    """How far a learner has come. Its iterations go first, under the name that its budget has."""
+    if "iterations" not in learner.budgets:
+        return {learner.budgets[0]: learner.iterations}
+    return {"iterations": learner.iterations, "nodes": learner.nodes_touched}
 
 
 def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[dict[str, Any], str]:
@@ -174,7 +174,7 @@ def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[d
     with contextlib.suppress(RegretError):
         if scored:
             score = exploitability(game, frozen(learner) if learner.adaptive else learner, max_nodes=limit)
-    work, notes = dict(_progress(learner)), caveats(game)
+    work, notes = _progress(learner), caveats(game)
     document = {"game": str(game), "agent": type(learner).__name__, **work, "seconds": learner.seconds}
     document |= {"exploitability": score, "out": args.out, "notes": notes}
     spent = ", ".join(f"{number:,} {name}" for name, number in work.items())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import io
 import pickle
 import secrets
@@ -15,7 +16,7 @@ from typing import Any, Literal
 import cloudpickle
 
 from regret_envs.errors import InputError
-from regret_envs.util.digest import is_users
+from regret_envs.util.digest import is_importable, is_users
 
 #: cloudpickle's list of the modules that travel by value is global.
 _by_value_lock = threading.Lock()
@@ -112,6 +113,42 @@ def _set_attributes(item: Any, attributes: dict[str, Any]) -> None:
     vars(item).update(attributes)
 
 
+def _library_closure(function: types.FunctionType) -> tuple[Any, ...] | None:
+    """How to pickle a library's closure, such as a decorator's wrapper. None for any other function.
+
+    cloudpickle would copy the library's globals with it, and so cut it off from the library's own state.
+    """
+    home = function.__globals__.get("__name__", "")
+    module = sys.modules.get(home)
+    if is_users(module) or vars(module) is not function.__globals__ or is_importable(function):
+        return None
+    contents = [cell.cell_contents for cell in function.__closure__ or ()]
+    names = (
+        "__name__",
+        "__qualname__",
+        "__module__",
+        "__doc__",
+        "__defaults__",
+        "__kwdefaults__",
+        "__dict__",
+    )
+    state = contents, {name: getattr(function, name) for name in names}
+    return _empty_function, (function.__code__, home), state, None, None, _fill_function
+
+
+def _empty_function(code: types.CodeType, home: str) -> types.FunctionType:
+    cells = tuple(types.CellType() for _ in code.co_freevars)
+    return types.FunctionType(code, vars(importlib.import_module(home)), closure=cells)
+
+
+def _fill_function(function: types.FunctionType, state: tuple[list[Any], dict[str, Any]]) -> None:
+    contents, attributes = state
+    for cell, content in zip(function.__closure__ or (), contents, strict=True):
+        cell.cell_contents = content
+    for name, value in attributes.items():
+        setattr(function, name, value)
+
+
 def _by_value(content: Any, libraries: set[str]) -> bytes:
     """A pickle that carries the user's own modules, which a cluster's machines do not have."""
     carried = []
@@ -126,6 +163,8 @@ def _by_value(content: Any, libraries: set[str]) -> bytes:
                 elif module and name not in cloudpickle.list_registry_pickle_by_value():
                     cloudpickle.register_pickle_by_value(module)
                     carried.append(module)
+                if isinstance(item, types.FunctionType) and (reduced := _library_closure(item)):
+                    return reduced
             elif _is_plain_wrapper(item):
                 return object.__new__, (type(item),), item.__getstate__(), None, None, _set_attributes
             return super().reducer_override(item)

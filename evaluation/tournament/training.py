@@ -12,7 +12,7 @@ from agents.core import registry, storage
 from agents.core.agent import contents_of, restore
 from agents.core.learner import Learner
 from agents.core.making import load_agent, make_learner
-from evaluation.budgets import budgets_of, with_opponent_found
+from evaluation.budgets import with_opponent_found
 from evaluation.jobs.job import Done
 from evaluation.jobs.payload import Payload
 from evaluation.match.result import plain
@@ -74,16 +74,13 @@ class Training:
                 registry.register(name, factory)
         if not self.is_function and (self.name, game.fingerprint) not in _warmed_up:
             # A process's first iteration loads or compiles kernels, which is not one entrant's time.
-            if "iterations" in budgets_of(rehearsal := self._make(game, seed)):
+            if "iterations" in (rehearsal := self._make(game, seed)).budgets:
                 rehearsal.learn(1)
             _warmed_up.add((self.name, game.fingerprint))
         agent = self._make(game, seed)
         if self.recipe.budget:
             self._check_budget(agent)
-            own_measure = not is_built_in_agent(agent) and getattr(type(agent), "measure", None) not in (
-                None,
-                Learner.measure,
-            )
+            own_measure = not is_built_in_agent(agent) and type(agent).measure is not Learner.measure
             agent.learn(**self.recipe.budget, record=self.recipe.record and (measurable or own_measure))
         check_seated(game, agent)
         record = training_record(agent) | {"agent": type(agent).__name__}
@@ -134,9 +131,9 @@ class Training:
             ) from error
 
     def _check_budget(self, learner: Any) -> None:
-        if not hasattr(type(learner), "learn"):
+        if not issubclass(type(learner), Learner):
             raise InputTypeError(f"{self.name} made a {type(learner).__name__}, which takes no budget.")
-        known = budgets_of(learner)
+        known = learner.budgets
         wrong = [name for name in self.recipe.budget if name not in known]
         if wrong or not self.recipe.budget:
             instead = f", and not {wrong[0]}" if wrong else ""
@@ -156,7 +153,7 @@ class Training:
 
 def training_record(agent: Any) -> dict[str, Any]:
     """A learner's training time and curve, as JSON. Empty for any other agent, even a learner's wrapper."""
-    if not (issubclass(type(agent), Learner) or is_built_in_agent(agent)) or not getattr(agent, "seconds", 0):
+    if not issubclass(type(agent), Learner) or not agent.seconds:
         return {}
     return {"seconds": agent.seconds, "curve": [plain(list(point)) for point in agent.curve]}
 
