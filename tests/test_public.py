@@ -6,6 +6,7 @@ removed: a new argument is a new line.
 
 import argparse
 import inspect
+import re
 from pathlib import Path
 
 import agents
@@ -83,7 +84,10 @@ def surface(inherited_too=False):
 
 
 def test_nothing_public_has_gone():
-    assert not set(PINNED.read_text().splitlines()) - surface(inherited_too=True)
+    now = surface(inherited_too=True)
+    # An argument that has gained a default still serves every program that gives it.
+    required = {re.sub(r"=.*\)$", ")", line) for line in now}
+    assert not set(PINNED.read_text().splitlines()) - now - required
 
 
 def test_nothing_is_public_by_accident():

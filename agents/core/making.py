@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from regret_envs.util.imports import add_import_folder
 import os
 import pkgutil
 import re
@@ -165,8 +166,7 @@ def _playable_entry(name: str, text: str, folder: Path) -> registry.Entry:
 
 
 def _call_factory(reference: str, game: Game, folder: Path) -> Any:
-    if (place := str(folder.resolve())) not in sys.path:
-        sys.path.append(place)
+    add_import_folder(folder)
     try:
         factory = pkgutil.resolve_name(reference)
     except (ImportError, AttributeError) as error:

@@ -17,7 +17,7 @@ import safetensors.numpy
 
 from agents.core.encoding import decode, encode
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError
-from regret_envs.game import Game, is_built_in
+from regret_envs.game import Game, has_fingerprint, is_built_in
 from regret_envs.loading.registry import BUILT_IN
 from regret_envs.loading.spec import GameLike, load_built_in, load_game
 from regret_envs.util.files import PathLike, write_atomically
@@ -156,7 +156,7 @@ def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None
                 f"{path} is for {saved['spec'] or saved['name']!r}, which is not a built-in game. "
                 "Pass that game as game=... (--game)."
             ) from None
-    if saved is not None and game.fingerprint != saved["fingerprint"]:
+    if saved is not None and not has_fingerprint(game, saved["fingerprint"]):
         own = saved["spec"] or saved["name"]
         # One file can be reached by many paths.
         same_source = Path(own).name == Path(str(game)).name

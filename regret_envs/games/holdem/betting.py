@@ -124,7 +124,7 @@ def action_of(row: Array, rules: Rules, amount: int) -> int:
     if rules.betting != ANY and rules.betting != LIMIT:
         ids = rules.sizes.shape[2]
         if amount == all_in_amount(row, rules, row[PLAYER]):
-            return RAISE + ids
+            return int(RAISE + ids)
         for size in range(ids):
             offered = rules.sizes[row[ROUND], min(row[HIGHEST], 1), size] > 0
             if offered and amount_of(row, rules, RAISE + size) == amount:

@@ -66,6 +66,8 @@ class HoldemGame(KernelGame):
     kernels = Kernels(kernels.legal, kernels.chance, kernels.apply, observation.observe)
     payoff_sum = 0.0
     rules: Rules
+    #: The most memory that the tables of an exact solve may take.
+    max_bytes: int = 8 << 30
 
     def _set_up(
         self,
@@ -110,7 +112,7 @@ class HoldemGame(KernelGame):
 
     def _name(self, written: dict[str, Any], spot: options.Spot | None) -> None:
         if spot is not None:
-            free = ~np.isin(self.deck.hands, spot.board).any(axis=1)
+            free = np.all(~np.isin(self.deck.hands, spot.board), axis=1)
             texts = tuple(range_text(weights, self.deck, free) for weights in spot.ranges)
             written |= {"board": self.deck.text(spot.board), "pot": spot.pot}
             written |= {"ranges": None if texts == ("any", "any") else texts}
@@ -240,7 +242,8 @@ def _rules(
     players: int, deck: Deck, rounds: int, spot: options.Spot | None, big_blind: int, **betting: Any
 ) -> Rules:
     first = 0 if spot is None else BOARD_SIZES.index(len(spot.board))
-    betting = {"all_in": 0, "sizes": np.zeros((4, 2, 0))} | betting
+    betting.setdefault("all_in", 0)
+    betting.setdefault("sizes", np.zeros((4, 2, 0)))
     return Rules(
         players=players,
         suits=deck.suits,
