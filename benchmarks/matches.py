@@ -71,6 +71,11 @@ def run() -> Iterator[Row]:
     ours = seconds_each(lambda: play_match(game, unlike, EPISODES), per=EPISODES)
     theirs = openspiel_episode(unlike, play_match(game, unlike).mean[0])
     yield Race("A sampled episode", ours, "OpenSpiel's Python loop", theirs, at_least=30)
+    asked = [agents.FunctionAgent(agent.action_probs, batched=True) for agent in unlike]
+    general = seconds_each(lambda: play_match(game, asked, EPISODES), per=EPISODES)
+    yield Race(
+        "A sampled episode, by the fast path for tables", ours, "our general playout", general, at_least=1.5
+    )
 
     for players, who, cut in ((unlike, "unlike agents", 45), ([solved, solved], "equilibrium self-play", 95)):
         exact, spread = play_match(game, players).mean[0], {}

@@ -6,7 +6,6 @@ has since changed is never used. Lines are only ever added, and a kill can cost 
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -27,25 +26,6 @@ REPORTS = ("results.json", "standings.csv", "matches.csv", "report.html", "summa
 
 _SYNC_SECONDS = 1.0
 
-#: The folders that this process has locked, and their lock files.
-_locked: dict[Folder, os.stat_result] = {}
-
-
-def _drop_inherited_locks() -> None:
-    """A forked worker shares its parent's lock, and would hold it after the parent had been killed."""
-    if _locked:
-        for descriptor in map(int, os.listdir("/dev/fd")):
-            with contextlib.suppress(OSError):
-                if any(os.path.samestat(os.fstat(descriptor), lock) for lock in _locked.values()):
-                    # The number stays in use, since the lock's object may still close it.
-                    os.dup2(nothing := os.open(os.devnull, os.O_RDONLY), descriptor)
-                    os.close(nothing)
-        _locked.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_drop_inherited_locks)
-
 
 def check_format(path: PathLike, document: Any) -> None:
     """Refuse a document that is not a tournament's, or that is in a newer format."""
@@ -60,7 +40,7 @@ def check_format(path: PathLike, document: Any) -> None:
 
 
 class Folder:
-    """Locked from `with` to its end. The system drops the lock of a process that dies."""
+    """A results folder, which is locked inside `with`. The system drops the lock of a process that dies."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
@@ -72,7 +52,6 @@ class Folder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
-            _locked[self] = (self.path / ".lock").stat()
             self._read()
             self._journal = (self.path / JOURNAL).open("ab", buffering=0)
         except filelock.Timeout:
@@ -80,7 +59,7 @@ class Folder:
                 f"Another run is writing {self.path}. Wait for it, or use another folder."
             ) from None
         except BaseException as error:
-            self._unlock()
+            self._lock.release()
             if isinstance(error, OSError) and not isinstance(error, FileError):
                 raise self._refusal(error) from error
             raise
@@ -92,11 +71,7 @@ class Folder:
             with self._journal:
                 os.fsync(self._journal.fileno())
         finally:
-            self._unlock()
-
-    def _unlock(self) -> None:
-        _locked.pop(self, None)
-        self._lock.release()
+            self._lock.release()
 
     def find(self, key: str) -> Any:
         """The record that was stored under a key, or None."""
