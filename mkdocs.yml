@@ -38,5 +38,6 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             show_root_toc_entry: false
-            show_signature_annotations: false
+            show_labels: false
+            show_signature_annotations: true
             show_source: false

@@ -21,9 +21,9 @@ MAX_ACTIONS = 1_000_000
 
 #: Attributes that have no bearing on a game's rules.
 _INCIDENTAL = (
-    "_origin",
-    "_derived",
-    "_identity",
+    "_copy_token",
+    "_derived_cache",
+    "_proven_identity",
     "_bounds_checked",
     "spec",
     "max_nodes",
@@ -87,13 +87,13 @@ class Game(ABC):
     render_modes: tuple[str, ...] = ("ansi", "human")
 
     #: A random token that copies and pickles keep, by which they are known to be the same game.
-    _origin: str
-    _derived: dict[str, Any]
+    _copy_token: str
+    _derived_cache: dict[str, Any]
     _alive: ClassVar[weakref.WeakValueDictionary[int, Game]] = weakref.WeakValueDictionary()
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         game = super().__new__(cls)
-        game._origin, game._derived = secrets.token_hex(16), {}
+        vars(game).update(_copy_token=secrets.token_hex(16), _derived_cache={})
         Game._alive[id(game)] = game
         return game
 
@@ -266,11 +266,11 @@ class Game(ABC):
         return State(self, self.initial_batch(1))
 
     @cached_property
-    def _identity(self) -> str | None:
+    def _proven_identity(self) -> str | None:
         return self._prove_identity()
 
     def _count_as_copy_of(self, other: Game) -> None:
-        vars(self).update(_origin=other._origin, _identity=other._identity)
+        vars(self).update(_copy_token=other._copy_token, _proven_identity=other._proven_identity)
 
     def _former_fingerprint(self) -> str | None:
         """The fingerprint that an earlier release gave this game, if it was another."""
@@ -295,9 +295,9 @@ class Game(ABC):
                     [getattr(self, slot, None) for slot in getattr(self, "__slots__", ())],
                 )
             if isinstance(item, Game):
-                if item._identity is None:
+                if item._proven_identity is None:
                     raise UndigestibleError
-                return item._identity
+                return item._proven_identity
             return item
 
         return digest(self, stand_in)
@@ -312,8 +312,8 @@ class Game(ABC):
         """True for copies of one game, and for games that are provably the same."""
         if not isinstance(other, Game):
             return False
-        return self._origin == other._origin or (
-            self._identity is not None and self._identity == other._identity
+        return self._copy_token == other._copy_token or (
+            self._proven_identity is not None and self._proven_identity == other._proven_identity
         )
 
     def __hash__(self) -> int:
@@ -323,7 +323,7 @@ class Game(ABC):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_derived"}
+        return {name: value for name, value in vars(self).items() if name != "_derived_cache"}
 
 
 def provable_identity(game: Game) -> str | None:
@@ -339,7 +339,7 @@ def provable_identity(game: Game) -> str | None:
     Returns:
         None if there is no proof, as for rules that read a file as they go. Reuse nothing then.
     """
-    return game._identity
+    return game._proven_identity
 
 
 def has_fingerprint(game: Game, stored: object) -> bool:
@@ -358,7 +358,11 @@ def accepts_agents_of(game: Game, other: Game) -> bool:
     if game.fingerprint != other.fingerprint:
         return False
     loaded_twice = type(game) is type(other) and game.spec is not None and game.spec == other.spec
-    return loaded_twice or not game.branchable or (game._identity is None and other._identity is None)
+    return (
+        loaded_twice
+        or not game.branchable
+        or (game._proven_identity is None and other._proven_identity is None)
+    )
 
 
 def is_built_in(game: Game) -> bool:
@@ -375,7 +379,7 @@ def shortest_episode(game: Game) -> int:
 
 def cache_of(game: Game) -> dict[str, Any]:
     """A place for what is computed from a game, such as its tree. Copies and pickles start with it empty."""
-    return game._derived
+    return game._derived_cache
 
 
 def layout_of(sizes: Mapping[str, int]) -> dict[str, slice]:

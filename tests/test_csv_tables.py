@@ -247,6 +247,8 @@ def test_long_form_for_three_players(load):
         ("3,0\n5,1\n\n3,5\n0,1", "line 4: a second block", {"layout": "table"}, (4, 2)),
         ("3,3 0,5\n5,0 1,1", "decimal or a pair", {"decimal": ","}, (2, 2)),
         ("a,b,payoff\n0,0,3\n0,1,1\n1,0,0", "no row for the moves 1, 1", {"layout": "table"}, (3, 3)),
+        ("payoff,row,col\n3,0,0\n1,0,1\n0,1,0\n2,1,1", "then one payoff", {"layout": "table"}, (4, 3)),
+        ("p1,p2,u2,u1\n0,0,3,2\n0,1,1,1", "another order", {"layout": "table"}, (2, 4)),
         ("a,b,payoff\n0,0,3\n0,0,1", "line 3: .* on line 2 too", {"layout": "table"}, (2, 3)),
     ],
 )
@@ -254,3 +256,7 @@ def test_what_may_be_another_layout_is_refused_until_an_option_says(load, conten
     with pytest.raises(RegretError, match=cause):
         load(content)
     assert load(content, **options).payoffs.shape[1:] == shape
+
+
+def test_a_move_may_be_named_like_a_payoff(load):
+    assert load(",punish,pay off\nwork,1,2\nshirk,3,4").payoffs[0].tolist() == [[1, 2], [3, 4]]

@@ -55,7 +55,17 @@ def value(game):
 def test_a_class_that_is_defined_again_gets_its_own_tree():
     first, second, same = defined(1), defined(4), defined(1)
     assert first.fingerprint == second.fingerprint and (value(first), value(second)) == (0.5, 2)
-    assert first == same != second and compiled_tree(same) is get_tree(first)
+    assert first == same != second and compiled_tree(type(first)()) is get_tree(first)
+
+
+def test_a_kernel_that_was_compiled_with_an_older_global_is_not_the_new_game():
+    names = {"np": np, "njit": njit, "TERMINAL": TERMINAL, "KernelGame": KernelGame, "Kernels": Kernels}
+    exec(NOTEBOOK.format("PRIZE"), names := names | {"__name__": "__main__", "PRIZE": 1})
+    assert value(names["Choice"]()) == 0.5
+    names["PRIZE"] = 4
+    assert value(stale := names["Choice"]()) == 0.5
+    exec(NOTEBOOK.format("PRIZE"), names)
+    assert value(fresh := names["Choice"]()) == 2 and fresh != stale
 
 
 class Doubled(Kuhn):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib.metadata
-import pkgutil
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ import gymnasium
 import pettingzoo
 
 from regret_envs.errors import InputError, InputTypeError
+from regret_envs.util.imports import resolve
 
 ENTRY_POINTS = "regret_envs.games"
 
@@ -24,10 +24,8 @@ class Entry(NamedTuple):
     simultaneous: bool = False
 
     def load(self) -> Callable[..., Any]:
-        try:
-            factory = pkgutil.resolve_name(self.factory) if isinstance(self.factory, str) else self.factory
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f"Cannot import {self.factory}: {error}.") from error
+        """The class or the function. A game that is already made is wrapped in one."""
+        factory = resolve(self.factory) if isinstance(self.factory, str) else self.factory
         return factory if callable(factory) else lambda: factory
 
 

@@ -22,6 +22,7 @@ from regret_envs.game import Game
 from regret_envs.loading import registry
 from regret_envs.loading.adapters import foreign, openspiel
 from regret_envs.loading.formats.text import gambit_format
+from regret_envs.util.imports import add_import_folder, check_call
 
 
 class OwnEnvironment:
@@ -144,9 +145,7 @@ def _load_spec(spec: str, options: dict[str, Any]) -> Game:
 
 
 def _imported(reference: str) -> Callable[..., Any]:
-    # The `regret` command, unlike `python`, does not look in the current folder by itself.
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    add_import_folder(Path())
     return registry.Entry(reference).load()
 
 
@@ -164,10 +163,7 @@ def _from_factory(
     options = {key: value for key, value in options.items() if key not in declared}
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
         check_keywords(name, options, signature.parameters)
-    try:
-        signature.bind(*arguments, **options)
-    except TypeError as error:
-        raise InputError(f"{name}: {error}. Its options are: {', '.join(signature.parameters)}.") from None
+    check_call(name, signature, arguments, options, signature.parameters)
     made = factory(*arguments, **options)
     if foreign.is_environment(made) and not isinstance(made, OwnEnvironment):
         return foreign.ForeignGame(functools.partial(factory, *arguments, **options), **declared)

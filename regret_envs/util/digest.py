@@ -57,7 +57,7 @@ def digest(thing: Any, stand_in: Callable[[Any], Any] = lambda item: item) -> st
     """
     try:
         return _Digester(type(thing), stand_in).run(thing)
-    except (UndigestibleError, RecursionError):
+    except Exception:  # looking into a stranger's object can raise anything
         return None
 
 

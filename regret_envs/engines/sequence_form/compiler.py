@@ -30,7 +30,7 @@ from regret_envs.util.keys import KeyIndex, first_of_new, mix, mix_array, observ
 #: With fewer private hands than this, a sparse matrix is as fast as dense blocks.
 MIN_BLOCK_HANDS = 5
 
-_compiled: weakref.WeakValueDictionary[str, Tree] = weakref.WeakValueDictionary()
+_compiled: weakref.WeakValueDictionary[tuple[type, str], Tree] = weakref.WeakValueDictionary()
 
 
 def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None = None) -> Tree:
@@ -64,10 +64,16 @@ def compiled_tree(game: Game) -> Tree | None:
     return tree
 
 
-def _sharing_key(game: Game) -> str | None:
-    """A tree holds states, and two equal games of Python objects may write their states differently."""
+def _sharing_key(game: Game) -> tuple[type, str] | None:
+    """A tree holds states, which equal games may write differently unless they are rows of one class."""
     identity = provable_identity(game)
-    return None if game.initial_batch(1).dtype == object else identity
+    return (
+        None if identity is None or game.initial_batch(1).dtype == object else (_rules_class(game), identity)
+    )
+
+
+def _rules_class(game: Game) -> type:
+    return Game if is_built_in(game) else type(game)
 
 
 def _small_tree_that_forgets(game: Game, job: str, limit: int) -> Tree:

@@ -14,8 +14,11 @@ from regret_envs.loading.formats.text import located
 from regret_envs.util.files import PathLike
 from regret_envs.util.jit import Array
 
-_PAYOFF_HEADING = re.compile(r"pay-? ?off|utilit|reward|profit|^u_?[0-9]$", re.IGNORECASE)
+_PAYOFF_HEADING = re.compile(r"pay-? ?off|utilit|profit|^u_?[0-9]$", re.IGNORECASE)
 _MOVE_HEADING = re.compile(r"player|move|action|strateg|choice|^(?:row|col|column|p_?[0-9])$", re.IGNORECASE)
+
+_SHAPE = "in long form, every row has one move for each player, then one payoff for each, and nothing else."
+_OTHERWISE = "If every column is a move of the second player, pass layout='table'."
 
 
 class LongTable:
@@ -35,15 +38,17 @@ class LongTable:
 
     def is_long(self) -> bool:
         """Whether the file is surely in long form. If it only may be, this raises an error."""
+        moves, payoffs = self._headings[: self._players], self._headings[self._players :]
+        paid = [bool(_PAYOFF_HEADING.search(heading)) for heading in self._headings]
+        repeats = len({row.cells[0] for row in self._rows}) < len(self._rows)
+        if self._fits and payoffs and repeats and paid == [False] * len(moves) + [True] * len(payoffs):
+            return True
+        if any(paid) and any(
+            _MOVE_HEADING.search(h) for h, p in zip(self._headings[1:], paid[1:], strict=True) if not p
+        ):
+            raise located(self._path, self._rows[0].line, f"{_SHAPE} {_OTHERWISE}")
         if not self._fits:
             return False
-        moves, payoffs = self._headings[: self._players], self._headings[self._players :]
-        if (
-            payoffs
-            and all(map(_PAYOFF_HEADING.search, payoffs))
-            and not any(map(_PAYOFF_HEADING.search, moves))
-        ):
-            return True
         names, count = self._names(), len(self._rows)
         if min(map(len, names)) < 2 or math.prod(map(len, names)) != count or len(self._cells()) != count:
             return False
@@ -66,15 +71,21 @@ class LongTable:
         """The payoffs [moves of each player..., 1 or players], and each player's names."""
         path, rows, players = self._path, self._rows, self._players
         if not self._fits:
-            cause = "in long form, every row has one move for each player, and then one payoff for each."
-            raise located(path, rows[0].line, cause)
+            raise located(path, rows[0].line, _SHAPE)
+        numbers_in = [re.findall("[0-9]+", heading) for heading in self._headings]
+        if numbers_in[players:] != numbers_in[:players] and sorted(numbers_in[players:]) == sorted(
+            numbers_in[:players]
+        ):
+            raise located(path, rows[0].line, "the headings put the payoffs in another order than the moves.")
         names, first_rows = self._names(), self._cells()
         for row in rows:
             if (first := first_rows[moves := tuple(row.cells[:players])]) is not row:
                 raise located(path, row.line, f"the moves {', '.join(moves)} are on line {first.line} too.")
         for moves in itertools.product(*names):
             if moves not in first_rows:
-                raise located(path, rows[-1].line, f"there is no row for the moves {', '.join(moves)}.")
+                raise located(
+                    path, rows[-1].line, f"there is no row for the moves {', '.join(moves)}. {_OTHERWISE}"
+                )
         try:
             numbers = read_cells(
                 dict.fromkeys(c for row in rows for c in row.cells[players:]), delimiter, decimal
