@@ -68,7 +68,9 @@ class DaskWorkers(ExecutorWorkers):
         super().__init__(executor, warm_ups)
         #: For each of our futures: Dask's, and the workers that the task has been seen on.
         self._tasks: dict[Pending, tuple[Any, set[str]]] = {}
-        self._had_workers_at = time.monotonic() if executor.nthreads() else None
+        #: A cluster that has not yet had a worker may be waiting in a queue, and is given any time.
+        self._had_workers = bool(executor.nthreads())
+        self._empty_since: float | None = None
 
     def _submit(self, call: Callable[[], Done | Failed]) -> Pending:
         # Without pure=False, Dask would answer a second attempt with the first one's failure.
@@ -81,6 +83,7 @@ class DaskWorkers(ExecutorWorkers):
 
     def _forget(self, future: Pending) -> None:
         task, _ = self._tasks.pop(future)
+        self._empty_since = None
         if not task.done():
             with contextlib.suppress(Exception):
                 task.cancel()
@@ -90,9 +93,9 @@ class DaskWorkers(ExecutorWorkers):
             processing = self._executor.processing()
         except (OSError, RuntimeError) as error:
             raise InputError(f"The cluster's scheduler is gone ({error}). Run again: {_RESUME}.") from error
-        if processing:
-            self._had_workers_at = time.monotonic()
-        elif self._had_workers_at and time.monotonic() - self._had_workers_at > NO_WORKERS_SECONDS:
+        now, self._had_workers = time.monotonic(), self._had_workers or bool(processing)
+        self._empty_since = None if processing else self._empty_since or now
+        if self._had_workers and now - (self._empty_since or now) > NO_WORKERS_SECONDS:
             raise InputError(
                 f"The cluster lost all its workers, perhaps to an agent that crashes them, and none has come "
                 f"back in {NO_WORKERS_SECONDS:g} s. Start workers that have a nanny, and run again: "

@@ -75,6 +75,21 @@ def _add_rewards(returns: Array, rows: Array, rewards: Array) -> None:
             returns[rows[place], seat] += rewards[place, seat]
 
 
+@kernel
+def _copy_rows(target: Array, rows: Array, source: Array) -> None:
+    for place in range(len(rows)):
+        for column in range(target.shape[1]):
+            target[rows[place], column] = source[place, column]
+
+
+def _put(target: Array, rows: Array, source: Array) -> None:
+    """`target[rows] = source`, which numpy does slowly for short rows of numbers."""
+    if target.ndim == 2 and target.dtype == np.int32:
+        _copy_rows(target, rows, source)
+    else:
+        target[rows] = source
+
+
 def play(
     game: Game,
     states: Array,
@@ -121,17 +136,17 @@ def play(
             if len(due) < len(live):
                 if batch is not states:
                     stopped = (~going).nonzero()[0]
-                    states[live[stopped]] = batch.take(stopped, axis=0)
+                    _put(states, live[stopped], batch.take(stopped, axis=0))
                 live, seats, batch = live[due], seats[due], batch.take(due, axis=0)
             rows, moving = live, batch
             actions = move(batch, seats, live, returns)
         _add_rewards(returns, rows, game.apply(moving, actions))
         if moving is not batch:
-            batch[due] = moving
+            _put(batch, due, moving)
         if watch is not None:
             watch(rows, actions)
     if batch is not states:
-        states[live] = batch
+        _put(states, live, batch)
     return returns
 
 
