@@ -23,6 +23,7 @@ def check_plot_path(path: PathLike) -> str:
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
+    """Write a figure, whole or not at all, in the format that the path's suffix names."""
     picture = io.BytesIO()
     figure.savefig(picture, format=check_plot_path(path), dpi=120)
     write_atomically(path, picture.getvalue())

@@ -10,7 +10,7 @@ from regret_envs.util.keys import observation_keys
 
 
 class SequenceLookup:
-    """Where recall is imperfect, the sets that a seat cannot tell apart all count as the first of them."""
+    """Where recall is imperfect, information sets that look the same all count as the first of them."""
 
     def __init__(self, tree: Tree) -> None:
         self._game, self._index = tree.game, tree.index

@@ -16,8 +16,9 @@ def number(value: float | None, places: int = 4) -> str:
     """A figure with so many decimal places, or with three digits and an exponent if those would hide it."""
     if value is None or math.isnan(value):
         return MISSING
-    if (places and 0 < abs(value) < 10.0 ** (1 - places)) or abs(value) >= 1e15:
+    if (places and 0 < abs(value) < 10.0 ** min(-3, 1 - places)) or abs(value) >= 1e15:
         return f"{value:.2e}"
+    places += 0 < places < 4 and 0 < abs(value) < 0.01
     return f"{round(value, places) + 0.0:.{places}f}"
 
 
@@ -30,10 +31,12 @@ def plus_minus(value: float | None, margin: float | None, places: int = 4) -> st
 
 
 def percent(share: float | None) -> str:
+    """A share as a percentage."""
     return MISSING if share is None or math.isnan(share) else f"{share:.1%}"
 
 
 def duration(seconds: float | None) -> str:
+    """A time in the unit that suits it."""
     if seconds is None or math.isnan(seconds):
         return MISSING
     for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):

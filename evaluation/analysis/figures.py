@@ -34,7 +34,7 @@ class Reaches(NamedTuple):
 
 
 class Actions(NamedTuple):
-    """One entry for each legal action, set by set."""
+    """One entry for each legal action, grouped by information set."""
 
     #: The place of the action's information set among those that were asked about.
     places: Array
@@ -51,13 +51,13 @@ class Engine(Protocol):
         """Every information set, seat by seat and in order of play."""
 
     def count_actions(self, infosets: Infosets) -> int:
-        """How many legal actions these sets have in all."""
+        """How many legal actions these information sets have in all."""
 
     def reaches(self, infosets: Infosets) -> Reaches:
-        """How likely play is to arrive at each of these sets."""
+        """How likely play is to arrive at each of these information sets."""
 
     def actions(self, infosets: Infosets) -> Actions:
-        """The probability and the worth of each action at these sets."""
+        """The probability and the worth of each action at these information sets."""
 
     def histories(self, infosets: Infosets) -> Iterator[tuple[Array, Array]]:
-        """Batches of the states in these sets whose counterfactual reach is positive, with that reach."""
+        """Batches of their states whose counterfactual reach is positive, with that reach."""

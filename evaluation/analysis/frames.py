@@ -79,7 +79,7 @@ def analyze(
         _check_rows(engine.count_actions(infosets))
     own, others, past = engine.reaches(infosets)
     if min_reach:
-        # The margin keeps a set whose reach is exactly the limit but for rounding.
+        # The margin keeps an information set whose reach is exactly the limit but for rounding.
         kept = np.flatnonzero(own * others >= min_reach * (1 - 1e-12))
         infosets, own, others, past = infosets.select(kept), own[kept], others[kept], past[kept]
         _check_rows(engine.count_actions(infosets))

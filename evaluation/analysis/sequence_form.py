@@ -59,10 +59,10 @@ class SequenceFormEngine:
         return ((states, weights) for _, states, weights, _ in self._visit(infosets))
 
     def _visit(self, infosets: Infosets) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """Batches of the histories in some sets: each one's set, state, counterfactual reach and rewards.
+        """Batches of histories: each one's information set, state, counterfactual reach and past rewards.
 
         Every node carries a counterfactual reach for each seat. It drops to zero once that seat has left the
-        ways to its wanted sets, and the walk follows a move only while some seat's reach is positive.
+        paths to its wanted information sets. A move is followed only while some seat's reach is positive.
         """
         tree, game = self._tree, self._tree.game
         wanted = np.zeros(len(tree.keys), bool)

@@ -16,6 +16,7 @@ _PRINTED_ROWS = 200
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     common.add_players(parser)
     filters = parser.add_argument_group("filters")
     filters.add_argument("--seat", type=common.count, metavar="N", help="only this seat's information sets")
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the command."""
     if args.out is not None:
         check_writable(args.out)
         if not args.out.lower().endswith(".csv") or common.same_file(args.out, args.game):

@@ -39,14 +39,17 @@ def count(text: str) -> int:
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
+    """Add --json, which `emit` reads."""
     parser.add_argument("--json", action="store_true", help="print one JSON document")
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
+    """Add --seed."""
     parser.add_argument("--seed", type=count, default=0, help="fixes all that is random (default: 0)")
 
 
 def add_max_nodes(parser: argparse.ArgumentParser) -> None:
+    """Add --max-nodes."""
     parser.add_argument(
         "--max-nodes", type=count, metavar="N", help="the largest tree to compile (default: 1e8)"
     )

@@ -21,6 +21,7 @@ _HANDS = 5000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     lessons = parser.add_subparsers(dest="lesson", metavar="LESSON")
     lessons.add_parser("leduc", help="solve Leduc poker (the default)")
     rps = lessons.add_parser("rps", help="regret matching at rock-paper-scissors", allow_abbrev=False)
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Any:
+    """Run the command."""
     if args.lesson == "rps":
         return demo_rps.run(args)
     if common.on_terminal():

@@ -36,6 +36,7 @@ class Lesson(NamedTuple):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument(
         "--mix",
         nargs="+",
@@ -53,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the command."""
     try:
         mix = [parse_number(word) for word in " ".join(args.mix).strip("()[]").replace(",", " ").split()]
     except ValueError as error:
@@ -89,6 +91,7 @@ def _plot_path(args: argparse.Namespace) -> str | None:
 
 
 def play(mix: Array, rounds: int, seed: int) -> Lesson:
+    """Play regret matching against a fixed mix."""
     learner, rng = RegretMatcher(3), np.random.default_rng(seed)
     regrets, strategies = np.zeros((rounds + 1, 3)), np.empty((rounds, 3))
     moves = np.empty((rounds, 2), np.int32)
@@ -152,6 +155,7 @@ def _percents(mix: Any) -> str:
 
 
 def plot(lesson: Lesson, path: str) -> None:
+    """Draw the share of wins, the average regret and the strategy's path."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(13, 4.3), layout="constrained")

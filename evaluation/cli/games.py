@@ -20,12 +20,14 @@ _COUNTED_NODES = 10_000_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("game", nargs="?", help=GAME_HELP)
     add_max_nodes(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the command."""
     if args.game is None:
         games = [_listing(name, entry) for name, entry in registry.all_games().items()]
         text = "\n".join(
@@ -59,6 +61,7 @@ def _listing(name: str, entry: registry.Entry) -> dict[str, Any]:
 
 
 def describe(game: Game, max_nodes: int) -> dict[str, Any]:
+    """A game's size and properties, and the solvers that fit it, as JSON values."""
     size, infosets, recall = estimate_size(game) if game.branchable else None, None, game.perfect_recall
     if size is not None and size.nodes <= min(_COUNTED_NODES, max_nodes):
         tree = get_tree(game)

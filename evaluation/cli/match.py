@@ -12,6 +12,7 @@ from regret_envs.loading.spec import load_game
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("game", help=common.GAME_HELP)
     parser.add_argument("agents", nargs="+", metavar="agent", help=f"one for each seat: {common.AGENT_HELP}")
     add_sampling(parser)
@@ -31,6 +32,7 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the command."""
     game = load_game(args.game)
     names = args.agents * (game.num_players if len(args.agents) == 1 else 1)
     given = {name: getattr(args, name) for name in ("episodes", "method", "repetitions", "max_nodes")}

@@ -25,6 +25,7 @@ _SOLVED_NODES = 10_000_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("game", help=common.GAME_HELP)
     parser.add_argument(
         "agent", nargs="?", help=f"{common.AGENT_HELP} (default: one that learns, or is solved now)"
@@ -35,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the command."""
     game = load_game(args.game)
     seats = game.num_players
     if args.seat is not None:

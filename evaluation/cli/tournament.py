@@ -24,6 +24,7 @@ _CONNECT_SECONDS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("game", metavar="GAME|STUDY", help=f"{common.GAME_HELP}; or a study, as a .toml file")
     parser.add_argument("agents", nargs="*", metavar="[NAME=]AGENT", help=common.AGENT_HELP)
     parser.add_argument(
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the command."""
     settings = {name: getattr(args, name) for name in Settings._fields if getattr(args, name) is not None}
     games, out = [args.game, *args.games], args.out
     entries = [_entry(text, f"agent {number}") for number, text in enumerate(args.agents, 1)]

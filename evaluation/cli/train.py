@@ -36,6 +36,7 @@ _OWN_FLAGS |= {"game": "the game's name"} | {name: f"--{name}" for name in BUDGE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("game", nargs="?", help=f"{common.GAME_HELP}; --resume reads it from the file")
     parser.add_argument(
         "--agent", metavar="NAME", help=f"{', '.join(registry.names(learners=True))} (default: cfr+)"
@@ -62,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the command."""
     args.out = args.out or args.resume
     _check_paths(args)
     with common.prints_to_stderr():

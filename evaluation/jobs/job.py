@@ -11,6 +11,8 @@ from evaluation.jobs.threads import one_torch_thread
 
 
 class Done(NamedTuple):
+    """What a job's function returns."""
+
     #: The result, as JSON values.
     record: dict[str, Any]
     #: The content of a file, if the job made one.
@@ -20,6 +22,8 @@ class Done(NamedTuple):
 
 
 class Failed(NamedTuple):
+    """Why a job has no result."""
+
     reason: str
     #: The place among the job's inputs of the one at fault, if it is known.
     culprit: int | None = None

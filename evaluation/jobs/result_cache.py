@@ -26,6 +26,8 @@ class Output(NamedTuple):
 
 
 class Task(NamedTuple):
+    """A job, with what is needed to find its result again."""
+
     #: What kind of work it is, what it is about, and who takes part. These are for messages.
     stage: str
     subject: str
@@ -42,6 +44,8 @@ class Task(NamedTuple):
 
 
 class Finished(NamedTuple):
+    """The result of a task, from this run or an earlier one."""
+
     record: dict[str, Any]
     #: The object in the file that the job made, and that file. Without a file, the job's unopened payload.
     value: Any = None

@@ -39,6 +39,7 @@ def _exploitability(row: dict[str, Any]) -> str:
 
 
 def figure(game: Standings, value: float | None, margin: float | None, places: int = 4) -> str:
+    """A value, with its margin if it was sampled."""
     return plus_minus(value, margin, places) if game.sampled and margin != 0 else number(value, places)
 
 
@@ -108,6 +109,7 @@ def _some(names: Sequence[str]) -> str:
 
 
 def heading(game: Standings) -> str:
+    """How many entrants and matches a game had, and how they were played."""
     kinds = {effort(result) for _, result in game.matches}
     count = f"{len(game.matches):,} match{'es' * (len(game.matches) != 1)}"
     return f"{len(game.rows):,} entrants, {count}" + (f" ({'; '.join(sorted(kinds))})" if kinds else "")

@@ -21,6 +21,8 @@ _TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1
 
 
 class Rating(NamedTuple):
+    """One figure for each agent, and what the data say of their order."""
+
     value: Array
     #: Half the width of each value's 95% interval.
     margin: Array

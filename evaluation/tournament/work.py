@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from agents.policies.simple import RandomAgent
-from agents.policies.tabular import table_of
+from agents.policies.tabular import SparseRows, TabularAgent, table_of
 from evaluation.approximate.bound import approximate_exploitability
 from evaluation.jobs.job import Done
 from evaluation.match.play import exact_match, play_match
@@ -19,9 +19,9 @@ from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.engines.sequence_form.size import MOST_NODES
 from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
-from regret_envs.policy import ask
+from regret_envs.policy import ask, uniform
 from regret_envs.util.jit import Array
-from regret_envs.util.keys import KeyIndex, observation_keys
+from regret_envs.util.keys import KeyIndex
 
 
 def tree_if_it_fits(game: Game, max_nodes: int | None) -> Tree | None:
@@ -36,8 +36,8 @@ def warm_up(game: Game, *, max_nodes: int | None) -> Done:
     """Compile what a timed job would otherwise have to, so that the limit is spent on the agents."""
     play_match(game, RandomAgent(), 2)
     if tree := tree_if_it_fits(game, max_nodes):
-        uniform = table_of(tree, tree.profile([RandomAgent()] * game.num_players))
-        tree.values(tree.profile([uniform] * game.num_players))
+        table = table_of(tree, tree.profile([RandomAgent()] * game.num_players))
+        tree.values(tree.profile([table] * game.num_players))
     return Done({})
 
 
@@ -55,8 +55,8 @@ def measure(
         return Done(_bound(game, agent, bound_nodes, seed))
     # The first question in a process loads kernels, which is not the agent's time.
     if len(first := tree.states[:1]):
-        ask(game, RandomAgent(), first)
-        KeyIndex(observation_keys(game.observe(first, game.player(first)), game.legal_mask(first)))
+        row = SparseRows.from_dense(uniform(game.legal_mask(first)))
+        ask(game, TabularAgent(game, KeyIndex(tree.keys[:1]), row), first)
     started = time.perf_counter()
     strategy = tree.strategy_of(agent, range(game.num_players))
     record: dict[str, Any] = {
