@@ -302,9 +302,9 @@ def test_an_optimisers_state_moves_with_its_policy():
 def test_a_baseline_takes_a_learners_budgets_and_callbacks():
     agent, seen = agents.make("a2c", KUHN, opponent="pool"), []
     assert isinstance(agent, agents.Learner) and agent.step() == agent.nodes_touched > agent.iterations == 128
-    assert 20_000 <= agent.learn(None, nodes=20_000).nodes_touched < 22_000
+    assert 20_000 <= agent.learn(nodes=20_000).nodes_touched < 22_000
     assert agent.model.policy.optimizer.param_groups[0]["lr"] < 1e-4
-    agent.learn(None, seconds=1000, every=512, callback=lambda a: seen.append(a.iterations) or len(seen) < 3)
+    agent.learn(seconds=1000, every=512, callback=lambda a: seen.append(a.iterations) or len(seen) < 3)
     assert [b // 512 - seen[0] // 512 for b in seen] == [0, 1, 2]
     before = agent.timesteps
     assert agent.learn(10**9, seconds=0).learn(10**9, target=10).timesteps <= before + 128

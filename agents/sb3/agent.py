@@ -125,7 +125,7 @@ class SB3Agent(Learner):
         legal[np.arange(len(masks)), masks.argmax(axis=1)] += (probs - legal).sum(axis=1)
         return legal
 
-    def learn(self, timesteps: int | None, **keywords: Any) -> Self:  # type: ignore[override]
+    def learn(self, timesteps: int | None = None, **keywords: Any) -> Self:  # type: ignore[override]
         """Train until the first of the given budgets is spent. Schedules run out with that budget.
 
         Args:

@@ -90,15 +90,15 @@ class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
         self.action_space = gymnasium.spaces.Discrete(game.num_actions)
         self.set_opponent(opponent)
         self._batch: Array | None = None
-        self._over, self._failed = True, False
+        self._over, self._failed, self._mask = True, False, idle_mask(game)
         #: The generator from which chance's and the opponents' own were derived.
         self._source: np.random.Generator | None = None
 
     def set_opponent(self, opponent: Opponent) -> None:
         """Use another agent or pool, from the next episode on."""
         self._pool = make_pool(self.game, opponent, self._fixed_seat)
-        #: The copies of adaptive opponents, by place in the pool and seat.
-        self._copies: dict[tuple[int, int], Any] = {}
+        #: The opponents, by place in the pool and seat. An adaptive one is a copy.
+        self._seated: dict[tuple[int, int], Seat] = {}
 
     def action_masks(self) -> Array:
         """Whether each action is legal now."""
@@ -119,14 +119,13 @@ class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
         if self.np_random is not self._source:
             self._source = self.np_random
             self._chance, self._moves = (streams_from(self._source) if assigned else self._source).spawn(2)
-            self._copies = {} if self._seeded else self._copies
+            self._seated = {} if self._seeded else self._seated
         drawn = int(self.np_random.integers(game.num_players))
         self._seat = drawn if self._fixed_seat is None else self._fixed_seat
         self._drawn = int(self._pool.draw(self.np_random.random()))
-        others = [seat for seat in range(game.num_players) if seat != self._seat]
-        self._others = {seat: Seat(game, seat, [self._opponent_in(seat)], self._moves) for seat in others}
+        self._others = {s: self._opponent_in(s) for s in range(game.num_players) if s != self._seat}
         self._returns, self._reported = np.zeros((1, game.num_players)), 0.0
-        self._batch, self._over, self._mask = game.initial_batch(1), False, idle_mask(game)
+        self._batch, self._over = game.initial_batch(1), False
         self._advance()
         if self._player == TERMINAL:
             self._mask = idle_mask(game)
@@ -160,11 +159,12 @@ class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
     def render(self) -> Any:
         return spaces.render(self.game, self._started()[0], self.render_mode)
 
-    def _opponent_in(self, seat: int) -> Any:
-        agent = self._pool.agents[self._drawn]
-        if is_adaptive(agent) and (self._drawn, seat) not in self._copies:
-            self._copies[self._drawn, seat] = copy.deepcopy(agent)
-        return self._copies.get((self._drawn, seat), agent)
+    def _opponent_in(self, seat: int) -> Seat:
+        if (self._drawn, seat) not in self._seated:
+            agent = self._pool.agents[self._drawn]
+            own = copy.deepcopy(agent) if is_adaptive(agent) else agent
+            self._seated[self._drawn, seat] = Seat(self.game, seat, [own], self._moves)
+        return self._seated[self._drawn, seat]
 
     def _advance(self) -> None:
         """Play on until the learner is to move or the game is over."""
@@ -188,8 +188,12 @@ class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
 
     def _finish(self) -> None:
         self._over, self._mask = True, np.zeros(self.game.num_actions, np.int8)
-        for seat in self._others.values():
-            seat.finish(self._started(), self._returns)
+        try:
+            for seat in self._others.values():
+                seat.finish(self._started(), self._returns)
+        except BaseException:
+            self._seated = {}  # they have been told of only part of the episode, so they start afresh
+            raise
 
     def _report(self) -> tuple[Array, dict[str, Any]]:
         if self.render_mode == "human":
