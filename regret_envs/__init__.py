@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from regret_envs.conformance.check import check_game
-from regret_envs.engines.sequence_form.matrices import sequence_form
 from regret_envs.envs.aec import env
 from regret_envs.envs.parallel import parallel_env
 from regret_envs.errors import RegretError
@@ -12,6 +11,7 @@ from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.tables import matrix_game
 from regret_envs.loading.adapters.python import PythonGame
 from regret_envs.loading.export import export_game
+from regret_envs.loading.matrices import sequence_form
 from regret_envs.loading.registry import register
 from regret_envs.loading.spec import load_game
 from regret_envs.state import State

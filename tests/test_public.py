@@ -16,7 +16,7 @@ from agents.core.learner import CurvePoint
 from agents.policies.tabular import BestResponse
 from evaluation.approximate.bound import ExploitabilityBound
 from evaluation.cli import COMMANDS, make_parser
-from regret_envs.engines.sequence_form.matrices import SequenceForm
+from regret_envs.loading.matrices import SequenceForm
 
 PINNED = Path(__file__).parent / "samples" / "public.txt"
 PACKAGES = (regret_envs, agents, evaluation)

@@ -7,9 +7,9 @@ import pytest
 
 import agents
 from agents import CFRAgent, FunctionAgent, MCCFRAgent, RandomAgent
+from agents.core.streams import traversal_streams
 from agents.neural.reservoir import Reservoir
 from agents.sampling.steps import SamplingScheme
-from agents.sampling.streams import traversal_streams
 from agents.sampling.traversal import Traversal
 from evaluation import approximate_exploitability, exploitability, play_match
 from regret_envs import CHANCE, TERMINAL, RegretError, load_game

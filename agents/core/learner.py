@@ -69,13 +69,19 @@ def locked(method: F) -> F:
     return cast(F, wrapper)
 
 
+def _is_stepping(learner: Learner) -> bool:
+    # A function of its own, since cloudpickle sends a notebook's class with copies of the globals that its
+    # methods read, and `_runs` must not be one of those.
+    run = _runs.get(id(learner))
+    return run is not None and run.stepping and run.thread == threading.get_ident()
+
+
 def _counted(method: Callable[..., Any], many: bool) -> Callable[..., Any]:
     """Send a user's own call of `step` or `step_many` through `learn`, which keeps the counters."""
 
     @functools.wraps(method)
     def wrapper(self: Learner, *args: Any, **kwargs: Any) -> Any:
-        run = _runs.get(id(self))
-        if run is not None and run.stepping and run.thread == threading.get_ident():
+        if _is_stepping(self):
             return method(self, *args, **kwargs)
         iterations, nodes = self.iterations, self.nodes_touched
         Learner.learn(self, *((*args, *kwargs.values()) if many else (1,)))

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from regret_envs.util.imports import add_import_folder
 import os
 import pkgutil
 import re
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +17,7 @@ from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game, parse_call
 from regret_envs.policy import check_seated
 from regret_envs.util.files import PathLike
+from regret_envs.util.imports import add_import_folder
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 

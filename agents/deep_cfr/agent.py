@@ -11,6 +11,7 @@ import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.learner import Learner, locked
+from agents.core.streams import Purpose, generator, traversal_streams
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import (
     HIDDEN,
@@ -27,7 +28,6 @@ from agents.sampling import updates
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal
 from agents.sampling.steps import SamplingScheme
-from agents.sampling.streams import Purpose, generator, traversal_streams
 from agents.sampling.table import proportional
 from agents.sampling.traversal import NewInfosets, Traversal
 from regret_envs.errors import check_bool, check_int

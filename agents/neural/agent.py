@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from agents.core.agent import Agent
+from agents.core.streams import Purpose, generator
 from agents.neural.config import NetworkConfig, warn_of_divergence
-from agents.sampling.streams import Purpose, generator
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from agents.sampling.streams import Purpose, generator
+from agents.core.streams import Purpose, generator
 from regret_envs.errors import InputTypeError, check_int, check_real
 from regret_envs.game import Game
 from regret_envs.util.jit import Array

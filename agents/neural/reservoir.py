@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from agents.core.storage import StateDict, checked_array
-from agents.sampling.streams import Purpose, generator
+from agents.core.streams import Purpose, generator
 from regret_envs.errors import check_int
 from regret_envs.game import Game
 from regret_envs.util.arrays import DynamicArray

@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from agents.core.learner import locked
+from agents.core.streams import Purpose, generator, traversal_streams
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
 from agents.retre.dictionary import Dictionary
@@ -23,7 +24,6 @@ from agents.retre.sampling_policy import TracesPolicy
 from agents.retre.selection import Bound
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
-from agents.sampling.streams import Purpose, generator, traversal_streams
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import Traversal
 from regret_envs.errors import InputError, check_bool, check_choice, check_int

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from agents.core.storage import StateDict, checked_array
+from agents.core.streams import Purpose, generator
 from agents.neural.config import NetworkConfig, payoff_scale, warn_of_divergence
 from agents.neural.reservoir import Reservoir
-from agents.sampling.streams import Purpose, generator
 from agents.sampling.table import InfosetTable
 from regret_envs.game import Game
 from regret_envs.util.jit import Array

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from agents.core.rules import RULES
+from agents.core.streams import traversal_streams
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal, episode_length
 from agents.sampling.origin import typical_returns
 from agents.sampling.steps import SamplingScheme
-from agents.sampling.streams import traversal_streams
 from agents.sampling.table import InfosetTable, proportional
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import NewInfosets, Traversal

@@ -9,11 +9,11 @@ import numpy as np
 
 from agents.core.learner import Learner
 from agents.core.rules import RULES
+from agents.core.streams import Purpose, generator, traversal_streams
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_of_divergence
 from agents.sampling.limits import bounded_growth
 from agents.sampling.origin import typical_returns
 from agents.sampling.steps import SamplingScheme
-from agents.sampling.streams import Purpose, generator, traversal_streams
 from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import NewInfosets, Traversal
 from agents.sampling.updates import update_regrets

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.sampling.streams import draw
+from agents.core.streams import draw
 from regret_envs.engines.playout import pick
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.util.jit import Array, inline, kernel

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from agents.core.rules import Rule, accumulate, preference, step_at
+from agents.core.streams import traversal_streams
 from agents.sampling.steps import SamplingScheme, regret_of
-from agents.sampling.streams import traversal_streams
 from agents.sampling.traversal import NewInfosets, SamplingPolicy, Traversal
 from regret_envs.game import Game
 from regret_envs.util.jit import Array, kernel

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agents.core.streams import Purpose, generator
 from agents.neural.config import warn_if_featureless
 from agents.policies.simple import RandomAgent
 from agents.sampling.responder import Responder
-from agents.sampling.streams import Purpose, generator
 from evaluation.exact import Players
 from evaluation.intervals import Swing, allow_for_rare_episodes
 from regret_envs.engines.playout import play, play_out, policy_mover, random_deals
