@@ -9,6 +9,7 @@ cut compares the spread of those matches' estimates with that of plain ones.
 import random
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -71,8 +72,8 @@ def run() -> Iterator[Row]:
     ours = seconds_each(lambda: play_match(game, unlike, EPISODES), per=EPISODES)
     theirs = openspiel_episode(unlike, play_match(game, unlike).mean[0])
     yield Race("A sampled episode", ours, "OpenSpiel's Python loop", theirs, at_least=30)
-    asked = [agents.FunctionAgent(agent.action_probs, batched=True) for agent in unlike]
-    general = seconds_each(lambda: play_match(game, asked, EPISODES), per=EPISODES)
+    with mock.patch("evaluation.match.sampled.tree_for_tables", return_value=None):
+        general = seconds_each(lambda: play_match(game, unlike, EPISODES), per=EPISODES)
     yield Race(
         "A sampled episode, by the fast path for tables", ours, "our general playout", general, at_least=1.5
     )
