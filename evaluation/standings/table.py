@@ -46,6 +46,7 @@ class Standings:
             entrant["name"]: entrant for entrant in document["entrants"]
         }
         self.matches = [(match["players"], from_dict(match)) for match in document["matches"]]
+        self.sampled = any(result.method != "exact" for _, result in self.matches)
         self.bound_skipped = bool(document.get("bound_skipped"))
         ends = [end for end in document.get("payoff_range", ()) if end is not None]
         payoffs = [*ends, *(mean for _, result in self.matches for mean in result.mean.tolist())] or [0.0]
@@ -71,10 +72,6 @@ class Standings:
         self.payoff = without_rounding_error(self.payoff, self.tolerance)
         for row, pace in zip(self.rows, _pace(matches, len(self.names)), strict=True):
             row["seconds_per_decision"] = pace or row["seconds_per_decision"]
-
-    @property
-    def sampled(self) -> bool:
-        return any(result.method != "exact" for _, result in self.matches)
 
     def _unranked(self) -> set[str]:
         failed = [failure for failure in self.failures if failure["stage"] == "match"]
