@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from agents.cfr.agent import CFRAgent
+from agents.cfr.locks import Lock
 from agents.core.agent import Agent
 from agents.core.learner import Learner
 from agents.core.making import load_agent, make
@@ -45,6 +46,7 @@ __all__ = [
     "FixedAgent",
     "FunctionAgent",
     "Learner",
+    "Lock",
     "MCCFRAgent",
     "RETREAgent",
     "RandomAgent",

@@ -40,7 +40,7 @@ def threads(spec: str, batch: int) -> Race:
     for _ in range(5):
         for agent, samples in times.items():
             samples += seconds_each(lambda agent=agent: agent.learn(batch), per=batch, repeats=1, at_least=0)
-    assert np.array_equal(one._tables.average, two._tables.average)
+    assert np.array_equal(one._solver._tables.average, two._solver._tables.average)
     note = f"{get_tree(one.game).num_nodes:,} nodes; equal results"
     return Race(
         f"iteration on 2 threads, `{spec}`", times[two], "1 thread", times[one], at_least=1.5, note=note

@@ -27,6 +27,7 @@ _INCIDENTAL = (
     "_bounds_checked",
     "spec",
     "max_nodes",
+    "max_bytes",
     "observation_layout",
 )
 
@@ -399,10 +400,15 @@ def action_counts_for(flat_size: int) -> set[int]:
     return {actions for size, actions in sizes if size and actions and size + actions == flat_size}
 
 
+def has_nash_guarantee(game: Game) -> bool:
+    """Whether regret minimisation approaches a Nash equilibrium: the game is two-player constant-sum."""
+    return game.payoff_sum is not None and game.num_players == 2
+
+
 def caveats(game: Game) -> list[str]:
     """What a reader of results on this game must know."""
     notes = []
-    if game.payoff_sum is None or game.num_players != 2:
+    if not has_nash_guarantee(game):
         notes.append(
             "Regret minimisation carries no Nash guarantee here: the game is not two-player constant-sum."
         )

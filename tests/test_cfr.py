@@ -124,7 +124,7 @@ def test_every_variant_learns(variant):
 @pytest.mark.parametrize("spec", ["leduc(ranks=6)", "goofspiel(cards=5)", "leduc(players=3,raises=1)"])
 def test_threads_change_no_digit(spec):
     one, three = (CFRAgent(spec, variant="dcfr", threads=n).learn(15) for n in (1, 3))
-    assert all(np.array_equal(a, b) for a, b in zip(one._tables, three._tables, strict=True))
+    assert all(np.array_equal(a, b) for a, b in zip(one._solver._tables, three._solver._tables, strict=True))
 
 
 @pytest.mark.parametrize(

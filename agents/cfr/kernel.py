@@ -22,6 +22,7 @@ class Tables(NamedTuple):
     average: Array  #: the discounted sum of its reach
     reach: Array
     values: Array  #: counterfactual values; zeros between passes
+    locked: Array  #: a probability that the strategy must keep, or -1; empty if there are no locks
 
 
 @inline
@@ -52,6 +53,10 @@ def _update_regrets(treeplex: Treeplex, tables: Tables, step: Step, low: int, hi
             start = first + action * width
             for i in range(width):
                 strategy[start + i] = strategy[start + i] / work[totals + i] if work[totals + i] > 0 else even
+        if len(tables.locked):
+            for sequence in range(first, first + actions * width):
+                if tables.locked[sequence] >= 0:
+                    strategy[sequence] = tables.locked[sequence]
 
 
 @inline

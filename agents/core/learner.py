@@ -17,7 +17,8 @@ from agents.core.agent import Agent, check_saveable
 from agents.core.interrupts import deferred_interrupt
 from agents.core.locks import FairLock
 from agents.core.progress import Budget, progress_bar
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.exact import exact_engine, has_public_tree
+from regret_envs.engines.public_tree.engine import Estimate, PublicEngine
 from regret_envs.errors import InputError, InputTypeError, OrderError, check_int, check_real
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
@@ -222,7 +223,8 @@ class Learner(Agent):
         """
         if self.seat is not None:
             raise InputError("An agent for one seat has no exploitability. Leave out target and record.")
-        return get_tree(self.game, recall_for="Exploitability").exploitability(self)
+        seats = self.game.num_players
+        return exact_engine(self.game, recall_for="Exploitability").nash_conv_of([self] * seats) / seats
 
     def measure_roughly(self) -> float | None:
         """A figure near that of `measure` that costs far less. Define it if there is one.
@@ -230,8 +232,13 @@ class Learner(Agent):
         It serves for all points of a curve but the last, and until it says that a target is reached.
 
         Returns:
-            The figure, or None to use `measure`.
+            The figure, or None to use `measure`. In a large hold'em game the default is an estimate from a
+            sample of boards, which prints with a tilde, and which a target does not use.
         """
+        if type(self).measure is Learner.measure and self.seat is None and has_public_tree(self.game):
+            engine = exact_engine(self.game)
+            if isinstance(engine, PublicEngine) and (boards := engine.quick_sample()):
+                return engine.estimate_exploitability([self, self], boards, seed=0)
         return None
 
     def learn(
@@ -362,7 +369,7 @@ class Learner(Agent):
         """The exploitability, which is added to the curve if asked. Above `exact_below` it may be rough."""
         with self._held_still():
             value = self.measure_roughly()
-            if value is None or value <= exact_below:
+            if value is None or value <= exact_below or (exact_below > 0 and isinstance(value, Estimate)):
                 value = float(self.measure())
             if record and self.iterations:
                 if self.curve and self.curve[-1].iterations == self.iterations:
@@ -385,14 +392,17 @@ class Learner(Agent):
         return lock
 
     def _saved_counters(self) -> dict[str, Any]:
+        rough = [i for i, point in enumerate(self.curve) if isinstance(point.exploitability, Estimate)]
         counters = {"iterations": self.iterations, "nodes": self.nodes_touched, "seconds": self.seconds}
-        return counters | {"curve": list(self.curve)}
+        return counters | {"curve": list(self.curve)} | ({"estimated": rough} if rough else {})
 
     def _restore_counters(self, counters: Mapping[str, Any]) -> None:
         self.iterations = check_int("iterations", counters.get("iterations", self.iterations), 0)
         self.nodes_touched = check_int("nodes", counters["nodes"], 0)
         self.seconds = float(counters["seconds"])
         self.curve = [CurvePoint(*point) for point in counters["curve"]]
+        for i in counters.get("estimated", ()):
+            self.curve[i] = self.curve[i]._replace(exploitability=Estimate(self.curve[i].exploitability))
 
     def __getstate__(self) -> dict[str, Any]:
         with self._held_still():

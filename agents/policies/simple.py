@@ -9,9 +9,10 @@ import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.storage import checked_array
+from regret_envs.engines.public_tree.engine import Held, PublicEngine
 from regret_envs.errors import InputError, InputTypeError
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.policy import SUM_TOLERANCE, uniform
+from regret_envs.policy import SUM_TOLERANCE, holds_strategy, uniform
 from regret_envs.util.jit import Array
 
 
@@ -46,6 +47,9 @@ class RandomAgent(Agent):
         Args:
             state: What `state_dict` gave.
         """
+
+
+holds_strategy(RandomAgent, lambda agent, engine: Held() if isinstance(engine, PublicEngine) else None)
 
 
 class FixedAgent(Agent):

@@ -15,6 +15,8 @@ import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.storage import checked_array
+from agents.policies.range_table import RangeTable
+from regret_envs.engines.exact import exact_engine
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import InputError, InputTypeError, check_int
 from regret_envs.game import Game
@@ -57,16 +59,19 @@ def _spread_rows(starts: Array, actions: Array, values: Array, slots: Array, out
                 out[i, actions[entry]] = values[entry]
 
 
-def tabulate(game: GameLike, agent: Policy, *, max_nodes: int | None = None) -> TabularAgent:
+def tabulate(
+    game: GameLike, agent: Policy, *, max_nodes: int | None = None, engine: str = "auto"
+) -> TabularAgent | RangeTable:
     """Any fixed policy as a table, by asking it once about every information set.
 
     Args:
         game: The game, or its spec.
         agent: An agent that is not adaptive.
         max_nodes: The largest tree to compile. By default, the game's own limit.
+        engine: "public_tree", which is the default for heads-up hold'em, or "sequence_form".
 
     Returns:
-        A table that plays as the agent does.
+        A table that plays as the agent does. One from the public tree holds float32, and does not print.
 
     Raises:
         RegretError: If the tree is too large, or the agent is adaptive or is for another game.
@@ -79,10 +84,11 @@ def tabulate(game: GameLike, agent: Policy, *, max_nodes: int | None = None) -> 
     game = load_game(game)
     check_seated(game, agent)
     require_fixed(agent, "tabulate")
-    tree = get_tree(game, max_nodes)
-    seat = getattr(agent, "seat", None)
-    strategy = tree.strategy_of(agent, range(game.num_players) if seat is None else [seat])
-    return TabularAgent(game, *rows_of(tree, strategy, seat), seat)
+    chosen, seat = exact_engine(game, engine, max_nodes), getattr(agent, "seat", None)
+    seats = range(game.num_players) if seat is None else [seat]
+    if isinstance(chosen, Tree):
+        return table_of(chosen, chosen.strategy_of(agent, seats), seat)
+    return RangeTable(game, chosen.tabulate(agent, seats), seat)
 
 
 def rows_of(tree: Tree, values: Array, seat: int | None = None) -> tuple[KeyIndex, SparseRows]:

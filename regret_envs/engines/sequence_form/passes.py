@@ -75,11 +75,12 @@ def expect(
 
 @kernel
 def respond(
-    treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array
+    treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array, locked: Array
 ) -> tuple[float, float]:
     """A seat's expected return, and its best response's.
 
     `values` must hold zeros, and ends with each of the seat's sequences' value under the best response.
+    Unless `locked` is empty, the response keeps to those of its probabilities that are not -1.
     """
     groups, parents, roots = treeplex.groups, treeplex.parents, treeplex.roots
     expected = expect(treeplex, payoffs, seat, reach, values, work)
@@ -92,6 +93,11 @@ def respond(
             start = first + action * width
             for i in range(width):
                 work[i] = max(work[i], values[start + i])
+        for i in range(width if len(locked) else np.uint64(0)):
+            if locked[first + i] >= 0:
+                work[i] = 0.0
+                for action in range(actions):
+                    work[i] += locked[first + action * width + i] * values[first + action * width + i]
         for i in range(width):
             values[parents[infoset + i]] += work[i]
     return expected, values[roots[seat]]

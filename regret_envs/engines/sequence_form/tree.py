@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,8 @@ from regret_envs.policy import Policy, ask, held_strategy
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex
 from regret_envs.util.simd import LANES
+
+_NO_LOCKS = np.zeros(0)
 
 
 def total_gain(expected: Array, best: Array) -> float:
@@ -89,11 +90,6 @@ class Tree:
         passes.realise(self.treeplex, strategy, reach)
         return reach
 
-    def to_table(self, strategy: Array) -> Array:
-        table = np.zeros((len(self.keys), self.game.num_actions))
-        table.put(self._cells, strategy[self._moves])
-        return table
-
     def sequences_at(self, infosets: Array) -> tuple[Array, Array]:
         """The sequences that end at these information sets, set by set and in the order of their actions.
 
@@ -130,11 +126,13 @@ class Tree:
                 strategy[self.sequences_of(seat)] = self.strategy_of(agent, [seat])[self.sequences_of(seat)]
         return strategy
 
-    def values(self, strategy: Array) -> tuple[Array, Array]:
-        """Each seat's expected return, and what it would get by a best response."""
+    def values(self, strategy: Array, locked: Array = _NO_LOCKS) -> tuple[Array, Array]:
+        """Each seat's expected return, and what it would get by a best response that keeps to any locks."""
         reach, values, work = self.reach(strategy), np.zeros(self.num_sequences), self.scratch()
         seats = range(self.game.num_players)
-        both = np.array([passes.respond(self.treeplex, self.payoffs, s, reach, values, work) for s in seats])
+        both = np.array(
+            [passes.respond(self.treeplex, self.payoffs, s, reach, values, work, locked) for s in seats]
+        )
         return both[:, 0], both[:, 1]
 
     def expected_returns(self, strategy: Array) -> Array:
@@ -146,6 +144,15 @@ class Tree:
     def nash_conv(self, strategy: Array) -> float:
         return total_gain(*self.values(strategy))
 
+    def returns_of(self, players: Sequence[Policy]) -> Array:
+        return self.expected_returns(self.profile(players))
+
+    def values_of(self, players: Sequence[Policy]) -> tuple[Array, Array]:
+        return self.values(self.profile(players))
+
+    def nash_conv_of(self, players: Sequence[Policy]) -> float:
+        return self.nash_conv(self.profile(players))
+
     def exploitability(self, agent: Policy) -> float:
         """Of one agent in every seat."""
         seats = self.game.num_players
@@ -155,7 +162,7 @@ class Tree:
         """Its value, and its action at each of the seat's information sets: the lowest of the best."""
         values = np.zeros(self.num_sequences)
         _, value = passes.respond(
-            self.treeplex, self.payoffs, seat, self.reach(strategy), values, self.scratch()
+            self.treeplex, self.payoffs, seat, self.reach(strategy), values, self.scratch(), _NO_LOCKS
         )
         starts, sequences = self.sequences_at(np.arange(len(self.keys))[self.infosets_of(seat)])
         if not len(sequences):
@@ -163,17 +170,6 @@ class Tree:
         values, counts = values[sequences], np.diff(starts)
         best = np.flatnonzero(values == np.maximum.reduceat(values, starts[:-1]).repeat(counts))
         return value, self.action[sequences[best[np.searchsorted(best, starts[:-1])]]]
-
-    @cached_property
-    def _moves(self) -> Array:
-        return np.flatnonzero(self.owner >= 0)
-
-    @cached_property
-    def _cells(self) -> Array:
-        cells: Array = (
-            self.owner[self._moves].astype(np.int64) * self.game.num_actions + self.action[self._moves]
-        )
-        return cells
 
     def _find_imperfect_recall(self) -> int | None:
         if len(self.index) == len(self.keys):

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from regret_envs.games.holdem import betting
 from regret_envs.games.holdem.evaluator import CLASS_SHIFT, RANK_BITS, straights_in, strength, suit_ranks
 from regret_envs.games.holdem.layout import (
@@ -171,6 +173,22 @@ def _read_cards(tensor: Array, start: int, deck: int, row: Array, first: int, mo
         if tensor[start + card] and count < most:
             row[first + count], count = card, count + 1
     return count
+
+
+@kernel
+def _find_cards(tensors: Array, deck: int, last_round: int, cards: Array) -> None:
+    for i in range(len(tensors)):
+        _read_cards(tensors[i], 0, deck, cards[i], 5, 2)
+        for round_ in range(1, last_round + 1):
+            first = BOARD_SIZES[round_ - 1]
+            _read_cards(tensors[i], round_ * deck, deck, cards[i], first, BOARD_SIZES[round_] - first)
+
+
+def cards_in(tensors: Array, rules: Rules) -> Array:
+    """int32[n, 7]: the five cards of the board and then the two of the hand, with -1 for none."""
+    cards = np.full((len(tensors), 7), -1, np.int32)
+    _find_cards(tensors, len(rules.card_bits), rules.last_round, cards)
+    return cards
 
 
 @kernel
