@@ -15,7 +15,7 @@ from agents.policies.tabular import tabulate
 from agents.sb3.agent import SB3Agent
 from agents.sb3.loop import PracticeEnv
 from evaluation.exact import exploitability
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.exact import exact_engine
 from regret_envs.errors import RegretError, check_int
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.files import PathLike, check_writable
@@ -53,7 +53,7 @@ class ExploitabilityCallback(BaseCallback):
         self._best_path = best_path
         if best_path is not None:
             check_writable(best_path)
-        get_tree(self._game, recall_for="Exploitability")
+        exact_engine(self._game, recall_for="Exploitability")
         self.curve: list[CurvePoint] = []
         self.best_exploitability = math.inf
         self.best_agent: Agent | None = None

@@ -64,7 +64,7 @@ def locked(method: F) -> F:
 
     @functools.wraps(method)
     def wrapper(self: Learner, *args: Any, **kwargs: Any) -> Any:
-        with self._held_still():
+        with vars(self).get("_lock_") or self._held_still():
             return method(self, *args, **kwargs)
 
     return cast(F, wrapper)
@@ -144,7 +144,12 @@ class Learner(Agent):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        for name, method in list(vars(cls).items()):
+        # A mixin's methods count as the subclass's own.
+        mixed_in = [
+            base for base in cls.__mro__[: cls.__mro__.index(Learner)] if not issubclass(base, Learner)
+        ]
+        inherited = {name: getattr(cls, name) for base in mixed_in for name in vars(base) if name in _LOCKED}
+        for name, method in (inherited | dict(vars(cls))).items():
             if inspect.isfunction(method) and name in _LOCKED:
                 setattr(cls, name, locked(method))
             elif inspect.isfunction(method) and name in ("step", "step_many"):
@@ -152,8 +157,6 @@ class Learner(Agent):
         # A subclass that changes `step` must not be bypassed by its parent's faster `step_many`.
         if "step" in vars(cls) and "step_many" not in vars(cls):
             cls.step_many = _counted(Learner.step_many, many=True)  # type: ignore[method-assign]
-
-    action_probs = locked(Agent.action_probs)
 
     def step(self) -> int | None:
         """Run one iteration. A subclass defines this, and `learn` calls it.

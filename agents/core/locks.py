@@ -14,24 +14,26 @@ class FairLock:
     """
 
     def __init__(self) -> None:
-        self._turnstile, self._lock = threading.Lock(), threading.RLock()
+        self._turnstile, self._lock = threading.Lock(), threading.Lock()
         self._owner: int | None = None
         self._depth = 0
 
     def __enter__(self) -> None:
         thread = threading.get_ident()
-        if self._owner == thread:
-            self._lock.acquire()
-        else:
-            with self._turnstile:
+        if self._owner != thread:
+            self._turnstile.acquire()
+            try:
                 self._lock.acquire()
-        self._owner, self._depth = thread, self._depth + 1
+            finally:
+                self._turnstile.release()
+            self._owner = thread
+        self._depth += 1
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self._depth -= 1
         if not self._depth:
             self._owner = None
-        self._lock.release()
+            self._lock.release()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FairLock, ()

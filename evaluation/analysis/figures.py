@@ -7,6 +7,9 @@ from typing import NamedTuple, Protocol
 
 from regret_envs.util.jit import Array
 
+#: The most rows in a table. Each costs some microseconds for its text.
+MAX_ROWS = 1_000_000
+
 
 class Infosets(NamedTuple):
     """Some information sets, in the order in which they are shown."""

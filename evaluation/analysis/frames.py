@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from evaluation.analysis.figures import Engine, Infosets
+from evaluation.analysis.figures import MAX_ROWS, Engine, Infosets
+from evaluation.analysis.public_tree import PublicTreeEngine, line_at, line_in_text
 from evaluation.analysis.sequence_form import SequenceFormEngine
 from evaluation.exact import Players
 from evaluation.intervals import without_rounding_error
 from evaluation.match.histories import tie_tolerance
+from regret_envs.engines.exact import exact_engine, has_public_tree
+from regret_envs.engines.lines import split_line, states_after
 from regret_envs.engines.playout import batch_rows
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.public_tree.lines import follow_line
+from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError, InputTypeError, TooLargeError, check_int, check_real
 from regret_envs.game import Game, accepts_agents_of
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import seat_players
-from regret_envs.state import State
+from regret_envs.state import State, batch_of
 from regret_envs.util.jit import Array
+from regret_envs.util.keys import observation_keys
 
 if TYPE_CHECKING:
     import pandas as pd
-
-#: The most rows in a table. Each costs some microseconds for its text.
-MAX_ROWS = 1_000_000
 
 Filter: TypeAlias = str | State | Callable[[str], object]
 
@@ -36,8 +38,10 @@ def analyze(
     *,
     seat: int | None = None,
     where: Filter | None = None,
+    line: str | Sequence[str] | None = None,
     min_reach: float = 0.0,
     max_nodes: int | None = None,
+    engine: str = "auto",
 ) -> pd.DataFrame:
     """Find exactly how likely each action is, what it is worth, and how much the policy regrets it.
 
@@ -47,8 +51,11 @@ def analyze(
         seat: Keep only this seat's information sets.
         where: Keep only the information sets whose text contains this text, those whose text this function
             accepts, or the one that this `State` is in.
+        line: Keep only the decision that these moves lead to, such as "check, bet 33, call / 2h". Cards that
+            are not named may be any. Most hold'em games are too large to list without it.
         min_reach: Keep only the information sets at which play arrives with at least this probability.
         max_nodes: The largest tree to compile.
+        engine: "public_tree", which is the default for heads-up hold'em, or "sequence_form".
 
     Returns:
         One row for each information set and legal action, seat by seat and in order of play. Besides
@@ -71,10 +78,16 @@ def analyze(
         0     1        fold   -1.0
         1     1        call    2.0
     """
+    game, min_reach = load_game(game), check_real("min_reach", min_reach, 0, 1)
+    return table_of_figures(game, *_start(game, players, seat, where, max_nodes, engine, line), min_reach)[0]
+
+
+def table_of_figures(
+    game: Game, engine: Engine, infosets: Infosets, min_reach: float = 0.0
+) -> tuple[pd.DataFrame, Array]:
+    """The table of `analyze`, and for each row, its information set's place among those that are kept."""
     import pandas as pd
 
-    game, min_reach = load_game(game), check_real("min_reach", min_reach, 0, 1)
-    engine, infosets = _start(game, players, seat, where, max_nodes)
     if not min_reach:
         _check_rows(engine.count_actions(infosets))
     own, others, past = engine.reaches(infosets)
@@ -101,7 +114,7 @@ def analyze(
         "value": without_rounding_error(values, noise),
         "regret": np.nan_to_num(without_rounding_error(advantages, noise) * reachable),
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns), places
 
 
 def belief(
@@ -111,6 +124,7 @@ def belief(
     *,
     seat: int | None = None,
     max_nodes: int | None = None,
+    engine: str = "auto",
 ) -> pd.DataFrame:
     """Find what a seat should believe at one information set, by Bayes' rule, if all follow their policies.
 
@@ -122,6 +136,7 @@ def belief(
         where: The information set: its whole text, as `analyze` shows it, or a `State` that is in it.
         seat: Whose information set it is, if several seats have one with that text.
         max_nodes: The largest tree to compile.
+        engine: "public_tree", which is the default for heads-up hold'em, or "sequence_form".
 
     Returns:
         One row for each possible hidden state, most probable first. `state` is how an onlooker sees it. A
@@ -144,7 +159,9 @@ def belief(
     game = load_game(game)
     if not isinstance(where, str | State):
         raise InputTypeError(f"Name the information set by its text, or by a State in it, not {where!r}.")
-    engine, found = _start(game, players, seat, where.__eq__ if isinstance(where, str) else where, max_nodes)
+    chosen = where.__eq__ if isinstance(where, str) else where
+    text = where if isinstance(where, str) else None
+    source, found = _start(game, players, seat, chosen, max_nodes, engine, whole_text=text)
     if not len(found.ids):
         raise InputError(
             f"{game} has no information set {where!r}. The table of `analyze` lists their texts."
@@ -154,7 +171,7 @@ def belief(
         raise InputError(f"{len(found.ids)} information sets of {game} have the text {where!r}. {advice}")
     others = [other for other in range(game.num_players) if other != found.seats[0]]
     weights: dict[tuple[str, ...], float] = {}
-    for states, reaches in engine.histories(found):
+    for states, reaches in source.histories(found):
         for place, reach in enumerate(reaches.tolist()):
             row = (game.render(states[place]), *(game.information_state(states[place], s) for s in others))
             weights[row] = weights.get(row, 0.0) + reach
@@ -171,7 +188,14 @@ def belief(
 
 
 def _start(
-    game: Game, players: Players, seat: int | None, where: Filter | None, max_nodes: int | None
+    game: Game,
+    players: Players,
+    seat: int | None,
+    where: Filter | None,
+    max_nodes: int | None,
+    name: str,
+    line: str | Sequence[str] | None = None,
+    whole_text: str | None = None,
 ) -> tuple[Engine, Infosets]:
     """Check the arguments, and return the game's engine and the information sets that pass the filters."""
     seated = seat_players(game, players, fixed_for="An analysis")
@@ -185,8 +209,27 @@ def _start(
         seat = where.player
     elif not (where is None or isinstance(where, str) or callable(where)):
         raise InputTypeError(f"where must be text, a State or a function of the text, not {where!r}.")
-    engine = SequenceFormEngine(get_tree(game, max_nodes, recall_for="An analysis"), seated)
-    infosets = engine.infosets()
+    exact = exact_engine(game, name, max_nodes, recall_for="An analysis")
+    engine: Engine
+    if isinstance(exact, Tree):
+        engine = SequenceFormEngine(exact, seated)
+        infosets = engine.infosets()
+        if line is not None:
+            if has_public_tree(game):
+                raise InputError(
+                    "In hold'em, only the public tree takes a line. Remove engine, or use where."
+                )
+            states = states_after(game, split_line(line))[0]
+            keys = observation_keys(game.observe(states, game.player(states)), game.legal_mask(states))
+            infosets = infosets.select(np.isin(exact.keys[infosets.ids], keys))
+    else:
+        scope = None if line is None else follow_line(exact.game, line)
+        if isinstance(where, State) and scope is None:
+            scope = line_at(exact.game, batch_of(where)[0])
+        engine = PublicTreeEngine(
+            exact, seated, line_in_text(exact.game, whole_text) if whole_text else scope
+        )
+        infosets = engine.infosets()
     if seat is not None:
         infosets = infosets.select(infosets.seats == seat)
     return engine, infosets if where is None else infosets.select(_passing(game, infosets, where))

@@ -26,10 +26,11 @@ COMMANDS = {
     "train": "train an agent and save it",
     "exploit": "measure how much an agent can be exploited",
     "analyze": "show each action's probability, value and regret",
+    "view": "write a page on which to look through a strategy",
     "match": "play agents against each other",
     "tournament": "run a round robin and write a report",
     "play": "play against an agent in the terminal",
-    "demo": "solve Leduc poker, or watch regret matching learn",
+    "demo": "solve Leduc poker or a hold'em spot, or watch regret matching learn",
 }
 
 

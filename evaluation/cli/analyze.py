@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     filters = parser.add_argument_group("filters")
     filters.add_argument("--seat", type=common.count, metavar="N", help="only this seat's information sets")
     filters.add_argument("--where", metavar="TEXT", help="only the information sets whose text contains this")
+    filters.add_argument("--line", help="only the decision after these moves, such as 'check, bet'")
     filters.add_argument(
         "--min-reach", type=float, metavar="P", help="only those that are at least this likely"
     )
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--belief", metavar="TEXT", help="instead, the hidden states at this information set")
     parser.add_argument("--out", metavar="FILE", help="write every row to this CSV file")
     common.add_max_nodes(parser)
+    common.add_max_bytes(parser)
     common.add_json(parser)
 
 
@@ -39,15 +41,17 @@ def run(args: argparse.Namespace) -> None:
             raise InputError("--out must name a .csv file, and not the game's own.")
     if args.top is not None:
         check_int("--top", args.top, 1)
-    if args.belief is not None and (args.where, args.min_reach, args.top) != (None, None, None):
-        raise InputError("--belief names one information set. Remove --where, --min-reach and --top.")
+    if args.belief is not None and {args.where, args.line, args.min_reach, args.top} != {None}:
+        raise InputError("--belief names one information set. Remove --where, --line, --min-reach and --top.")
     with common.prints_to_stderr():
         game, players, notes = common.fixed_players(args)
         shared = {"seat": args.seat, "max_nodes": args.max_nodes}
         if args.belief is not None:
             frame = belief(game, players, args.belief, **shared)
         else:
-            frame = analyze(game, players, where=args.where, min_reach=args.min_reach or 0.0, **shared)
+            frame = analyze(
+                game, players, where=args.where, line=args.line, min_reach=args.min_reach or 0.0, **shared
+            )
     if args.top is not None:
         frame = frame.sort_values("regret", ascending=False, kind="stable").head(args.top)
     if args.out is not None:

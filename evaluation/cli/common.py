@@ -17,6 +17,7 @@ from agents.core.interrupts import Terminated
 from agents.core.making import find_agent
 from regret_envs.errors import InputError
 from regret_envs.game import Game
+from regret_envs.games.holdem.game import HoldemGame
 from regret_envs.loading.spec import load_game
 from regret_envs.policy import frozen, is_adaptive
 
@@ -55,6 +56,24 @@ def add_max_nodes(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_max_bytes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-bytes",
+        type=count,
+        metavar="N",
+        help="the most memory for exact work on hold'em (default: 8 GiB)",
+    )
+
+
+def with_limits(game: Game, args: argparse.Namespace) -> Game:
+    """The game, with any memory limit that the command was given."""
+    if getattr(args, "max_bytes", None) is not None:
+        if not isinstance(game, HoldemGame):
+            raise InputError("--max-bytes is for hold'em. For other games, the limit is --max-nodes.")
+        game.max_bytes = args.max_bytes
+    return game
+
+
 def add_players(parser: argparse.ArgumentParser) -> None:
     """The arguments that `fixed_players` reads."""
     parser.add_argument("agents", nargs="+", metavar="AGENT", help=f"{AGENT_HELP}; one, or one a seat")
@@ -70,7 +89,7 @@ def fixed_players(args: argparse.Namespace) -> tuple[Game, Any, list[str]]:
     given = [first, *(find_agent(text, game) for text in args.agents[1:])]
     notes = ["An agent that adapts was frozen as it stands."] if any(map(is_adaptive, given)) else []
     given = [frozen(agent) if is_adaptive(agent) else agent for agent in given]
-    return game, given if len(given) > 1 else given[0], notes
+    return with_limits(game, args), given if len(given) > 1 else given[0], notes
 
 
 def same_file(path: str, game: str | None) -> bool:

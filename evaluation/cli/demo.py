@@ -12,7 +12,7 @@ import numpy as np
 import regret_envs
 from agents import CFRAgent, RandomAgent
 from agents.core.agent import Agent
-from evaluation.cli import common, demo_rps
+from evaluation.cli import common, demo_holdem, demo_rps
 from evaluation.exact import expected_returns, exploitability
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.game import Game
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     lessons.add_parser("leduc", help="solve Leduc poker (the default)")
     rps = lessons.add_parser("rps", help="regret matching at rock-paper-scissors", allow_abbrev=False)
     demo_rps.add_arguments(rps)
+    demo_holdem.add_arguments(lessons.add_parser("holdem", help="solve a turn spot", allow_abbrev=False))
 
 
 def run(args: argparse.Namespace) -> Any:
@@ -34,6 +35,8 @@ def run(args: argparse.Namespace) -> Any:
         return demo_rps.run(args)
     if common.on_terminal():
         print("The first run compiles the kernels, which takes a few seconds.", file=sys.stderr)
+    if args.lesson == "holdem":
+        return demo_holdem.run(args)
     game = regret_envs.load_game("leduc")
     tree, agent = get_tree(game), CFRAgent(game)
     CFRAgent(game).learn(1)  # so that the times below leave out loading the kernel

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import inspect
 import math
 from typing import Any
 
 from agents.sampling.limits import traversal_limit, traversal_size
-from evaluation.cli.common import GAME_HELP, add_json, add_max_nodes, emit
+from evaluation.cli.common import GAME_HELP, add_json, add_max_bytes, add_max_nodes, emit, with_limits
+from regret_envs.engines.exact import exact_engine, has_public_tree, public_engine
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.engines.sequence_form.size import Size, estimate_size
+from regret_envs.errors import TooLargeError
 from regret_envs.game import Game
 from regret_envs.loading import registry
 from regret_envs.loading.spec import load_game
@@ -23,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.add_argument("game", nargs="?", help=GAME_HELP)
     add_max_nodes(parser)
+    add_max_bytes(parser)
     add_json(parser)
 
 
@@ -35,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
         )
         emit(args, games, text)
         return
-    game = load_game(args.game)
+    game = with_limits(load_game(args.game), args)
     facts = describe(game, args.max_nodes or game.max_nodes)
     low, high = game.payoff_range
     kind = "zero-sum" if game.zero_sum else "general-sum" if game.payoff_sum is None else "constant-sum"
@@ -50,6 +54,10 @@ def run(args: argparse.Namespace) -> None:
         "information sets": "not counted" if facts["infosets"] is None else f"{facts['infosets']:,}",
         "solvers that fit": ", ".join(facts["solvers"]),
     }
+    if has_public_tree(game):
+        engine = public_engine(game)
+        lines["memory to solve"] = engine.memory.text(len(engine.symmetries))
+        facts["solve_bytes"] = int(engine.memory.size(len(engine.symmetries)))
     emit(args, facts, "\n".join(f"{name:<18}{value}" for name, value in lines.items()))
 
 
@@ -71,7 +79,11 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
             tree.imperfect_recall_at is None,
         )
     solvers = []
-    if size is not None and size.nodes <= max_nodes and recall is not False:
+    if has_public_tree(game):
+        with contextlib.suppress(TooLargeError):
+            exact_engine(game)
+            solvers.append("cfr and its variants")
+    elif size is not None and size.nodes <= max_nodes and recall is not False:
         solvers.append("cfr and its variants")
     traversal = math.inf if size is None else traversal_size(game).nodes
     solvers.append(

@@ -29,11 +29,12 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
         "--repetitions", type=common.count, metavar="N", help="fresh starts, if an agent adapts (default: 10)"
     )
     common.add_max_nodes(parser)
+    common.add_max_bytes(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
-    game = load_game(args.game)
+    game = common.with_limits(load_game(args.game), args)
     names = args.agents * (game.num_players if len(args.agents) == 1 else 1)
     given = {name: getattr(args, name) for name in ("episodes", "method", "repetitions", "max_nodes")}
     options = {name: value for name, value in given.items() if value is not None}

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from agents.cfr.agent import CFRAgent
 from agents.core import registry
 from agents.core.interrupts import Terminated
 from agents.core.learner import Learner, last_checkpoint
@@ -17,6 +18,7 @@ from evaluation.budgets import BUDGETS, split_keywords, with_opponent_found
 from evaluation.cli import common
 from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
+from regret_envs.engines.exact import has_public_tree, public_engine
 from regret_envs.engines.sequence_form import compiled_tree
 from regret_envs.errors import InputError, RegretError
 from regret_envs.game import Game, caveats
@@ -25,7 +27,7 @@ from regret_envs.policy import frozen
 from regret_envs.util.files import check_writable
 
 #: The result is scored unasked if its tree is this small, or is compiled already.
-_SCORED_NODES = 10_000_000
+_SCORED_NODES, _SCORED_BYTES = 10_000_000, 200_000_000
 
 #: Without a budget, a learner gets the first of these that it takes.
 _DEFAULT_BUDGETS = {"iterations": 1000, "timesteps": 200_000}
@@ -59,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     baselines.add_argument("--opponent", metavar="AGENT", help=f"self, pool, or {common.AGENT_HELP}")
     common.add_seed(parser)
     common.add_max_nodes(parser)
+    common.add_max_bytes(parser)
     common.add_json(parser)
 
 
@@ -115,7 +118,7 @@ def _new_learner(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
     if args.game is None:
         raise InputError("Name a game, as in `regret train leduc`, or give --resume FILE.")
     args.agent = args.agent or "cfr+"
-    entry, game = registry.lookup(args.agent, learners=True), load_game(args.game)
+    entry, game = registry.lookup(args.agent, learners=True), common.with_limits(load_game(args.game), args)
     if args.opponent is not None and not {"opponent", "**"} & {*entry.parameters()}:
         raise InputError(f"--opponent is only for the RL baselines, and not for {args.agent}. Remove it.")
     budget, options = _keywords(args, entry.load(), game)
@@ -174,7 +177,8 @@ def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[d
     game, score = learner.game, None
     limit = args.max_nodes or (_SCORED_NODES if compiled_tree(game) is None else None)
     with contextlib.suppress(RegretError):
-        if scored:
+        # A network's exact score on a large public tree takes minutes, so that waits to be asked for.
+        if scored and (isinstance(learner, CFRAgent) or not _is_large_public_tree(game)):
             score = exploitability(game, frozen(learner) if learner.adaptive else learner, max_nodes=limit)
     work, notes = _progress(learner), caveats(game)
     document = {"game": str(game), "agent": type(learner).__name__, **work, "seconds": learner.seconds}
@@ -185,3 +189,7 @@ def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[d
         lines.append(f"exploitability {score:.6g}")
     lines.append(f"saved to {args.out}" if args.out else "not saved: pass --out FILE to keep it")
     return document, "\n".join(lines + notes)
+
+
+def _is_large_public_tree(game: Game) -> bool:
+    return has_public_tree(game) and public_engine(game).memory.size(1) > _SCORED_BYTES

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from evaluation.match.histories import MAX_HISTORIES, histories_of, tie_toleranc
 from evaluation.match.result import MatchResult
 from evaluation.match.sampled import sampled_match
 from evaluation.match.seatings import seated_profile, seatings_of
-from regret_envs.engines.sequence_form import Tree, get_tree
+from regret_envs.engines.exact import ExactEngine, exact_engine
+from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError, check_bool, check_choice, check_int
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import check_seated, is_adaptive, one_for_each_seat
@@ -91,7 +93,8 @@ def play_match(
             f"A match without episodes is exact and needs fixed policies, but this {adapting[0]} adapts as "
             "it plays. Give a number of episodes (--episodes), or pass agent.freeze()."
         )
-    tree = get_tree(game, max_nodes)
+    if not isinstance(tree := exact_engine(game, max_nodes=max_nodes), Tree):
+        return _exact_means(tree, given, seatings)
     strategies, seconds = [], np.zeros(len(given))
     for player, agent in enumerate(given):
         seats = [seating.tolist().index(player) for seating in seatings]
@@ -114,6 +117,14 @@ def choose_method(method: str, episodes: int | None, rotate: bool = True) -> str
     if method == "duplicate" and not rotate:
         raise InputError("Duplicate deals need the seats to rotate. Let them, or use the method 'plain'.")
     return method
+
+
+def _exact_means(engine: ExactEngine, players: Sequence[Any], seatings: list[Array]) -> MatchResult:
+    """The exact result on an engine that does not list the endings, and so knows no shares of wins."""
+    mean, sure, unknown = np.zeros(len(players)), np.zeros(len(players)), np.full(len(players), np.nan)
+    for seating in seatings:
+        mean[seating] += engine.returns_of([players[player] for player in seating]) / len(seatings)
+    return MatchResult("exact", 0, 1, 0, mean, sure, unknown, unknown, unknown, sure, unknown)
 
 
 def exact_match(

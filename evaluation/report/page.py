@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.colors import to_hex
 
 from evaluation.report import pictures, tables
+from evaluation.report.template import render
 from evaluation.standings.table import Standings
 from evaluation.text import number, percent
-from regret_envs.util.text import printable
 
 #: With more entrants than this, a cell is a colour, and its numbers show on hovering.
 _WITH_NUMBERS = 24
@@ -29,16 +27,14 @@ _PLOTS = {
 
 def page(games: Sequence[Standings], settings: dict[str, Any]) -> str:
     """The whole report."""
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
     overall = tables.overall(games) if len(games) > 1 else []
-    return template.render(games=[_section(game) for game in games], overall=overall, seed=settings["seed"])
+    return render(
+        "evaluation.report",
+        "page.html",
+        games=[_section(game) for game in games],
+        overall=overall,
+        seed=settings["seed"],
+    )
 
 
 def _section(game: Standings) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from evaluation.tournament.folder import Folder
 from evaluation.tournament.identity import file_identity, identity_of, is_built_in_agent, key_of
 from evaluation.tournament.settings import Settings
 from evaluation.tournament.training import Training, training_record
+from regret_envs.engines.sequence_form import Tree
 from regret_envs.game import Game, provable_identity
 from regret_envs.policy import frozen, is_adaptive
 from regret_envs.util.jit import Array
@@ -53,8 +54,10 @@ class Stages:
     ) -> None:
         self.game, self.payload = game, Payload(game, "constant")
         self._field, self._settings, self._folder = field, settings, folder
-        self._tree = work.tree_if_it_fits(game, settings.max_nodes)
+        self._tree = work.engine_if_it_fits(game, settings.max_nodes)
         self._exact = self._tree is not None and settings.episodes is None
+        #: Whether exact matches are worked out from tables. Those of a public tree would be too large.
+        self._tables = self._exact and isinstance(self._tree, Tree)
         self._bound_nodes = 0 if self._tree is not None else _bound_nodes(game, settings.bound_nodes)
         self._game_identity = provable_identity(game) if kept else None
         if kept and self._game_identity is None:
@@ -93,14 +96,14 @@ class Stages:
         for name in sorted(self._players):
             if not self._entrants[name]["adaptive"]:
                 keywords = {
-                    "table": self._exact,
+                    "table": self._tables,
                     "bound_nodes": self._bound_nodes,
                     "seed": self._seed([name]),
                 }
                 key = self._key("measurement", [name], keywords if self._tree is None else self._exact)
                 keywords["max_nodes"] = self._settings.max_nodes  # type: ignore[assignment]
                 job = Job(work.measure, self.payload, [self._players[name]], keywords)
-                output = self._output("tables", name, key, load_agent) if self._exact else None
+                output = self._output("tables", name, key, load_agent) if self._tables else None
                 tasks.append(Task("measurement", str(self.game), (name,), key, job, output))
         return tasks
 
@@ -111,11 +114,11 @@ class Stages:
             adapting = [self._entrants[name]["adaptive"] for name in names]
             if exact != (self._exact and not any(adapting)):
                 continue
-            if exact:
+            if exact and self._tables:
                 key, strategies = self._key("match", names, "exact"), [self._strategies[n] for n in names]
                 job = Job(work.play_tables, self.payload, [], {"strategies": strategies})
             else:
-                keywords = self._sampling(names, adapting)
+                keywords = {} if exact else self._sampling(names, adapting)
                 key, players = self._key("match", names, keywords), [self._players[n] for n in names]
                 job = Job(
                     work.play, self.payload, players, keywords | {"max_nodes": self._settings.max_nodes}
@@ -140,7 +143,7 @@ class Stages:
             self._admit_trained(name, task.key, outcome)
         else:
             entrant["measurement"] = outcome.record
-            if self._tree is not None and outcome.value is not None:
+            if isinstance(self._tree, Tree) and outcome.value is not None:
                 self._strategies[name] = self._tree.strategy_of(outcome.value, range(self.game.num_players))
 
     def document(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from evaluation.tournament.settings import Settings, check_settings
 from evaluation.tournament.stages import Stages
 from evaluation.tournament.study import read_study
 from evaluation.tournament.work import warm_up
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.exact import exact_engine
 from regret_envs.errors import InputError, InputTypeError, check_int, check_keywords, check_real
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
@@ -86,7 +86,7 @@ class Tournament:
             if method == "aivat":
                 aivat_tree(one, self._settings.max_nodes)
             elif method == "exact":
-                get_tree(one, self._settings.max_nodes)
+                exact_engine(one, max_nodes=self._settings.max_nodes)
                 for entrant in field:
                     require_fixed(entrant.source, f"With the method 'exact', entrant {entrant.name!r}")
 

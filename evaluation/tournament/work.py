@@ -15,6 +15,8 @@ from evaluation.match.play import exact_match, play_match
 from evaluation.match.result import plain
 from evaluation.match.seatings import seatings_of
 from evaluation.tournament.training import Training, file_content
+from regret_envs.engines.exact import exact_engine
+from regret_envs.engines.public_tree.engine import PublicEngine
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.engines.sequence_form.size import MOST_NODES
 from regret_envs.errors import TooLargeError, UnsupportedGameError
@@ -24,10 +26,10 @@ from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex
 
 
-def tree_if_it_fits(game: Game, max_nodes: int | None) -> Tree | None:
-    """The game's tree, or None if the game is too large for one or cannot branch."""
+def engine_if_it_fits(game: Game, max_nodes: int | None) -> Tree | PublicEngine | None:
+    """The game's exact engine, or None if the game is too large for one or cannot branch."""
     try:
-        return get_tree(game, max_nodes)
+        return exact_engine(game, max_nodes=max_nodes)
     except (TooLargeError, UnsupportedGameError):
         return None
 
@@ -35,7 +37,9 @@ def tree_if_it_fits(game: Game, max_nodes: int | None) -> Tree | None:
 def warm_up(game: Game, *, max_nodes: int | None) -> Done:
     """Compile what a timed job would otherwise have to, so that the limit is spent on the agents."""
     play_match(game, RandomAgent(), 2)
-    if tree := tree_if_it_fits(game, max_nodes):
+    if isinstance(tree := engine_if_it_fits(game, max_nodes), PublicEngine):
+        tree.estimate_exploitability([RandomAgent()] * 2, boards=1, seed=0)
+    elif tree:
         table = table_of(tree, tree.profile([RandomAgent()] * game.num_players))
         tree.values(tree.profile([table] * game.num_players))
     return Done({})
@@ -43,7 +47,7 @@ def warm_up(game: Game, *, max_nodes: int | None) -> Done:
 
 def train(game: Game, training: Training, *, seed: int, max_nodes: int | None) -> Done:
     """Train one seed of a recipe."""
-    tree = tree_if_it_fits(game, max_nodes) if training.recipe.record else None
+    tree = engine_if_it_fits(game, max_nodes) if training.recipe.record else None
     return training.run(game, seed, measurable=tree is not None and tree.imperfect_recall_at is None)
 
 
@@ -51,8 +55,10 @@ def measure(
     game: Game, agent: Any, *, table: bool, max_nodes: int | None, bound_nodes: int, seed: int
 ) -> Done:
     """An agent's exploitability and, for exact matches, its table. It is asked everything only once."""
-    if (tree := tree_if_it_fits(game, max_nodes)) is None:
+    if (tree := engine_if_it_fits(game, max_nodes)) is None:
         return Done(_bound(game, agent, bound_nodes, seed))
+    if isinstance(tree, PublicEngine):
+        return Done({"exploitability": tree.nash_conv_of([agent, agent]) / 2, "kind": "exact"})
     # The first question in a process loads kernels, which is not the agent's time.
     if len(first := tree.states[:1]):
         row = SparseRows.from_dense(uniform(game.legal_mask(first)))
@@ -79,7 +85,7 @@ def _bound(game: Game, agent: Any, nodes: int, seed: int) -> dict[str, Any]:
 
 
 def play(game: Game, *players: Any, **settings: Any) -> Done:
-    """Play a sampled match."""
+    """Play a match in which the agents themselves are asked."""
     return Done(play_match(game, list(players), **settings).to_dict())
 
 

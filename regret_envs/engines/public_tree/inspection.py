@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -23,7 +22,6 @@ from regret_envs.engines.public_tree.passes import EXPECT
 from regret_envs.engines.public_tree.scoring import Job, Scorer
 from regret_envs.engines.public_tree.tree import PublicTree, aligned_zeros
 from regret_envs.games.holdem.cards import Deck
-from regret_envs.games.holdem.layout import BOARD_SIZES
 from regret_envs.util.jit import Array
 from regret_envs.util.vectors import WIDTH
 
@@ -93,9 +91,7 @@ def inspect_board(
             facing = unblocked(deck, both[1 - seat]) * (classes[seat] >= 0)
             actions = masks[row].nonzero()[0]
             decisions.append(Decision(seat, row, state, actions, by_hand(probs, seat), values, both, facing))
-    sizes = BOARD_SIZES[tree.first_round : tree.first_round + depth + 1]
-    deals = math.prod(math.comb(deck.size - 4 - a, b - a) for a, b in itertools.pairwise(sizes))
-    return BoardView(decisions, 1 / (deals * tree.mass), board, classes)
+    return BoardView(decisions, tree.chance_of_deals(len(cards)) / tree.mass, board, classes)
 
 
 def _walk_strategies(scorer: Scorer, path: list[int]) -> list[tuple[int, int, Array, Array, list[Array]]]:

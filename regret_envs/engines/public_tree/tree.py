@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import queue
@@ -115,6 +116,13 @@ class PublicTree:
         for array in (self.offsets, self.boards.cards, self.boards.class_of, *masks):
             total = zlib.crc32(np.ascontiguousarray(array).tobytes(), total)
         return total
+
+    def chance_of_deals(self, size: int) -> float:
+        """The probability of any one board of this size, given four hole cards that it does not hold."""
+        sizes = [known for known in BOARD_SIZES[self.first_round :] if known <= size]
+        return 1 / math.prod(
+            math.comb(self.game.deck.size - 4 - a, b - a) for a, b in itertools.pairwise(sizes)
+        )
 
     def parents_of(self, board: int, seat: int) -> Array:
         """For each class, its class on the board before."""

@@ -1,0 +1,158 @@
+"""The analysis engine for heads-up hold'em, which looks only at the decisions that it is asked about."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evaluation.analysis.figures import MAX_ROWS, Actions, Infosets, Reaches
+from regret_envs.engines.public_tree.engine import PublicEngine
+from regret_envs.engines.public_tree.inspection import BoardView, Decision, inspect_board
+from regret_envs.engines.public_tree.lines import Line, boards_of, follow_line
+from regret_envs.errors import InputError, TooLargeError
+from regret_envs.games.holdem.game import HoldemGame
+from regret_envs.games.holdem.layout import BOARD_SIZES, ROUND
+from regret_envs.policy import Policy
+from regret_envs.util.jit import Array
+
+
+def line_at(game: HoldemGame, state: Array) -> Line:
+    """The decision of a state, on its own board."""
+    cards, sizes = game.boards(state).tolist(), BOARD_SIZES[: state[ROUND] + 1]
+    return Line(state, [cards[start:stop] for start, stop in itertools.pairwise(sizes)])
+
+
+def line_in_text(game: HoldemGame, text: str) -> Line:
+    """The decision that the text of an information set names."""
+    if not (match := re.fullmatch(r"\w{4}(?: on (\w+))?(?:, after (.*))?", text)):
+        raise InputError(
+            f"{text!r} is no information set of {game}. They read as 'AsKs on Qd9c4s, after check'."
+        )
+    state, board = follow_line(game, match[2] or "").state, game.deck.parse(match[1] or "", "board")
+    if len(board) != BOARD_SIZES[state[ROUND]] or board[: len(game.spot.board if game.spot else [])] != (
+        game.spot.board if game.spot else []
+    ):
+        raise InputError(f"{text!r} is no information set of {game}: its board does not fit its betting.")
+    game.boards(state)[: len(board)] = board
+    return line_at(game, state)
+
+
+class PublicTreeEngine:
+    """The information sets at the end of a line, or all of them. Each is one hand at one decision."""
+
+    def __init__(self, engine: PublicEngine, players: Sequence[Policy], line: Line | None) -> None:
+        self._game, scorer = engine.game, engine.scorer(players)
+        game, tree, only = self._game, scorer.tree, None
+        self._weights = tree.root.ranges / tree.root.ranges.sum(axis=1, keepdims=True)
+        depths, sequences = (
+            range(len(tree.betting.rounds)),
+            [sum(s.firsts[-1] for s in r) for r in tree.betting.rounds],
+        )
+        if line is not None:
+            batch = line.state[None]
+            found = scorer.lookup.decisions_of(
+                game.observe(batch, game.player(batch)), game.legal_mask(batch)
+            )
+            seat, depth, row, _, actions = scorer.lookup.decisions[found[0]].tolist()
+            only, depths, sequences[depth] = {(seat, row)}, range(depth, depth + 1), actions
+        boards, rows = [], 0
+        for depth in depths:
+            named = [] if line is None else line.deals
+            if game.spot is None and not any(named):
+                cards = tree.boards.cards[tree.boards.tables.depth == depth]
+            else:
+                root = line_at(game, tree.root.state)
+                cards = boards_of(game, line or root._replace(deals=[*root.deals, *[None] * depth]))
+            boards += [[card for card in board if card >= 0] for board in cards.tolist()]
+            rows += (
+                len(cards) * sequences[depth] * int(tree.widths[:, tree.boards.tables.depth == depth].mean())
+            )
+            if rows > 1.1 * MAX_ROWS:
+                raise TooLargeError(
+                    f"That table would have over {MAX_ROWS:,} rows. Choose a decision with line= "
+                    f"(--line), such "
+                    "as 'check', and name the cards in it."
+                )
+        # For each decision: the hands that stand for its information sets, and the chance of each.
+        self._found: list[tuple[Decision, Array, Array]] = []
+        seen = set()
+        for board in boards:
+            view = inspect_board(scorer, board, only)
+            if game.spot is not None or view.board not in seen:
+                times = 1 if game.spot is not None else tree.multiplicity[view.board]
+                self._found += [(one, *self._hands(view, one, times, line)) for one in view.decisions]
+            seen.add(view.board)
+        self._found.sort(key=lambda found: found[0].seat)
+        self._starts = np.cumsum([0, *(len(hands) for _, hands, _ in self._found)])
+
+    def _hands(
+        self, view: BoardView, decision: Decision, times: int, line: Line | None
+    ) -> tuple[Array, Array]:
+        classes = view.classes[decision.seat]
+        hands, members = np.flatnonzero(classes >= 0)[::-1], np.ones(1)
+        if self._game.spot is None:
+            # Hands that differ only in suits are one information set. A state's own hand stands for its set.
+            own = (
+                -1
+                if line is None
+                else self._game.deck.hand_numbers[tuple(self._game.holes(line.state)[decision.seat])]
+            )
+            hands = hands[np.argsort(hands != own, kind="stable")]
+            _, firsts, members = np.unique(classes[hands], return_index=True, return_counts=True)
+            order = np.argsort(-hands[firsts])
+            hands, members = hands[firsts][order], members[order]
+        return hands, view.chance * times * members * self._weights[decision.seat, hands]
+
+    def infosets(self) -> Infosets:
+        parts = [np.zeros((0, len(self._game.start)), np.int32)]
+        for decision, hands, _ in self._found:
+            parts.append(decision.state[None].repeat(len(hands), axis=0))
+            self._game.holes(parts[-1])[:, decision.seat] = self._game.deck.hands[hands]
+        states = np.concatenate(parts)
+        return Infosets(np.arange(len(states)), self._game.player(states), states)
+
+    def count_actions(self, infosets: Infosets) -> int:
+        return sum(len(decision.actions) * len(hands) for decision, hands, _ in self._parts(infosets))
+
+    def reaches(self, infosets: Infosets) -> Reaches:
+        own, others = [np.zeros(0)], [np.zeros(0)]
+        for decision, hands, chance in self._parts(infosets):
+            own.append(decision.reach[decision.seat, hands] / self._weights[decision.seat, hands])
+            others.append(chance * decision.facing[hands])
+        return Reaches(np.concatenate(own), np.concatenate(others), np.zeros(len(infosets.ids)))
+
+    def actions(self, infosets: Infosets) -> Actions:
+        parts, done = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0), np.zeros(0))], 0
+        for decision, hands, chance in self._parts(infosets):
+            places = (done + np.arange(len(hands))).repeat(len(decision.actions))
+            values = (decision.values[hands] * chance[:, None]).ravel()
+            parts.append(
+                (places, np.tile(decision.actions, len(hands)), decision.probs[hands].ravel(), values)
+            )
+            done += len(hands)
+        return Actions(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def histories(self, infosets: Infosets) -> Iterator[tuple[Array, Array]]:
+        game, cards = self._game, self._game.deck.hands
+        for decision, hands, _ in self._parts(infosets):
+            for hand in hands:
+                reach = decision.reach[1 - decision.seat] * ~np.isin(cards, cards[hand]).any(axis=1)
+                others = np.flatnonzero(reach)
+                states = decision.state[None].repeat(len(others), axis=0)
+                game.holes(states)[:, decision.seat], game.holes(states)[:, 1 - decision.seat] = (
+                    cards[hand],
+                    cards[others],
+                )
+                yield states, reach[others]
+
+    def _parts(self, infosets: Infosets) -> Iterator[tuple[Decision, Array, Array]]:
+        """The entries of `_found`, with only these information sets, which are in order."""
+        cuts = np.searchsorted(infosets.ids, self._starts)
+        for (decision, hands, chance), start, low, high in zip(
+            self._found, self._starts, cuts, cuts[1:], strict=False
+        ):
+            if high > low:
+                yield decision, hands[infosets.ids[low:high] - start], chance[infosets.ids[low:high] - start]

@@ -1,0 +1,65 @@
+"""`regret view`: a strategy as one page that needs nothing else."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from evaluation.cli import common
+from evaluation.view.holdem import holdem_page
+from evaluation.view.tree import tree_page
+from regret_envs.engines.exact import exact_engine
+from regret_envs.engines.sequence_form import Tree
+from regret_envs.errors import InputError
+from regret_envs.game import Game
+from regret_envs.policy import seat_players
+from regret_envs.util.files import check_writable, write_atomically
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_players(parser)
+    parser.add_argument(
+        "--out", default="strategy.html", metavar="FILE", help="the page (default: strategy.html)"
+    )
+    holdem = parser.add_argument_group(
+        "hold'em", "A page stays under 20 MB. Each of these may be given many times."
+    )
+    holdem.add_argument(
+        "--line",
+        action="append",
+        default=[],
+        help="keep only the play through this line, such as 'check, bet 33'",
+    )
+    holdem.add_argument(
+        "--cards",
+        action="append",
+        default=[],
+        help="show the board that these further cards make, such as 2h or 2hJd",
+    )
+    common.add_max_nodes(parser)
+    common.add_max_bytes(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_page_path(args.out)
+    with common.prints_to_stderr():
+        game, players, notes = common.fixed_players(args)
+        page = _page(args, game, seat_players(game, players, fixed_for="A page")).encode()
+    write_atomically(args.out, page)
+    print("\n".join([f"Wrote {args.out} ({len(page) / 1e6:.1f} MB). Open it in a browser.", *notes]))
+
+
+def check_page_path(path: str) -> None:
+    """Refuse a path that is no page, so that a slip cannot overwrite an agent or a game."""
+    if not path.lower().endswith((".html", ".htm")):
+        raise InputError(f"--out must name an .html file, not {path!r}.")
+    check_writable(path)
+
+
+def _page(args: argparse.Namespace, game: Game, players: list[Any]) -> str:
+    engine = exact_engine(game, max_nodes=args.max_nodes, recall_for="A page")
+    if not isinstance(engine, Tree):
+        return holdem_page(engine, players, args.line, args.cards)
+    if args.line or args.cards:
+        raise InputError("--line and --cards are for heads-up hold'em. Remove them.")
+    return tree_page(engine, players)

@@ -1,0 +1,157 @@
+"""Analysis of hold'em, and the pages of `regret view` in a real browser."""
+
+import html
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import agents
+from evaluation import Recipe, Tournament, analyze, belief, expected_returns, exploitability, play_match
+from evaluation.cli import main
+from regret_envs import RegretError, load_game, matrix_game
+
+TURN = "holdem(board='6h5h3s3h',pot=10,stack=(9,14),ranks=5,bets=0.5,ranges=('66,44:0.3,62s','55,42s,64s'))"
+ORDER = ["seat", "information_state", "action"]
+
+
+@pytest.fixture(scope="module")
+def solved():
+    return agents.CFRAgent(TURN).learn(8)
+
+
+@pytest.mark.parametrize("spec", [TURN, "holdem(rounds=2,ranks=4,suits=2,stack=4,bets=())"])
+def test_both_engines_give_the_same_analysis(spec):
+    game = load_game(spec)
+    agent = agents.CFRAgent(game).learn(8)
+    ours, theirs = (
+        analyze(game, agent, engine=engine).sort_values(ORDER, ignore_index=True)
+        for engine in ("public_tree", "sequence_form")
+    )
+    # The public tree also lists a hand that blocks all of the other range, which no deal gives.
+    ours = ours[ours["information_state"].isin(theirs["information_state"])].reset_index(drop=True)
+    pd.testing.assert_frame_equal(ours, theirs, atol=2e-4, rtol=1e-4)
+    text = theirs.loc[theirs["reach"].idxmax(), "information_state"]
+    beliefs = [
+        belief(game, agent, text, engine=e).groupby(["player_1"])["probability"].sum()
+        for e in ("public_tree", "sequence_form")
+    ]
+    pd.testing.assert_series_equal(*beliefs, atol=1e-6)
+
+
+def test_a_line_picks_one_decision(solved):
+    whole, part = analyze(TURN, solved), analyze(TURN, solved, line="bet 5, call / 2d, check")
+    wanted = whole[whole["information_state"].str.endswith("6h5h3s3h2d, after bet 5, call / check")]
+    pd.testing.assert_frame_equal(part, wanted.reset_index(drop=True))
+    assert set(analyze("kuhn", agents.RandomAgent(), line="check, bet")["seat"]) == {0}
+    with pytest.raises(RegretError, match="line="):
+        analyze("holdem(board='Ks8d5c2h',pot=100,stack=300)", agents.RandomAgent())
+
+
+def test_matches_tournaments_and_commands_are_exact(solved, tmp_path, capsys):
+    game, random = load_game(TURN), agents.RandomAgent()
+    game.max_nodes = 1
+    wanted = (expected_returns(game, [solved, random])[0] + expected_returns(game, [random, solved])[1]) / 2
+    assert play_match(game, [solved, random]).mean[0] == pytest.approx(wanted)
+    result = Tournament(game, {"solved": Recipe("cfr+", iterations=8), "random": random}).run(
+        out=tmp_path / "t"
+    )
+    row = result.standings().iloc[0]
+    assert [row["payoff"], row["exploitability"]] == pytest.approx([wanted, exploitability(game, solved)])
+    solved.save(tmp_path / "a")
+    assert not main(["exploit", str(tmp_path / "a"), "--max-nodes", "1", "--json"])
+    assert json.loads(capsys.readouterr().out)["exploitability"] == pytest.approx(
+        row["exploitability"], rel=1e-5
+    )
+    assert not main(["games", "flop_holdem"])
+    assert re.search(r"memory to solve +about [\d.]+ GiB", capsys.readouterr().out)
+
+
+def in_browser(page, script, tmp_path):
+    """What a script, added to the page, passes to `report`."""
+    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    helpers = """
+        const all = (selector) => [...document.querySelectorAll(selector)];
+        const report = (seen) => { document.body.textContent = "SEEN" + JSON.stringify(seen) + "END"; };
+        const settled = async (depth) => {
+            while (document.body.dataset.depth != depth) await unpack(data.facts);
+        };
+    """
+    text = re.sub("<meta http-equiv[^>]*>", "", page) if "script-src" not in page else page
+    (tmp_path / "probe.html").write_text(
+        f"{text}<script>{helpers}(async () => {{{script}}})()</script>", "utf-8"
+    )
+    offline = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", *offline, f"--user-data-dir={tmp_path}/profile"]
+    command = [
+        browser,
+        *flags,
+        "--virtual-time-budget=20000",
+        "--dump-dom",
+        (tmp_path / "probe.html").as_uri(),
+    ]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
+    return json.loads(html.unescape(re.search(r"<body[^>]*>SEEN(.*)END", dom)[1]))
+
+
+def test_clicking_through_the_page_shows_the_figures_of_analyze(solved, tmp_path):
+    solved.save(tmp_path / "a")
+    assert not main(["view", str(tmp_path / "a"), "--out", str(tmp_path / "p.html"), "--cards", "2d"])
+    script = """
+        await settled(1);
+        for (const [i, value] of ["bet 5", "call", "2d"].entries()) {
+            document.querySelector(`#moves button[value="${value}"]`).click();
+            await settled(i + 2);
+        }
+        all(".cell").find((cell) => cell.textContent == "44").click();
+        const rows = all("#detail tr").slice(1).map((row) => [...row.cells].map((cell) => cell.innerText));
+        report({cells: all(".cell").length, rows});
+    """
+    seen = in_browser((tmp_path / "p.html").read_text("utf-8"), script, tmp_path)
+    table = analyze(TURN, solved, line="bet 5, call / 2d")
+    assert seen["cells"] == 25 and len(seen["rows"]) == 6
+    for hand, _, equity, value, _, *moves in seen["rows"]:
+        text = hand.translate(str.maketrans("♣♦♥♠", "cdhs")) + " on 6h5h3s3h2d, after bet 5, call /"
+        rows = table[table["information_state"] == text]
+        shown = np.array([[float(part.rstrip("%")) for part in move.split()] for move in moves])
+        np.testing.assert_allclose(shown, rows[["probability", "value"]] * [100, 1], atol=0.06)
+        assert float(value) == pytest.approx(rows["probability"] @ rows["value"], abs=0.06)
+        # A straight to the six loses to a full house or a straight flush, and splits with the other
+        # straights.
+        others = belief(TURN, solved, text)
+        splits = others["player_1"].str.match("(4[cds]2|6[cds]4)")
+        assert float(equity.rstrip("%")) == pytest.approx(50 * others["probability"][splits].sum(), abs=0.06)
+
+
+def test_a_small_game_is_a_tree_in_which_names_stay_text(tmp_path):
+    game = matrix_game([[1, 0], [0, 2]], [["<img src=x>", "b"], ["c", "d"]], rounds=2)
+    from evaluation.view.tree import tree_page
+    from regret_envs.engines.sequence_form import get_tree
+
+    page = tree_page(get_tree(game), [agents.RandomAgent()] * 2)
+    script = """report([all("body > details").length, all("body > details > details").length,
+        all("img").length, [...all("td")].slice(0, 4).map((cell) => cell.textContent)])"""
+    assert in_browser(page, script, tmp_path) == [2, 8, 0, ["<img src=x>", "50.0%", "1.2500", "-0.2500"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--out", "a"], ".html"),
+        (["--cards", "3h"], "3h appears twice"),
+        (["--line", "bet 6"], "are: check, bet 5"),
+    ],
+)
+def test_bad_choices_are_named(flags, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["view", "random", "--game", TURN, *flags]) == 2
+    assert message in capsys.readouterr().err
