@@ -302,8 +302,9 @@ class Learner(Agent):
                 check_writable(checkpoint)
                 check_saveable(self)
             measuring, goal = record or target is not None, -1 if target is None else target
-            done = measuring and self._take_measure(record and target is not None, goal) <= goal
-            next_measure, saved_at = self._next_measure(target), time.perf_counter()
+            score = self._take_measure(record and target is not None, goal) if measuring else math.inf
+            done = score <= goal
+            next_measure, saved_at = self._next_measure(target, score, record), time.perf_counter()
             pace, cost, run.deadline = 1, math.inf, budget.clock + _GRACE_SECONDS
             with (
                 deferred_interrupt(terminate=checkpoint is not None) as run.interrupted,
@@ -325,8 +326,8 @@ class Learner(Agent):
                     allowed = min(_SLICE_SECONDS, budget.clock - now.clock)
                     pace = max(1, int(min(16 * pace, ran * allowed / elapsed)))
                     if measuring and self.iterations >= next_measure:
-                        done = self._take_measure(record, goal) <= goal
-                        next_measure = self._next_measure(target)
+                        score = self._take_measure(record, goal)
+                        done, next_measure = score <= goal, self._next_measure(target, score, record)
                     if callback is not None and self.iterations % every == 0:
                         verdict = callback(self)
                         done = done or (verdict is not None and not verdict)
@@ -362,10 +363,14 @@ class Learner(Agent):
             )
         return True
 
-    def _next_measure(self, target: float | None) -> int:
+    def _next_measure(self, target: float | None, score: float, record: bool) -> int:
         """Measurements are evenly spaced on a log scale, so that they never cost much of the run."""
         if self.measure_every > 1:
             return self.iterations + max(self.measure_every, self.iterations // 2)
+        if target is not None and not record and score > target:
+            # The target is at least this far off, unless the score falls faster than the cube of the work.
+            growth = min(max((score / target) ** (1 / 3), 1.04), 1.5)
+            return 1 + int(self.iterations * growth)
         return self.iterations + 1 + self.iterations // (4 if target is None else 12)
 
     def _take_measure(self, record: bool, exact_below: float) -> float:

@@ -29,7 +29,7 @@ class FairLock:
             self._owner = thread
         self._depth += 1
 
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+    def __exit__(self, *error: object) -> None:
         self._depth -= 1
         if not self._depth:
             self._owner = None

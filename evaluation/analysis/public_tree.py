@@ -92,7 +92,8 @@ class PublicTreeEngine:
         self, view: BoardView, decision: Decision, times: int, line: Line | None
     ) -> tuple[Array, Array]:
         classes = view.classes[decision.seat]
-        hands, members = np.flatnonzero(classes >= 0)[::-1], np.ones(1)
+        hands = np.flatnonzero(classes >= 0)[::-1]
+        members: Array = np.ones(1)
         if self._game.spot is None:
             # Hands that differ only in suits are one information set. A state's own hand stands for its set.
             own = (

@@ -49,10 +49,10 @@ def holdem_page(
     if cards or page.named_boards:
         boards = [root, *page.named_boards, *(root + page.parse_cards(text) for text in cards)]
         sizes = [size for size in BOARD_SIZES if size >= len(root)]
-        for board in dict.fromkeys(
+        for shown in dict.fromkeys(
             tuple(board[:size]) for board in boards for size in sizes if size <= len(board)
         ):
-            if not page.add(list(board)):
+            if not page.add(list(shown)):
                 raise _too_large()
     else:
         if not page.add(root):
@@ -69,7 +69,10 @@ def holdem_page(
     )
     summary = f"Seat 0 expects {number(expected[0], 2)} chips. "
     summary += f"Exploitability is {exploitability:.3g} chips, or {scale}."
-    return render("evaluation.view", "holdem.html", title=str(game), summary=summary, data=page.data())
+    title = f"Hold'em on {game.deck.text(root)}" if root else "Hold'em"
+    return render(
+        "evaluation.view", "holdem.html", title=title, spec=str(game), summary=summary, data=page.data()
+    )
 
 
 def _too_large() -> TooLargeError:
@@ -185,7 +188,7 @@ class _Page:
         probs = decision.probs[hands]
         rows = [np.ceil(10_000 * weight), 1000 * np.nan_to_num(equity[hands]), (probs * values).sum(axis=1)]
         rows += [*(1000 * probs.T), *values.T]
-        return (np.clip(np.round(rows), -32_767, 32_767) * shown).astype("<i2").view("<u2").ravel()
+        return np.array(np.clip(np.round(rows), -32_767, 32_767) * shown, "<i2").view("<u2").ravel()
 
     def _list_betting(self) -> None:
         game, lookup = self._game, self._scorer.lookup

@@ -1,4 +1,4 @@
-"""A small game's strategy as a page: a tree of each seat's information sets, with the figures of `analyze`."""
+"""A small game's strategy as a page: a tree of information sets, with the figures of `analyze`."""
 
 from __future__ import annotations
 

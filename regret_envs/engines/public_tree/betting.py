@@ -18,7 +18,7 @@ from regret_envs.state import CHANCE, TERMINAL
 from regret_envs.util.jit import Array
 
 #: The last round is cut into chunks of about this many sequences, so that their vectors stay in cache.
-_CHUNK_SEQUENCES = 64
+_CHUNK_SEQUENCES = 128
 
 #: The columns of `BettingTables.nodes`.
 FIRST, ACTIONS, PARENT_SLOT, FIRST_SLOT, OTHER_SLOT = range(5)

@@ -30,8 +30,8 @@ from regret_envs.util.vectors import (
     store,
 )
 
-#: Where `Work.small` has each card's total, the stakes of the two kinds of ending, and one transposed block.
-_STAKES, _BLOCK, SMALL_SIZE = 52 * WIDTH, 54 * WIDTH, 62 * WIDTH
+#: Where `Work.small` has each card's total, the stakes of the two kinds of ending, and a block of each.
+_STAKES, _SHOWN, _FOLDED, SMALL_SIZE = 52 * WIDTH, 54 * WIDTH, 62 * WIDTH, 70 * WIDTH
 
 
 class Work(NamedTuple):
@@ -72,6 +72,32 @@ def _unblocked(classes: Array, row: int, cards: Array, total: Vector) -> Vector:
 
 
 @inline
+def _pay(
+    classes: Array, base: int, count: int, total: Vector, work: Work, showdowns: bool, folds: bool
+) -> None:
+    """Finish a sweep: take off all the reach that each class faces, apply the stakes, and transpose back."""
+    lanes, cards, shown = work.lanes, work.small, work.lanes.shape[1] * WIDTH
+    won, paid = load(cards, _STAKES), load(cards, _STAKES + WIDTH)
+    showdown_rows, fold_rows = _starts(work.group, 1), _starts(work.group, 2)
+    for column in range(0, count, WIDTH):
+        for i in range(WIDTH):
+            facing = _unblocked(classes, base + column + i, cards, total)
+            if showdowns:
+                store(cards, _SHOWN + i * WIDTH, (load(lanes, shown + (column + i) * WIDTH) - facing) * won)
+            if folds:
+                # The very same hand was taken off twice, once for each card.
+                same = load(lanes, index_at(classes, 3 * (base + column + i) + 2) * WIDTH)
+                store(cards, _FOLDED + i * WIDTH, (facing + same) * paid)
+        for i in range(count - column, WIDTH):
+            store(cards, _SHOWN + i * WIDTH, splat(0))
+            store(cards, _FOLDED + i * WIDTH, splat(0))
+        if showdowns:
+            add_lanes_to_rows(cards, _SHOWN, work.values, showdown_rows, column)
+        if folds:
+            add_lanes_to_rows(cards, _FOLDED, work.values, fold_rows, column)
+
+
+@inline
 def _sweep(boards: BoardTables, board: int, seat: int, work: Work, showdowns: bool, folds: bool) -> None:
     own, other = boards.spans[board, seat], boards.spans[board, 1 - seat]
     classes, hands, ties, lanes, cards = boards.classes, boards.hands, boards.ties, work.lanes, work.small
@@ -98,26 +124,13 @@ def _sweep(boards: BoardTables, board: int, seat: int, work: Work, showdowns: bo
                 store(lanes, at, load(lanes, at) + _unblocked(classes, base + i, cards, total))
             done = end
     total = _add_hands(hands, added, other[HAND_END], lanes, cards, total)
-    won, paid = load(cards, _STAKES), load(cards, _STAKES + WIDTH)
-    showdown_rows, fold_rows = _starts(work.group, 1), _starts(work.group, 2)
-    for column in range(0, count, WIDTH):
-        for i in range(column, column + WIDTH):
-            at, block = shown + i * WIDTH, _BLOCK + (i - column) * WIDTH
-            if i >= count:
-                store(lanes, at, zero)
-                store(cards, block, zero)
-                continue
-            facing = _unblocked(classes, base + i, cards, total)
-            if showdowns:
-                store(lanes, at, (load(lanes, at) - facing) * won)
-            if folds:
-                # The very same hand was taken off twice, once for each card.
-                same = load(lanes, index_at(classes, 3 * (base + i) + 2) * WIDTH)
-                store(cards, block, (facing + same) * paid)
-        if showdowns:
-            add_lanes_to_rows(lanes, shown + column * WIDTH, work.values, showdown_rows, column)
-        if folds:
-            add_lanes_to_rows(cards, _BLOCK, work.values, fold_rows, column)
+    # The common cases have their own copies of the last loop, with no tests in it.
+    if showdowns and folds:
+        _pay(classes, base, count, total, work, True, True)
+    elif showdowns:
+        _pay(classes, base, count, total, work, True, False)
+    else:
+        _pay(classes, base, count, total, work, False, True)
 
 
 @kernel

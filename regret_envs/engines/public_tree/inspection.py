@@ -78,7 +78,8 @@ def inspect_board(
     scorer.visit([Job(seat, EXPECT, outs[seat], board) for seat in sorted(seats)], path)
 
     def by_hand(per_class: Array, seat: int) -> Array:
-        return np.concatenate((per_class, np.zeros((1, *per_class.shape[1:])))).take(classes[seat], axis=0)
+        extended: Array = np.concatenate((per_class, np.zeros((1, *per_class.shape[1:]))))
+        return extended.take(classes[seat], axis=0)
 
     decisions = []
     for seat, row, node, probs, reach in _walk_strategies(scorer, path):
