@@ -17,6 +17,7 @@ from regret_envs.util.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from agents.deep_cfr.agent import DeepCFRAgent
+    from agents.policies.equity import EquityAgent
     from agents.policies.openspiel import from_openspiel, to_openspiel
     from agents.retre.agent import RETREAgent
     from agents.sampling.mccfr import MCCFRAgent
@@ -27,6 +28,7 @@ else:
         __name__,
         {
             "DeepCFRAgent": "deep_cfr.agent",
+            "EquityAgent": "policies.equity",
             "MCCFRAgent": "sampling.mccfr",
             "RETREAgent": "retre.agent",
             "SB3Agent": "sb3.agent",
@@ -42,6 +44,7 @@ __all__ = [
     "CFRAgent",
     "CycleAgent",
     "DeepCFRAgent",
+    "EquityAgent",
     "FictitiousPlayAgent",
     "FixedAgent",
     "FunctionAgent",

@@ -21,9 +21,16 @@ if TYPE_CHECKING:
     from regret_envs.envs.gym import gym_env
     from regret_envs.envs.sb3 import sb3_vec_env
     from regret_envs.envs.vector import vector_env
+    from regret_envs.games.holdem.equity import equity
 else:
     __getattr__ = lazy_exports(
-        __name__, {"gym_env": "envs.gym", "sb3_vec_env": "envs.sb3", "vector_env": "envs.vector"}
+        __name__,
+        {
+            "gym_env": "envs.gym",
+            "sb3_vec_env": "envs.sb3",
+            "vector_env": "envs.vector",
+            "equity": "games.holdem.equity",
+        },
     )
 
 __all__ = [
@@ -37,6 +44,7 @@ __all__ = [
     "State",
     "check_game",
     "env",
+    "equity",
     "export_game",
     "gym_env",
     "load_game",

@@ -114,6 +114,7 @@ BUILT_IN: dict[str, Entry] = {
     "cycle": _player("agents.matrix.opponents:CycleAgent"),
     "beat_last": _player("agents.matrix.opponents:BeatLastAgent"),
     "fictitious_play": _player("agents.matrix.opponents:FictitiousPlayAgent"),
+    "equity": _player("agents.policies.equity:EquityAgent"),
     "mixes": _player("agents.matrix.rounds:MixAgent", listed=False),
     "table": _player("agents.policies.tabular:TabularAgent", listed=False),
     "best_response": _player("agents.policies.tabular:BestResponse", listed=False),

@@ -1,4 +1,4 @@
-"""A lower bound on exploitability, for games whose tree does not fit: train a responder, then score it."""
+"""A lower bound on exploitability, for games whose tree does not fit: make a responder, then score it."""
 
 from __future__ import annotations
 
@@ -12,17 +12,20 @@ from agents.core.streams import Purpose, generator
 from agents.neural.config import warn_if_featureless
 from agents.policies.simple import RandomAgent
 from agents.sampling.responder import Responder
+from evaluation.big_blinds import big_blind_of, mbb_text
 from evaluation.exact import Players
+from evaluation.holdem.hidden_hand import is_heads_up_holdem
+from evaluation.holdem.lbr import local_best_response, questions_an_episode
 from evaluation.intervals import Swing, allow_for_rare_episodes
 from regret_envs.engines.playout import play, play_out, policy_mover, random_deals
 from regret_envs.engines.sequence_form.size import estimate_size
-from regret_envs.errors import InputError, check_choice, check_int
+from regret_envs.errors import InputError, UnsupportedGameError, check_choice, check_int
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, seat_players
 from regret_envs.util.jit import Array
 
-RESPONDERS = ("auto", "table", "network", "ppo")
+RESPONDERS = ("auto", "table", "network", "ppo", "lbr")
 
 LONGEST_EPISODE = 2000
 
@@ -40,16 +43,23 @@ class ExploitabilityBound:
     """What `approximate_exploitability` found. A better responder might gain more.
 
     Attributes:
-        value: What the trained responders gain over the agent, on average over the seats.
+        value: What the responders gain over the agent, on average over the seats.
         stderr: The standard error of `value`, with an allowance for outcomes too rare to have been sampled.
-        responder: The kind that was trained: "table", "network" or "ppo".
+        responder: Their kind: "table", "network", "ppo" or "lbr".
         episodes: The number of fresh episodes on which each responder was scored.
+        big_blind: The game's big blind, or None if it has none.
     """
 
     value: float
     stderr: float
     responder: str
     episodes: int
+    big_blind: float | None = None
+
+    @property
+    def mbb(self) -> float:
+        """`value` in thousandths of a big blind a hand. It is NaN if the game has no big blind."""
+        return 1000 * self.value / (self.big_blind or np.nan)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -61,9 +71,12 @@ class ExploitabilityBound:
 
     def __str__(self) -> str:
         gain = f"{self.value:.4g} ± {_Z95 * self.stderr:.2g}".replace("nan", "?")
+        if self.big_blind:
+            gain += f" chips, or {mbb_text(self.value, _Z95 * self.stderr, self.big_blind)} mbb a hand"
+        who = "local best response" if self.responder == "lbr" else f"a {self.responder} responder"
         if not self.interval[0] > 0:
-            return f"not shown to be above 0: a {self.responder} responder gained {gain} (95%)"
-        return f"at least {gain} (95%, by a {self.responder} responder)"
+            return f"not shown to be above 0: {who} gained {gain} (95%)"
+        return f"at least {gain} (95%, by {who})"
 
 
 def approximate_exploitability(
@@ -78,15 +91,17 @@ def approximate_exploitability(
 ) -> ExploitabilityBound:
     """Bound exploitability from below, in a game whose tree is too large for `exploitability`.
 
-    A responder is trained against the agent in each seat, and is then scored on fresh episodes.
+    A responder is trained against the agent in each seat, and is then scored on fresh episodes. In
+    heads-up hold'em the responder is local best response (Lisý and Bowling 2017), which needs no training.
 
     Args:
         game: A game, or anything that `load_game` takes.
         agent: A fixed policy for all seats, or a list with one for each seat.
         budget: How long to train, shared among the seats: nodes (10,000,000 by default), or for "ppo"
-            timesteps (400,000).
-        responder: "table", "network" or "ppo". "auto" is "table" where the budget covers the tree, and
-            otherwise "network", which generalises to information sets that it has not visited.
+            timesteps (400,000). For "lbr" it is about how many observations the agent is asked about.
+        responder: "table", "network", "ppo" or "lbr". "auto" is "lbr" in heads-up hold'em. Elsewhere it is
+            "table" where the budget covers the tree, and otherwise "network", which generalises to
+            information sets that it has not visited.
         episodes: How many episodes score each responder. By default, scoring costs no more than training.
         seed: Fixes the training and the scoring.
         progress: Whether to show a progress bar.
@@ -110,6 +125,8 @@ def approximate_exploitability(
     seed = check_int("seed", seed, 0, 2**32 - 1)
     default = _PPO_TIMESTEPS if responder == "ppo" else _NODES if game.branchable else _NODES_UNBRANCHABLE
     budget = check_int("budget", default if budget is None else budget, seats)
+    if responder == "lbr" or (responder == "auto" and is_heads_up_holdem(game)):
+        return _local_bound(game, players, budget, episodes, seed, progress)
     if responder == "auto":
         covered = game.branchable and estimate_size(game, stop_above=budget).nodes <= budget
         responder = "table" if covered or not game.has_features else "network"
@@ -137,7 +154,27 @@ def approximate_exploitability(
     gain = float(np.sum(totals)) / episodes - (game.payoff_sum or 0.0)
     sampled = np.sqrt(np.var(totals, axis=1, ddof=1).sum() / episodes)
     stderr = float(allow_for_rare_episodes(sampled, swing.value, episodes))
-    return ExploitabilityBound(gain / seats, stderr / seats, responder, episodes)
+    return ExploitabilityBound(gain / seats, stderr / seats, responder, episodes, big_blind_of(game))
+
+
+def _local_bound(
+    game: Game, players: Sequence[Policy], budget: int, episodes: int | None, seed: int, progress: bool
+) -> ExploitabilityBound:
+    if not is_heads_up_holdem(game):
+        raise UnsupportedGameError(
+            f"Local best response is for heads-up hold'em, and not for {game}. Choose another responder."
+        )
+    from tqdm import tqdm
+
+    usual = max(30, budget // (2 * questions_an_episode(game)))
+    episodes = check_int("episodes", usual if episodes is None else episodes, 30)
+    with tqdm(total=2 * episodes, unit=" hands", leave=False, disable=not progress) as bar:
+        won = local_best_response(game, players, episodes, generator(seed, Purpose.SCORING), bar.update)
+    swing = Swing(game.payoff_range)
+    swing.add(won.T)
+    sampled = np.sqrt(won.var(axis=1, ddof=1).sum() / episodes)
+    stderr = float(allow_for_rare_episodes(sampled, swing.value, episodes))
+    return ExploitabilityBound(float(won.mean()), stderr / 2, "lbr", episodes, big_blind_of(game))
 
 
 def episode_length(game: Game) -> int:

@@ -44,4 +44,6 @@ def run(args: argparse.Namespace) -> None:
             game, [found[n] for n in names], rotate=not args.no_rotate, seed=args.seed, **options
         )
     document = {"game": str(game), "players": names, **result.to_dict(), "interval": plain(result.interval)}
+    if result.big_blind:
+        document["mbb"] = plain(result.mbb)
     common.emit(args, document, result.describe(names))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -12,16 +13,22 @@ import numpy as np
 
 from agents.cfr.agent import CFRAgent
 from agents.core.making import find_agent
+from agents.policies.equity import EquityAgent
+from agents.policies.simple import RandomAgent
 from evaluation.cli import common
 from regret_envs.engines.playout import play, random_deals
 from regret_envs.engines.seats import Seat, Table
 from regret_envs.errors import InputError, RegretError, check_int
 from regret_envs.game import TERMINAL, Game
+from regret_envs.games.holdem.game import Holdem, HoldemGame
 from regret_envs.loading.spec import load_game
 from regret_envs.policy import check_seated, is_adaptive, seat_players
 from regret_envs.util.jit import Array
 
 _SOLVED_NODES = 10_000_000
+
+#: A longer run of raises is offered as a span.
+_LISTED_MOVES = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +49,7 @@ def run(args: argparse.Namespace) -> None:
     if args.seat is not None:
         check_int("--seat", args.seat, 0, seats - 1)
     agent = _default_opponent(game) if args.agent is None else find_agent(args.agent, game)
+    game, agent = _with_any_amount(game, agent)
     if args.seat is None and getattr(agent, "seat", None) is not None and seats == 2:
         args.seat = 1 - agent.seat
     elif args.seat is None and is_adaptive(agent):
@@ -50,7 +58,9 @@ def run(args: argparse.Namespace) -> None:
         check_seated(game, agent, other)
     players = seat_players(game, agent) if is_adaptive(agent) else [agent] * seats
     rng, hands, total = np.random.default_rng(args.seed), 0, 0.0
-    print(f"{game}, against a {type(agent).__name__}. Type a move's name or number, or quit.")
+    kind = type(agent).__name__
+    article = "an" if kind[0] in "AEIOU" else "a"
+    print(f"{game}, against {article} {kind}. Type a move's name or number, or quit.")
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while args.hands is None or hands < args.hands:
             seat = hands % seats if args.seat is None else args.seat
@@ -61,7 +71,20 @@ def run(args: argparse.Namespace) -> None:
     print(f"\nYour total after {hands} hand{'' if hands == 1 else 's'}: {total:+g}")
 
 
+def _with_any_amount(game: Game, agent: Any) -> tuple[Game, Any]:
+    """No-limit hold'em with every amount, if no sizes were chosen and the agent is not tied to any."""
+    if type(game) is Holdem and type(agent) in (EquityAgent, RandomAgent):
+        usual = Holdem().definition
+        if all(game.definition[name] == usual[name] for name in ("bets", "raise_sizes", "all_in")):
+            with contextlib.suppress(RegretError):  # the stacks may be too deep
+                game = Holdem(**game.definition | {"bets": "any"})
+                return game, type(agent)(game)
+    return game, agent
+
+
 def _default_opponent(game: Game) -> Any:
+    if isinstance(game, HoldemGame):
+        return EquityAgent(game)
     if game.simultaneous:
         with contextlib.suppress(RegretError):
             return find_agent("regret_matching", game)
@@ -90,19 +113,44 @@ def _play_hand(game: Game, players: Sequence[Any], seat: int, rng: np.random.Gen
 
 def _prompt(game: Game, batch: Array, seat: int) -> int:
     names = {a: game.action_name(batch[0], a) for a in np.flatnonzero(game.legal_mask(batch)[0]).tolist()}
-    print(f"You see: {game.information_state(batch[0], seat)}")
+    if render_for := getattr(game, "render_for", None):
+        print(render_for(batch[0], seat))
+    else:
+        print(f"You see: {game.information_state(batch[0], seat)}")
+    offer, poker = [f"[{a}] {name}" for a, name in names.items()], isinstance(game, HoldemGame)
+    if poker and len(names) > _LISTED_MOVES and game.action_names[-1] != "all-in":
+        raises = [action for action in names if action >= 2]
+        offer = [*offer[: -len(raises)], f"{names[raises[0]]} to {raises[-1]}", "all-in"]
     while True:
-        typed = " ".join(
-            input(", ".join(f"[{a}] {name}" for a, name in names.items()) + " > ").lower().split()
-        )
+        typed = " ".join(input(", ".join(offer) + " > ").lower().split())
         if not sys.stdin.isatty():
             print(typed)
+        if isinstance(game, HoldemGame):
+            typed = _in_table_words(game, batch[0], names, typed)
         exact = [a for a, name in names.items() if typed == name.lower()] or [
             a for a in names if typed == str(a)
         ]
         if not exact and typed in ("q", "quit", "exit"):
             raise EOFError
         meant = exact or [a for a, name in names.items() if typed and name.lower().startswith(typed)]
+        if poker and not exact and typed[-1:].isdigit():
+            meant = []  # "raise 1" is no short way to say "raise 12"
         if len(meant) == 1:
             return int(meant[0])
         print("That could mean several moves." if meant else "That is not one of the moves.")
+
+
+def _in_table_words(game: HoldemGame, state: Array, names: dict[int, str], typed: str) -> str:
+    """The name of the move that a poker player means, as by "call" for a check or "raise to 12" for a bet."""
+    if typed == "call":
+        return names[1]
+    if typed in ("all in", "allin", "shove"):
+        return "all-in"
+    if asked := re.fullmatch(r"(?:raise|bet|r|b)(?: to)? ?([0-9]{1,12})?", typed):
+        raises = np.array([action for action in names if action >= 2], np.int32)
+        if asked[1]:
+            amounts = game.raise_amounts(state[None].repeat(len(raises), axis=0), raises)
+            raises = raises[amounts == int(asked[1])]
+        if len(raises) == 1:
+            return names[int(raises[0])]
+    return typed

@@ -102,13 +102,18 @@ def aivat_tree(game: Game, max_nodes: int | None) -> Tree:
         ) from None
 
 
-def estimators_for(tree: Tree, players: list[Policy], seatings: list[Array]) -> list[Estimator]:
-    """One estimator for each seating. The first known player is also the model of the unknown ones."""
+def known_players(players: Sequence[Policy]) -> list[int]:
+    """The players whose strategies AIVAT uses."""
     fixed = [player for player, agent in enumerate(players) if not is_adaptive(agent)]
     if not fixed:
         raise InputError("AIVAT needs one known strategy, but every player adapts. Use 'duplicate'.")
     # If every strategy were known, the estimate would be the exact result, and no test of the players.
-    known = fixed[:1] if len(fixed) == len(players) else fixed
+    return fixed[:1] if len(fixed) == len(players) else fixed
+
+
+def estimators_for(tree: Tree, players: list[Policy], seatings: list[Array]) -> list[Estimator]:
+    """One estimator for each seating. The first known player is also the model of the unknown ones."""
+    known = known_players(players)
     seats, strategies = range(len(players)), {}
     for player in known:
         own = getattr(players[player], "seat", None)

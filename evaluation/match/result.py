@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from evaluation.big_blinds import mbb_text
 from evaluation.intervals import t_quantile
 from evaluation.text import columns, html_table, number, percent, plus_minus
 from regret_envs.errors import InputError
@@ -35,6 +36,7 @@ class MatchResult:
         losses: The share of episodes in which another player got more.
         wins_stderr: The standard error of `wins + draws / 2`.
         seconds_per_decision: The agent's time for one decision, measured over batches.
+        big_blind: The game's big blind, or None if it has none.
     """
 
     method: str
@@ -48,6 +50,12 @@ class MatchResult:
     losses: Array
     wins_stderr: Array
     seconds_per_decision: Array
+    big_blind: float | None = None
+
+    @property
+    def mbb(self) -> Array:
+        """`mean` in thousandths of a big blind a hand. It is NaN if the game has no big blind."""
+        return 1000 * self.mean / (self.big_blind or math.nan)
 
     @property
     def margin(self) -> Array:
@@ -84,11 +92,12 @@ class MatchResult:
         return f"{columns(self._rows(names))}\n{self._footnote()}"
 
     def _rows(self, names: Iterable[object]) -> list[list[str]]:
-        rows = [["player", "mean", "wins", "draws", "losses"]]
+        rows = [["player", "mean", *["mbb a hand"] * bool(self.big_blind), "wins", "draws", "losses"]]
         shares = np.column_stack((self.wins, self.draws, self.losses))
         for name, mean, margin, own in zip(names, self.mean, self.margin, shares, strict=True):
             shown = number(mean) if self.method == "exact" else plus_minus(mean, margin)
-            rows.append([str(name), shown, *map(percent, own)])
+            in_blinds = [mbb_text(mean, margin, self.big_blind)] if self.big_blind else []
+            rows.append([str(name), shown, *in_blinds, *map(percent, own)])
         return rows
 
     def _footnote(self) -> str:
@@ -111,7 +120,7 @@ def effort(result: MatchResult) -> str:
 
 def from_dict(saved: dict[str, Any]) -> MatchResult:
     """The inverse of `MatchResult.to_dict`."""
-    values = {field.name: saved[field.name] for field in fields(MatchResult)}
+    values = {field.name: saved[field.name] for field in fields(MatchResult) if field.name in saved}
     values.update({name: np.array(v, np.float64) for name, v in values.items() if type(v) is list})
     return MatchResult(**values)
 

@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from evaluation.big_blinds import big_blind_of
+from evaluation.holdem.aivat import HoldemEstimator
+from evaluation.holdem.hidden_hand import is_heads_up_holdem
 from evaluation.intervals import Moments, Swing, allow_for_rare_episodes, without_rounding_error
-from evaluation.match.aivat import Estimator, aivat_tree, estimators_for
+from evaluation.match.aivat import Estimator, aivat_tree, estimators_for, known_players
 from evaluation.match.episodes import TimedSeat, play_deals
 from evaluation.match.histories import Histories, histories_of, outcomes, tie_tolerance
 from evaluation.match.result import MatchResult
@@ -60,6 +63,7 @@ class _Tally:
             *(method, episodes, repetitions, self._moments.count, mean, stderr, wins, draws, losses),
             wins_stderr=allow_for_rare_episodes(wins_stderr, 1.0, played),
             seconds_per_decision=self.seconds / np.where(self.decisions, self.decisions, np.nan),
+            big_blind=big_blind_of(self._game),
         )
 
 
@@ -77,12 +81,16 @@ def sampled_match(
     """`play_match` with `episodes`, for arguments that are already checked."""
     histories: Histories | None = None
     estimators: list[Estimator] = []
-    if method == "aivat":
+    dealer, *rngs, imagining = np.random.default_rng(seed).spawn(2 + len(players))
+    by_equity: HoldemEstimator | None = None
+    if method == "aivat" and is_heads_up_holdem(game):
+        player = known_players(players)[0]
+        by_equity = HoldemEstimator(game, players[player], player, imagining)
+    elif method == "aivat":
         tree = aivat_tree(game, max_nodes)
         histories, estimators = histories_of(tree), estimators_for(tree, players, seatings)
     adapting = any(map(is_adaptive, players))
     rounds = -(-episodes // len(seatings))
-    dealer, *rngs = np.random.default_rng(seed).spawn(1 + len(players))
 
     # One row of a batch is one sample: a deal in every seating or, if an agent adapts, a whole repetition.
     samples, length = (repetitions, rounds) if adapting else (rounds, 1)
@@ -92,7 +100,7 @@ def sampled_match(
     for start in range(0, samples, size):
         rows = min(size, samples - start)
         # The first batch always asks the agents, which times them.
-        if start == size and (known := tree_for_tables(game, players, episodes)):
+        if start == size and not by_equity and (known := tree_for_tables(game, players, episodes)):
             shortcuts = [TablePlayout(known, players, seating.tolist()) for seating in seatings]
         tables = [
             [TimedSeat(game, seat, players[p], rngs[p], p, rows) for seat, p in enumerate(seating.tolist())]
@@ -102,6 +110,9 @@ def sampled_match(
             for turn, (seating, table) in enumerate(zip(seatings, tables, strict=True)):
                 if turn == 0 or method == "plain":
                     deals = dealer.integers(0, 2**64, rows, np.uint64)
+                if by_equity:
+                    tally.add(seating, *by_equity.play(table, seating, deals))
+                    continue
                 returns, leaves = (
                     shortcuts[turn](deals, rngs) if shortcuts else play_deals(game, table, deals, histories)
                 )

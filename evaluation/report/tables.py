@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from evaluation.big_blinds import mbb_text
 from evaluation.match.result import effort
 from evaluation.standings.table import Standings
 from evaluation.text import (
@@ -62,6 +63,9 @@ def standings(game: Standings) -> list[list[str]]:
         ("losses", "wins", lambda row: percent(row["losses"])),
         ("a decision", "name", lambda row: duration(row["seconds_per_decision"])),
     ]
+    if blind := game.big_blind:
+        in_blinds = ("mbb a hand", "name", lambda row: mbb_text(row["payoff"], row["payoff_margin"], blind))
+        cells.insert(3, in_blinds)
     shown = [
         (title, cell) for title, needs, cell in cells if any(row[needs] is not None for row in game.rows)
     ]
@@ -124,14 +128,14 @@ def notes(game: Standings) -> list[str]:
         found.append(f"Cycle: {cycle['cycle'][0]} beats {chain}.{wider} No single order describes them.")
     if game.sampled:
         found.append("± gives a 95% interval.")
+    if game.big_blind:
+        found.append(f"An mbb is a thousandth of the big blind of {game.big_blind:g}. The rest is in chips.")
     if any(row[rank] != row[f"{rank}_worst"] for row in game.rows for rank in row if rank.endswith("rank")):
         found.append("A rank such as 1-2 is a tie: the data cannot tell those places apart.")
     if any(row["elo"] is not None for row in game.rows):
         found.append("Elo counts who wins an episode, and not by how much. A Nash average of 0 is the best.")
     if any(row["exploitability_kind"] == "lower bound" for row in game.rows):
-        found.append(
-            "≥ marks a lower bound from a trained responder: the true exploitability may be far higher."
-        )
+        found.append("≥ marks a lower bound from a responder: the true exploitability may be far higher.")
     if game.bound_skipped:
         found.append(
             "Exploitability is left out: the tree does not fit, and episodes are so long that a bound would "

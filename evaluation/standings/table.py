@@ -40,6 +40,7 @@ class Standings:
         self.game: str = document["game"]
         self.seats: int = document["seats"]
         self.payoff_sum: float | None = document["payoff_sum"]
+        self.big_blind: float | None = document.get("big_blind")
         self.recall_verified = document["perfect_recall"] is not None
         self.failures: list[dict[str, Any]] = document["failures"]
         self.entrants: dict[str, dict[str, Any]] = {

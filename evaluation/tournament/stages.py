@@ -11,6 +11,8 @@ from typing import Any
 from agents.core.learner import Learner
 from agents.core.making import load_agent
 from evaluation.approximate.bound import episode_length
+from evaluation.big_blinds import big_blind_of
+from evaluation.holdem.hidden_hand import is_heads_up_holdem
 from evaluation.jobs.job import Failed, Job
 from evaluation.jobs.payload import Payload
 from evaluation.jobs.result_cache import Finished, Output, Task
@@ -32,6 +34,9 @@ DEFAULT_EPISODES, DEFAULT_ADAPTIVE_EPISODES = 10_000, 200
 
 #: What a responder trains on, where no number is given. Another library's environment steps far more slowly.
 DEFAULT_BOUND_NODES, DEFAULT_UNBRANCHABLE_BOUND_NODES = 1_000_000, 50_000
+
+#: Local best response asks about a whole range at once, so its nodes are many and cheap.
+DEFAULT_LOCAL_BOUND_NODES = 5_000_000
 
 #: A responder's nodes cost more in longer episodes. Past the first of these lengths its default budget
 #: shrinks in proportion, and past the second there is no bound unless the user asks for one.
@@ -154,6 +159,7 @@ class Stages:
             "seats": game.num_players,
             "payoff_sum": game.payoff_sum,
             "payoff_range": plain(list(game.payoff_range)),
+            "big_blind": big_blind_of(game),
             "perfect_recall": game.perfect_recall,
             "bound_skipped": self._tree is None
             and not self._bound_nodes
@@ -233,6 +239,8 @@ def _bound_nodes(game: Game, given: int | None) -> int:
     """A responder's budget: the given one, or a default that keeps its cost in proportion."""
     if given is not None:
         return given
+    if is_heads_up_holdem(game):
+        return DEFAULT_LOCAL_BOUND_NODES
     length = episode_length(game)
     usual = DEFAULT_BOUND_NODES if game.branchable else DEFAULT_UNBRANCHABLE_BOUND_NODES
     return 0 if length > _LONG_EPISODE else usual * _SHORT_EPISODE // max(length, _SHORT_EPISODE)

@@ -9,6 +9,7 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from typing import Any
 
+from evaluation.holdem.hidden_hand import is_heads_up_holdem
 from evaluation.jobs.borrowed import borrow
 from evaluation.jobs.job import Job
 from evaluation.jobs.local import LocalWorkers
@@ -83,7 +84,7 @@ class Tournament:
         ]
         self._fields = fields_of(self._games, entries)
         for one, field in zip(self._games, self._fields, strict=True):
-            if method == "aivat":
+            if method == "aivat" and not is_heads_up_holdem(one):
                 aivat_tree(one, self._settings.max_nodes)
             elif method == "exact":
                 exact_engine(one, max_nodes=self._settings.max_nodes)

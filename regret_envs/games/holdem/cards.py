@@ -47,6 +47,12 @@ class Deck:
         return np.ascontiguousarray(np.transpose(np.triu_indices(self.size, 1)), np.int32)
 
     @cached_property
+    def hand_bits(self) -> Array:
+        """int64[hands]: each hand as the evaluator takes it."""
+        bits: Array = self.bits[self.hands].sum(axis=1)
+        return bits
+
+    @cached_property
     def hand_numbers(self) -> Array:
         """int32[size, size]: the hand of two cards in either order, or -1 for one card twice."""
         numbers = np.full((self.size, self.size), -1, np.int32)

@@ -10,7 +10,7 @@ import numpy as np
 
 from regret_envs.errors import InputError, check_bool, check_int
 from regret_envs.games.base import KernelGame, Kernels
-from regret_envs.games.holdem import betting, kernels, observation, options
+from regret_envs.games.holdem import betting, kernels, observation, options, picture
 from regret_envs.games.holdem.cards import Deck
 from regret_envs.games.holdem.layout import (
     ANY,
@@ -65,6 +65,7 @@ class HoldemGame(KernelGame):
 
     kernels = Kernels(kernels.legal, kernels.chance, kernels.apply, observation.observe)
     payoff_sum = 0.0
+    render_modes = ("ansi", "human", "rgb_array")
     rules: Rules
     #: The most memory that the tables of an exact solve may take.
     max_bytes: int = 8 << 30
@@ -224,18 +225,41 @@ class HoldemGame(KernelGame):
         return f"{text} (dealing)" if state[PLAYER] == CHANCE else text
 
     def render(self, state: Any) -> str:
+        return self.render_for(state, None)
+
+    def render_for(self, state: Any, viewer: int | None) -> str:
+        """The table with the real suits, as one seat sees it, or with every hand if `viewer` is None."""
         board, player = self.deck.text(self.boards(state).tolist()), state[PLAYER]
         lines = [f"{ROUND_NAMES[state[ROUND]]}{f' {board}' if board else ''}, pot {state[POT]}"]
         for seat, (hole, bet, spent) in enumerate(
             zip(self.holes(state).tolist(), self.bets(state), self.spent(state), strict=True)
         ):
-            facts = [self.deck.text(sorted(hole, reverse=True)) or "no cards"]
+            cards = self.deck.text(sorted(hole, reverse=True)) or "no cards"
+            facts = [cards if viewer in (None, seat) else "????"]
             if self.rules.betting != LIMIT:
                 facts.append(f"stack {self.rules.stacks[seat] - spent}")
             facts += [f"bet {bet}"] * bool(bet and player != TERMINAL)
             facts += ["folded"] * (int(state[FOLDED]) >> seat & 1) + ["to move"] * bool(seat == player)
             lines.append(f"player_{seat}: {', '.join(facts)}")
         return "\n".join(filter(None, [*lines, self.line(state)]))
+
+    def draw(self, state: Any) -> Array:
+        def names(cards: Array) -> list[str]:
+            return [self.deck.names[card] for card in cards if card >= 0]
+
+        left = self.rules.stacks - self.spent(state)
+        seats = [
+            picture.SeatPicture(
+                cards=names(np.sort(self.holes(state)[seat])[::-1]),
+                label=f"player_{seat}" + f": {left[seat]:,}" * (self.rules.betting != LIMIT),
+                bet=0 if state[PLAYER] == TERMINAL else int(self.bets(state)[seat]),
+                folded=bool(state[FOLDED] >> seat & 1),
+                to_move=seat == state[PLAYER],
+            )
+            for seat in range(self.num_players)
+        ]
+        caption = f"{ROUND_NAMES[state[ROUND]]}, pot {state[POT]:,}"
+        return picture.table(seats, names(self.boards(state)), caption)
 
 
 def _rules(

@@ -1,0 +1,152 @@
+"""Heads-up play with random legal actions, in CPU time. The AEC loops count the decisions of both seats. The
+vector environment counts only the learner's, and its random opponent's moves are extra work. OpenSpiel's
+`universal_poker` is stepped in a Python loop that deals and builds each information state tensor; its
+no-limit game has 200 chips a seat and fold, call, pot and all-in. Local best response is given the number of
+hands that a first short run says it needs. AIVAT's cut is in the variance of the mean at 10,000 hands,
+against a fresh deal for each hand; it knows the `EquityAgent`'s policy only.
+"""
+
+from __future__ import annotations
+
+import functools
+import random
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pettingzoo
+
+import agents
+import evaluation
+import regret_envs
+from benchmarks.harness import Figure, Race, Row, cpu_seconds, peer
+from regret_envs.games.holdem.cards import Deck
+from regret_envs.games.holdem.evaluator import CLASS_SHIFT, strengths
+
+TITLE = "Hold'em"
+
+DECISIONS, GAMES, HANDS = 2000, 1024, 10_000
+
+#: From high card to straight flush.
+SEVEN_CARD_COUNTS = [23294460, 58627800, 31433400, 6461620, 6180020, 4047644, 3473184, 224848, 41584]
+
+_DEAL = (
+    "numPlayers=2,numRounds=4,firstPlayer=1 2 2 2,numSuits=4,numRanks=13,numHoleCards=2,numBoardCards=0 3 1 1"
+)
+PEERS = {
+    "limit_holdem": (
+        "texas_holdem-v4",
+        "betting=limit,blind=50 100,raiseSize=100 100 200 200,maxRaises=3 4 4 4",
+    ),
+    "holdem": ("texas_holdem_no_limit-v6", "betting=nolimit,blind=1 2,stack=200 200,bettingAbstraction=fcpa"),
+}
+
+
+def cpu_each(work: Callable[[], object], per: int) -> list[float]:
+    work()
+    return [cpu_seconds(work) / per for _ in range(5)]
+
+
+def aec(env: Any) -> list[float]:
+    choose = random.Random(0).choice
+
+    def play() -> None:
+        env.reset()
+        for _ in range(DECISIONS):
+            observation, _, done, _, _ = env.last()
+            if done:
+                env.reset()
+                observation = env.last()[0]
+            env.step(choose(observation["action_mask"].nonzero()[0].tolist()))
+
+    return cpu_each(play, DECISIONS)
+
+
+def vector(name: str) -> list[float]:
+    env, rng = regret_envs.vector_env(name, GAMES, autoreset_mode="SameStep"), np.random.default_rng(0)
+    env.reset(seed=0)
+
+    def play() -> None:
+        for _ in range(50):
+            masks = env.action_masks()
+            env.step((rng.random(masks.shape) * masks).argmax(axis=1))
+
+    return cpu_each(play, 50 * GAMES)
+
+
+def universal_poker(pyspiel: Any, options: str) -> list[float]:
+    game, choose = pyspiel.load_game(f"universal_poker({options},{_DEAL})"), random.Random(0).choice
+
+    def play() -> None:
+        state = game.new_initial_state()
+        for _ in range(DECISIONS):
+            while state.current_player() < 0:
+                if state.is_terminal():
+                    state = game.new_initial_state()
+                state.apply_action(choose(state.legal_actions()))
+            np.array(state.information_state_tensor(), np.float32)
+            state.apply_action(choose(state.legal_actions()))
+
+    return cpu_each(play, DECISIONS)
+
+
+def count_seven_card_hands() -> list[int]:
+    """Every set of five cards, with every pair of cards below its lowest."""
+    bits, counts = Deck().bits, np.zeros(9, np.int64)
+    fives, lowest = bits, np.arange(52)
+    for _ in range(4):
+        lowest, rows = np.nonzero(np.arange(52)[:, None] < lowest)
+        fives = fives[rows] | bits[lowest]
+    for second in range(1, 47):
+        above = fives[lowest > second] | bits[second]
+        found = np.empty(len(above), np.int32)
+        for first in range(second):
+            strengths(above | bits[first], found)
+            counts += np.bincount(found >> CLASS_SHIFT, minlength=9)
+    return list(counts.tolist())
+
+
+def local_best_response(decision: list[float]) -> Race:
+    run = functools.partial(
+        evaluation.approximate_exploitability, "limit_holdem", agents.FixedAgent([0, 1, 0]), responder="lbr"
+    )
+    bounds = [run(episodes=300, seed=1)]
+    episodes = int(1.1 * 300 * ((bounds[0].interval[1] - bounds[0].value) / 5) ** 2)
+    seconds = cpu_seconds(lambda: bounds.append(run(episodes=episodes)))
+    note = f"It found {bounds[1].mbb:,.0f} ± {10 * (bounds[1].interval[1] - bounds[1].value):.0f} mbb."
+    theirs, work = [200_000 * each for each in decision], "Local best response to always calling, to ±50 mbb"
+    return Race(work, [seconds], "200,000 PettingZoo decisions", theirs, at_least=1, note=note)
+
+
+def aivat(name: str) -> Iterator[Row]:
+    game = regret_envs.load_game(name)
+    known, caller = agents.EquityAgent(game), agents.FixedAgent(np.eye(game.num_actions)[1])
+    for other, who in ((known, "itself"), (caller, "always calling")):
+        plain, duplicate, corrected = (
+            evaluation.play_match(game, [known, other], HANDS, method=method).stderr[0] ** 2
+            for method in ("plain", "duplicate", "aivat")
+        )
+        work = f"Cut in variance by AIVAT on `{name}`, `EquityAgent` against {who}"
+        note = f"Duplicate deals alone cut {100 * (1 - duplicate / plain):.0f}%."
+        yield Figure(work, [100 * (1 - corrected / plain)], unit="%", note=note)
+
+
+def run() -> Iterator[Row]:
+    pyspiel, decisions = peer("pyspiel"), {}
+    for name, (theirs, options) in PEERS.items():
+        installed, who = peer("rlcard") and peer("pygame"), f"PettingZoo {theirs}"
+        decisions[name] = aec(pettingzoo.make("aec", f"classic/{theirs}")) if installed else []
+        yield Race(f"AEC decision, `{name}`", aec(regret_envs.env(name)), who, decisions[name], at_least=5)
+        work, ours = f"A step of `vector_env`, 1,024 games of `{name}`", vector(name)
+        yield Race(work, ours, who, decisions[name], at_least=100)
+        yield Race(work, ours, "OpenSpiel", universal_poker(pyspiel, options) if pyspiel else [], at_least=10)
+    yield local_best_response(decisions["limit_holdem"])
+    counts: list[int] = []
+    seconds = cpu_seconds(lambda: counts.extend(count_seven_card_hands()))
+    wrong = sum(found != known for found, known in zip(counts, SEVEN_CARD_COUNTS, strict=True))
+    yield Figure(
+        f"Classes whose count is wrong, over all {sum(counts):,} seven-card hands", [wrong], at_most=0
+    )
+    yield Figure("Evaluating and counting one of those hands", [seconds / sum(counts)], unit="s")
+    for name in PEERS:
+        yield from aivat(name)

@@ -1,0 +1,154 @@
+"""What can be known of a seat's cards from its policy, and the luck that this takes out of a result.
+
+Local best response and AIVAT both follow one seat's range through a heads-up hand. A showdown then counts
+for its mean over that range. And since equity is a martingale over the deal, its change at each deal has
+mean zero, so any multiple of that change can be subtracted without bias.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeGuard
+
+import numpy as np
+
+from regret_envs.engines.playout import batch_rows
+from regret_envs.game import Game, cache_of
+from regret_envs.games.holdem import showdowns
+from regret_envs.games.holdem.equity import exact_equity
+from regret_envs.games.holdem.game import HoldemGame
+from regret_envs.games.holdem.layout import BOARD_SIZES, FOLDED, LIMIT
+from regret_envs.policy import Policy, ask
+from regret_envs.util.jit import Array
+
+
+def is_heads_up_holdem(game: Game) -> TypeGuard[HoldemGame]:
+    """Whether this folder's tools fit a game."""
+    return isinstance(game, HoldemGame) and game.num_players == 2
+
+
+def starting_range(game: HoldemGame, seat: int) -> Array:
+    """A seat's weight for each hand, before any card is dealt to it."""
+    if game.spot is None:
+        return np.ones(len(game.deck.hands))
+    weights = game.spot.ranges[seat] * ~np.isin(game.deck.hands, game.spot.board).any(axis=1)
+    scaled: Array = weights / weights.max()
+    return scaled
+
+
+def card_sets(game: HoldemGame, cards: Array) -> Array:
+    """The cards along the last axis as one set of bits. Those that are -1 are left out."""
+    sets: Array = np.where(cards >= 0, game.deck.bits[cards], 0).sum(axis=-1)
+    return sets
+
+
+def stakes(game: HoldemGame, states: Array) -> Array:
+    """What a seat would win in a showdown, counting only the chips that both have put in."""
+    matched: Array = game.spent(states).min(axis=-1) + game.rules.dead_pot / 2
+    return matched
+
+
+def ask_with_hands(
+    game: HoldemGame, agent: Policy, seat: int, states: Array, rows: Array, hands: Array
+) -> Iterator[tuple[slice, Array]]:
+    """The agent's probabilities in `states[rows]` if its seat held `hands`, in parts of bounded size."""
+    size = max(batch_rows(game) // 2, 16)
+    for start in range(0, len(rows), size):
+        part = slice(start, start + size)
+        imagined = states.take(rows[part], axis=0)
+        game.holes(imagined)[:, seat] = game.deck.hands.take(hands[part], axis=0)
+        yield part, ask(game, agent, imagined)
+
+
+class HiddenHand:
+    """One seat's possible hands in a batch of episodes. Equities and results are those of the other seat.
+
+    Args:
+        game: A heads-up game.
+        seat: The seat whose cards are hidden.
+        states: The episodes, with the hole cards dealt and no move made.
+        hands: For each episode, the hands that the seat may hold.
+        weights: Their chances given the other seat's cards, up to a factor.
+        samples: The showdowns sampled for one equity against the whole range.
+        rng: The generator of those samples.
+    """
+
+    def __init__(
+        self,
+        game: HoldemGame,
+        seat: int,
+        states: Array,
+        hands: Array,
+        weights: Array,
+        samples: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.game, self.seat, self.hands, self._samples, self._rng = game, seat, hands, samples, rng
+        self._bits, self._others = (
+            game.deck.hand_bits[hands],
+            card_sets(game, game.holes(states)[:, 1 - seat]),
+        )
+        self._boards = np.full(len(states), card_sets(game, game.boards(game.start)))
+        #: Each hand's chance given all that the other seat has seen, up to a factor.
+        self.weights = weights * (self._bits & self._others[:, None] == 0)
+        rows = np.arange(len(states))
+        #: What has been found to be luck so far.
+        self.luck = self._worth(game.start[None], 0) * (self._mean_equity(rows) - self._starting_equity())
+
+    def equities(self, rows: Array) -> Array:
+        """A fresh estimate of the equity against each hand that has a weight."""
+        game, out = self.game, np.zeros((len(rows), self.hands.shape[1]))
+        showdowns.equities_against_hands(
+            *(self._others[rows], self._boards[rows], self._bits[rows], self.weights[rows]),
+            *(game.deck.bits, BOARD_SIZES[game.rules.last_round], self._samples),
+            *(self._rng.integers(0, 2**64, len(rows), np.uint64), out),
+        )
+        return out
+
+    def see_board(self, states: Array, rows: Array) -> None:
+        """Take in any new cards. Call it before every move."""
+        boards = card_sets(self.game, self.game.boards(states))
+        if len(new := np.flatnonzero(boards != self._boards[rows])):
+            rows, before = rows[new], self._mean_equity(rows[new])
+            self._boards[rows] = boards[new]
+            self.weights[rows] *= self._bits[rows] & boards[new, None] == 0
+            cards = np.count_nonzero(self.game.boards(states)[new] >= 0, axis=1)
+            self.luck[rows] += self._worth(states[new], cards - 2) * (self._mean_equity(rows) - before)
+
+    def see_action(self, rows: Array, likelihoods: Array) -> None:
+        """Take in a move of the seat's, from its probability with each hand."""
+        weights = self.weights[rows] * likelihoods
+        self.weights[rows] = weights / weights.sum(axis=1, keepdims=True)
+
+    def estimates(self, states: Array, returns: Array) -> Array:
+        """For finished episodes, what to count in place of the other seat's returns."""
+        self.see_board(states, np.arange(len(states)))
+        results, shown = returns[:, 1 - self.seat].copy(), np.flatnonzero(states[:, FOLDED] == 0)
+        results[shown] = stakes(self.game, states[shown]) * (2 * self._mean_equity(shown) - 1)
+        estimates: Array = results - self.luck
+        return estimates
+
+    def _mean_equity(self, rows: Array) -> Array:
+        weights = self.weights[rows]
+        mean: Array = np.einsum("ij,ij->i", weights, self.equities(rows)) / weights.sum(axis=1)
+        return mean
+
+    def _starting_equity(self) -> float:
+        game, cache = self.game, cache_of(self.game)
+        if game.spot is None:
+            return 0.5
+        if "equity" not in cache:
+            ranges = np.array([starting_range(game, seat) for seat in range(2)])
+            cache["equity"] = exact_equity(
+                game.deck, ranges, game.spot.board, BOARD_SIZES[game.rules.last_round]
+            )
+        return float(cache["equity"] if self.seat else 1 - cache["equity"])
+
+    def _worth(self, states: Array, round_: Array | int) -> Array:
+        """A guess at the chips that a unit of equity is worth as a round opens: the pot, and bets to come."""
+        rules, stake = self.game.rules, stakes(self.game, states)
+        left = rules.stacks.min() - self.game.spent(states).min(axis=-1)
+        bet = 2 * rules.big_blind if rules.betting == LIMIT else np.maximum(stake, rules.big_blind)
+        rounds_left = rules.last_round + 1 - np.maximum(round_, rules.first_round)
+        worth: Array = 2 * stake + np.minimum(left, bet * np.sqrt(rounds_left))
+        return worth
