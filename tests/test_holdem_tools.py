@@ -106,7 +106,9 @@ def test_local_best_response_finds_the_best_response_to_calling(spec, exact):
     assert bound.mbb == pytest.approx(10 * bound.value)
 
 
-@pytest.mark.parametrize("spec", [SPOT, "holdem(stack=9,rounds=1,ranks=3,suits=2,bets='any')"])
+@pytest.mark.parametrize(
+    "spec", [SPOT, "flop_holdem(ranks=5,suits=2)", "holdem(stack=9,rounds=1,ranks=3,suits=2,bets='any')"]
+)
 def test_local_best_response_stays_below_the_exact_figure(spec):
     for agent in (agents.RandomAgent(), agents.EquityAgent(spec), agents.CFRAgent(spec).learn(300)):
         exact, bound = exploitability(spec, agent), approximate_exploitability(spec, agent, episodes=400)

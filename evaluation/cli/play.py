@@ -77,7 +77,7 @@ def _with_any_amount(game: Game, agent: Any) -> tuple[Game, Any]:
         usual = Holdem().definition
         if all(game.definition[name] == usual[name] for name in ("bets", "raise_sizes", "all_in")):
             with contextlib.suppress(RegretError):  # the stacks may be too deep
-                game = Holdem(**game.definition | {"bets": "any"})
+                game = load_game("holdem", **{**game.definition, "bets": "any"})
                 return game, type(agent)(game)
     return game, agent
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from evaluation.big_blinds import big_blind_of
 from evaluation.exact import Players
 from evaluation.intervals import without_rounding_error
 from evaluation.jobs.blame import blaming
@@ -94,7 +96,7 @@ def play_match(
             "it plays. Give a number of episodes (--episodes), or pass agent.freeze()."
         )
     if not isinstance(tree := exact_engine(game, max_nodes=max_nodes), Tree):
-        return _exact_means(tree, given, seatings)
+        return replace(_exact_means(tree, given, seatings), big_blind=big_blind_of(game))
     strategies, seconds = [], np.zeros(len(given))
     for player, agent in enumerate(given):
         seats = [seating.tolist().index(player) for seating in seatings]
@@ -140,4 +142,6 @@ def exact_match(
     wins, draws, losses = shares.T / len(seatings)
     sure = np.zeros(len(strategies))
     mean = without_rounding_error(mean / len(seatings), tie_tolerance(tree.game, mean))
-    return MatchResult("exact", 0, 1, 0, mean, sure, wins, draws, losses, sure, seconds)
+    return MatchResult(
+        "exact", 0, 1, 0, mean, sure, wins, draws, losses, sure, seconds, big_blind_of(tree.game)
+    )

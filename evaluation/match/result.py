@@ -55,7 +55,8 @@ class MatchResult:
     @property
     def mbb(self) -> Array:
         """`mean` in thousandths of a big blind a hand. It is NaN if the game has no big blind."""
-        return 1000 * self.mean / (self.big_blind or math.nan)
+        in_blinds: Array = 1000 * self.mean / (self.big_blind or math.nan)
+        return in_blinds
 
     @property
     def margin(self) -> Array:
