@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from regret_envs.errors import UnsupportedGameError
-from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.game import CHANCE, TERMINAL, Game, cache_of, is_built_in
 from regret_envs.policy import Policy, ask
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix_array
@@ -68,6 +68,25 @@ def sample(probs: Array, draws: Array) -> Array:
     return actions
 
 
+def move_chance(game: Game, states: Array, draws: Array) -> tuple[Array, Array]:
+    """Advance states in which chance is to move, in place, from one uniform draw each.
+
+    That is one move, but hold'em deals a round's cards at once, which is several times faster.
+
+    Returns:
+        The outcomes, int32[n, moves] padded with -1, and the rewards.
+    """
+    if "deals_rounds" not in (cache := cache_of(game)):
+        cache["deals_rounds"] = hasattr(type(game), "deal_rounds") and is_built_in(game)
+    dealt: tuple[Array, Array] | None = None
+    if cache["deals_rounds"]:
+        dealt = cast(Any, game).deal_rounds(states, draws)
+    if dealt is not None:
+        return dealt
+    outcomes = sample(game.chance_probs(states), draws)
+    return outcomes[:, None], game.apply(states, outcomes)
+
+
 @kernel
 def _add_rewards(returns: Array, rows: Array, rewards: Array) -> None:
     for place in range(len(rows)):
@@ -124,7 +143,7 @@ def play(
         seats = game.player(batch)
         if len(due := (seats == CHANCE).nonzero()[0]):
             rows, moving = (live, batch) if len(due) == len(live) else (live[due], batch.take(due, axis=0))
-            actions = sample(game.chance_probs(moving), deal(rows))
+            steps, rewards = move_chance(game, moving, deal(rows))
         elif move is None:
             break
         else:
@@ -140,11 +159,15 @@ def play(
                 live, seats, batch = live[due], seats[due], batch.take(due, axis=0)
             rows, moving = live, batch
             actions = move(batch, seats, live, returns)
-        _add_rewards(returns, rows, game.apply(moving, actions))
+            steps, rewards = actions[:, None], game.apply(moving, actions)
+        _add_rewards(returns, rows, rewards)
         if moving is not batch:
             _put(batch, due, moving)
         if watch is not None:
-            watch(rows, actions)
+            watch(rows, steps[:, 0])
+            for later in range(1, steps.shape[1]):
+                if len(made := (steps[:, later] >= 0).nonzero()[0]):
+                    watch(rows[made], steps[made, later])
     if batch is not states:
         _put(states, live, batch)
     return returns

@@ -93,6 +93,10 @@ class KernelGame(Game):
                 )
         return observation_size
 
+    def _kernel_rules(self) -> tuple[Any, ...]:
+        """`rules` as the kernels get them."""
+        return self.rules
+
     def _trial_digest(self) -> str:
         """Try a user's kernels once, before anything trusts them."""
         if "trial" not in (cache := cache_of(self)):
@@ -113,23 +117,23 @@ class KernelGame(Game):
 
     def legal_mask(self, states: Array) -> Array:
         out = np.zeros((len(states), len(self.action_names)), np.int8)
-        self.kernels.legal(states, self.rules, out)
+        self.kernels.legal(states, self._kernel_rules(), out)
         return out
 
     def chance_probs(self, states: Array) -> Array:
         out = np.zeros((len(states), self.num_chance_outcomes))
         if self.kernels.chance:
-            self.kernels.chance(states, self.rules, out)
+            self.kernels.chance(states, self._kernel_rules(), out)
         return out
 
     def apply(self, states: Array, actions: Array) -> Array:
         out = np.zeros((len(states), self.num_players))
-        self.kernels.apply(states, actions, self.rules, out)
+        self.kernels.apply(states, actions, self._kernel_rules(), out)
         return out
 
     def observe(self, states: Array, seats: Array) -> Array:
         out = np.zeros((len(states), self.observation_size), np.float32)
-        self.kernels.observe(states, seats, self.rules, out)
+        self.kernels.observe(states, seats, self._kernel_rules(), out)
         return out
 
 

@@ -82,9 +82,11 @@ class HoldemGame(KernelGame):
         """Finish a game whose betting `rules` are known. `written` are its checked options."""
         seats, cards = rules.players, 2 * rules.players + BOARD_SIZES[rules.last_round]
         self.deck, self.spot, self.rules, self.num_players = deck, spot, rules, seats
+        self._plain_rules = tuple(rules)
         #: The unit of results in big blinds.
         self.big_blind = blinds[1]
         self._name(written, spot)
+        _keep_freed_batches()
         if cards > deck.size:
             raise InputError(
                 f"{self} deals {cards} cards to {seats} seats and the board, but its deck has {deck.size}. "
@@ -135,6 +137,21 @@ class HoldemGame(KernelGame):
 
     def _observation_parts(self) -> dict[str, int]:
         return observation.parts(self.rules)
+
+    def _kernel_rules(self) -> tuple[Any, ...]:
+        return self._plain_rules
+
+    def deal_rounds(self, states: Array, draws: Array) -> tuple[Array, Array] | None:
+        """Make all the chance moves of each state's round at once, in place, from one uniform draw each.
+
+        Returns the cards, padded with -1, and the rewards. In a spot it does nothing, and returns None.
+        """
+        if self.spot is not None:
+            return None
+        cards = np.empty((len(states), 2 * self.num_players), np.int32)
+        rewards = np.zeros((len(states), self.num_players))
+        kernels.deal_rounds(states, draws, self._plain_rules, cards, rewards)
+        return cards, rewards
 
     def _seat_columns(self, states: Array) -> Array:
         seats = states[..., SEATS : SEATS + SEAT_COLUMNS * self.num_players]
@@ -260,6 +277,15 @@ class HoldemGame(KernelGame):
         ]
         caption = f"{ROUND_NAMES[state[ROUND]]}, pot {state[POT]:,}"
         return picture.table(seats, names(self.boards(state)), caption)
+
+
+def _keep_freed_batches() -> None:
+    """Free one large block, never touched, which makes glibc keep that much memory between batches.
+
+    Otherwise it hands each batch of these wide tensors back to the system, and the page faults cost more
+    than the rules do.
+    """
+    np.empty(16 << 20, np.uint8)
 
 
 def _rules(

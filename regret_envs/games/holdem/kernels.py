@@ -1,19 +1,36 @@
-"""The batch contract's kernels for legal actions, dealing and moving."""
+"""The batch contract's kernels for legal actions, dealing and moving.
+
+They take `Rules` as a plain tuple, which numba passes in a third of the time.
+"""
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from regret_envs.games.holdem import betting
-from regret_envs.games.holdem.layout import BOARD, DEALT, HOLE, PLAYER, RAISE, Rules, column
+from regret_envs.games.holdem.layout import BOARD, DEALT, HOLE, PLAYER, RAISE, ROUND, Rules, column
+from regret_envs.games.holdem.showdowns import draw_card
 from regret_envs.state import CHANCE, TERMINAL
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.simd import count_bits
 
 
 @kernel
-def legal(rows: Array, rules: Rules, out: Array) -> None:
+def legal(rows: Array, plain: Any, out: Array) -> None:
+    rules = Rules(*plain)
     for i in range(len(rows)):
         if rows[i, PLAYER] >= 0:
             betting.mark_legal(rows[i], rules, out[i])
+
+
+@inline
+def _taken(row: Array, rules: Rules) -> int:
+    taken = betting.card_set(row, rules, BOARD, 5)
+    for seat in range(rules.players):
+        taken |= betting.card_set(row, rules, column(seat, HOLE), 2)
+    return taken
 
 
 @inline
@@ -31,15 +48,14 @@ def _weigh_spot_cards(row: Array, rules: Rules, taken: int, weights: Array) -> N
 
 
 @kernel
-def chance(rows: Array, rules: Rules, out: Array) -> None:
+def chance(rows: Array, plain: Any, out: Array) -> None:
+    rules = Rules(*plain)
     deck = len(rules.card_bits)
     for i in range(len(rows)):
         row = rows[i]
         if row[PLAYER] != CHANCE:
             continue
-        taken = betting.card_set(row, rules, BOARD, 5)
-        for seat in range(rules.players):
-            taken |= betting.card_set(row, rules, column(seat, HOLE), 2)
+        taken = _taken(row, rules)
         if rules.first_round and row[DEALT] < 4:
             _weigh_spot_cards(row, rules, taken, out[i])
             total = 0.0
@@ -54,7 +70,8 @@ def chance(rows: Array, rules: Rules, out: Array) -> None:
 
 
 @kernel
-def apply(rows: Array, actions: Array, rules: Rules, out: Array) -> None:
+def apply(rows: Array, actions: Array, plain: Any, out: Array) -> None:
+    rules = Rules(*plain)
     for i in range(len(rows)):
         row, action = rows[i], int(actions[i])
         if row[PLAYER] == TERMINAL:
@@ -64,6 +81,23 @@ def apply(rows: Array, actions: Array, rules: Rules, out: Array) -> None:
         else:
             amount = betting.amount_of(row, rules, action) if action >= RAISE else 0
             betting.make_move(row, rules, min(action, RAISE), amount)
+        if row[PLAYER] == TERMINAL:
+            betting.settle(row, rules, out[i])
+
+
+@kernel
+def deal_rounds(rows: Array, draws: Array, plain: Any, cards: Array, out: Array) -> None:
+    """Deal all of each state's round from a uniform deck. Its draw, from 0 to 1, seeds the cards."""
+    rules = Rules(*plain)
+    for i in range(len(rows)):
+        row, stream, round_ = rows[i], np.uint64(draws[i] * 2.0**53), rows[i, ROUND]
+        taken = _taken(row, rules)
+        for place in range(cards.shape[1]):
+            cards[i, place] = -1
+            if row[PLAYER] == CHANCE and row[ROUND] == round_:
+                cards[i, place], stream = draw_card(taken, rules.card_bits, stream)
+                taken |= rules.card_bits[cards[i, place]]
+                betting.deal_card(row, rules, cards[i, place])
         if row[PLAYER] == TERMINAL:
             betting.settle(row, rules, out[i])
 

@@ -7,6 +7,7 @@ turn and the river, so a later round only breaks ties, and never changes how an 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -74,17 +75,17 @@ def _suit_key(hole: int, flop: int, turn: int, river: int, suit: int) -> int:
 def _mark_cards(rounds: tuple[int, int, int, int], rules: Rules, out: Array) -> None:
     hole, flop, turn, river = rounds
     deck = len(rules.card_bits)
-    for suit in range(rules.suits):
-        renamed = suit
-        if not rules.first_round:
-            key, renamed = _suit_key(hole, flop, turn, river, suit), 0
-            for other in range(rules.suits):
-                renamed += _suit_key(hole, flop, turn, river, other) > key
-        for part in range(rules.last_round + 1):
-            ranks = suit_ranks(rounds[part], suit)
-            while ranks:
-                rank = bit_length(ranks) - 1
-                out[part * deck + rules.suits * rank + renamed], ranks = 1, ranks ^ (1 << rank)
+    c, d = _suit_key(hole, flop, turn, river, 0), _suit_key(hole, flop, turn, river, 1)
+    h, s = _suit_key(hole, flop, turn, river, 2), _suit_key(hole, flop, turn, river, 3)
+    renamed = 0  # two bits for each suit
+    for suit, key in enumerate((c, d, h, s)):
+        place = suit if rules.first_round else (c > key) + (d > key) + (h > key) + (s > key)
+        renamed |= place << (2 * suit)
+    for part, cards in enumerate(rounds):
+        while cards:
+            bit = bit_length(cards) - 1
+            out[part * deck + rules.suits * (bit & 15) + ((renamed >> (2 * (bit >> 4))) & 3)] = 1
+            cards ^= 1 << bit
 
 
 @inline
@@ -107,11 +108,11 @@ def _describe_hand(hole: int, board: int, more_to_come: bool, at: int, out: Arra
     paired = own if count_bits(own) == 1 else own & common
     out[at + 2] = (5 - count_bits(common >> bit_length(paired))) / 5 if paired else 0
     at += _STRENGTH
-    suited = False
+    suited = flush_draw = False
     for suit in range(4):
-        suited = suited or count_bits(suit_ranks(hole, suit)) == 2
-        if more_to_come and suit_ranks(hole, suit) and count_bits(suit_ranks(hole | board, suit)) == 4:
-            out[at] = 1
+        suited |= count_bits(suit_ranks(hole, suit)) == 2
+        flush_draw |= (suit_ranks(hole, suit) > 0) & (count_bits(suit_ranks(hole | board, suit)) == 4)
+    out[at] = more_to_come & flush_draw
     if more_to_come and count_bits(own | common) >= 4 and not straights_in(own | common):
         outs = 0
         for rank in range(13):
@@ -123,7 +124,7 @@ def _describe_hand(hole: int, board: int, more_to_come: bool, at: int, out: Arra
 
 
 @inline
-def _describe_betting(row: Array, seat: int, rules: Rules, out: Array) -> None:
+def _describe_betting(row: Array, seat: int, rules: Rules, log_most: float, out: Array) -> None:
     seats, scale, at = rules.players, rules.scale, _betting_start(rules)
     out[at + seat] = 1
     if row[PLAYER] >= 0:
@@ -132,7 +133,7 @@ def _describe_betting(row: Array, seat: int, rules: Rules, out: Array) -> None:
     out[at + row[ROUND]] = 1
     at += rules.last_round + 1
     most, owed = seats * scale + rules.dead_pot, betting.to_call(row, rules, seat)
-    out[at], out[at + 1] = row[POT] / most, math.log1p(row[POT]) / math.log1p(most)
+    out[at], out[at + 1] = row[POT] / most, math.log1p(row[POT]) / log_most
     out[at + 2], out[at + 3] = owed / scale, owed / (row[POT] + owed)
     at += _POT
     for other in range(seats):
@@ -152,7 +153,9 @@ def _describe_betting(row: Array, seat: int, rules: Rules, out: Array) -> None:
 
 
 @kernel
-def observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
+def observe(rows: Array, seats: Array, plain: Any, out: Array) -> None:
+    rules = Rules(*plain)
+    log_most = math.log1p(rules.players * rules.scale + rules.dead_pot)
     features = len(rules.card_bits) * (rules.last_round + 1)
     for i in range(len(rows)):
         row = rows[i]
@@ -163,7 +166,7 @@ def observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
         if count_bits(hole) == 2:
             more_to_come = row[BOARD_SIZE] < BOARD_SIZES[rules.last_round]
             _describe_hand(hole, flop | turn | river, more_to_come, features, out[i])
-        _describe_betting(row, seats[i], rules, out[i])
+        _describe_betting(row, seats[i], rules, log_most, out[i])
 
 
 @inline

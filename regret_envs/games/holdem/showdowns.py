@@ -17,14 +17,22 @@ from regret_envs.util.simd import bit_length, count_bits
 
 
 @inline
+def draw_card(taken: int, deck: Array, stream: Any) -> tuple[int, Any]:
+    """The number of a random card that is not taken, and the stream afterwards."""
+    while True:
+        stream = mix(stream)
+        card = np.int64(((stream >> np.uint64(32)) * np.uint64(len(deck))) >> np.uint64(32))
+        if not deck[card] & taken:
+            return int(card), stream
+
+
+@inline
 def draw_cards(count: int, taken: int, deck: Array, stream: Any) -> tuple[int, Any]:
     """So many random cards that are not taken, and the stream afterwards."""
     cards = 0
-    while count > 0:
-        stream = mix(stream)
-        card = deck[((stream >> np.uint64(32)) * np.uint64(len(deck))) >> np.uint64(32)]
-        if not card & (taken | cards):
-            cards, count = cards | card, count - 1
+    for _ in range(count):
+        card, stream = draw_card(taken | cards, deck, stream)
+        cards |= deck[card]
     return cards, stream
 
 
