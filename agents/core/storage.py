@@ -147,7 +147,7 @@ def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None
     elif saved is None:
         return None
     elif "options" in saved and saved["name"] in BUILT_IN:
-        game = BUILT_IN[saved["name"]].load()(**saved["options"])
+        game = BUILT_IN[saved["name"]].load_stored()(**saved["options"])
     else:
         try:
             game = load_built_in(saved["spec"] or "")

@@ -22,11 +22,17 @@ class Entry(NamedTuple):
     #: A callable, or "module:name", which is imported on first use.
     factory: str | Callable[..., Any]
     simultaneous: bool = False
+    #: Where `factory` may read files: "module:name" of one that takes only what an agent file stores.
+    stored: str | None = None
 
     def load(self) -> Callable[..., Any]:
         """The class or the function. A game that is already made is wrapped in one."""
         factory = resolve(self.factory) if isinstance(self.factory, str) else self.factory
         return factory if callable(factory) else lambda: factory
+
+    def load_stored(self) -> Callable[..., Any]:
+        """What makes the game from an agent file's options. It reads no file, whatever they say."""
+        return Entry(self.stored or self.factory).load()
 
 
 BUILT_IN: dict[str, Entry] = {
@@ -43,7 +49,11 @@ BUILT_IN: dict[str, Entry] = {
     "matching_pennies": Entry("regret_envs.games.classics:MatchingPennies", simultaneous=True),
     "prisoners_dilemma": Entry("regret_envs.games.classics:PrisonersDilemma", simultaneous=True),
     "blotto": Entry("regret_envs.games.classics:Blotto", simultaneous=True),
-    "patrol": Entry("regret_envs.games.patrol:Patrol", simultaneous=True),
+    "patrol": Entry(
+        "regret_envs.loading.sites.patrol:patrol",
+        simultaneous=True,
+        stored="regret_envs.loading.sites.patrol:stored_patrol",
+    ),
     "random_tree": Entry("regret_envs.games.random_tree:RandomTree"),
 }
 

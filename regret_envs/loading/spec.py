@@ -115,7 +115,7 @@ def load_built_in(spec: str, /) -> Game:
     name, arguments, options = parse_call(spec, "game", _EXAMPLE)
     if name not in registry.BUILT_IN:
         raise InputError(f"{name!r} is not a built-in game.")
-    return _from_factory(name, registry.BUILT_IN[name].load(), arguments, options)
+    return _from_factory(name, registry.BUILT_IN[name].load_stored(), arguments, options)
 
 
 def _load_spec(spec: str, options: dict[str, Any]) -> Game:

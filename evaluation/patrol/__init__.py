@@ -1,0 +1,1 @@
+"""What a patrol strategy means: its outcomes, its routes, and what simpler patrols would lose."""

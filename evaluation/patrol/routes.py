@@ -1,0 +1,95 @@
+"""The routes that a patrol walks for as long as it sees nothing: the likeliest, and a roster of draws."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regret_envs.engines.playout import batch_rows, sample
+from regret_envs.errors import UnsupportedGameError, check_int
+from regret_envs.games.patrol.game import PatrolGame
+from regret_envs.games.patrol.rules import ACTION, DEFENDER, PLACE, PLACES, STEP
+from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.policy import Policy, ask, check_seated, require_fixed
+from regret_envs.util.jit import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HOLDS_UNTIL = "A route holds until the patrol sees something: the attacker, or tracks."
+
+MAX_ROSTER_STEPS = 5_000_000
+
+
+def patrol_roster(game: GameLike, agent: Policy, routes: int, *, seed: int | None = None) -> pd.DataFrame:
+    """Draw patrol routes from a defender's strategy, one for each shift.
+
+    A route holds until the patrol sees something: the attacker, or tracks. From then on the strategy depends
+    on what was seen. The routes are independent draws, so use them in order, repeats included.
+
+    Args:
+        game: A `patrol` game.
+        agent: The defender's fixed policy.
+        routes: How many to draw.
+        seed: Fixes the draws. By default they cannot be repeated, and so cannot be foreseen.
+
+    Returns:
+        One row for each route: its number, the names of its places under "start", "step 1" and so on, and a
+        "note" that says how long it holds.
+
+    Raises:
+        RegretError: If the game is not a patrol, or the agent cannot defend in it.
+
+    Example:
+        >>> import agents, evaluation
+        >>> evaluation.patrol_roster("patrol", agents.RandomAgent(), 30, seed=1).shape
+        (30, 8)
+    """
+    import pandas as pd
+
+    if not isinstance(game := load_game(game), PatrolGame):
+        raise UnsupportedGameError(f"A roster is for patrol, and not for {game}.")
+    check_seated(game, agent, DEFENDER)
+    require_fixed(agent, "A roster")
+    routes = check_int("routes", routes, 1, MAX_ROSTER_STEPS // game.horizon)
+    rng, places = np.random.default_rng(None if seed is None else check_int("seed", seed, 0)), []
+    for start in range(0, routes, batch_rows(game)):
+        states = game.initial_batch(min(batch_rows(game), routes - start))
+        for step, draws in enumerate(rng.random((len(states), game.horizon)).T):
+            _step_quietly(game, states, step, sample(ask(game, agent, states), np.ascontiguousarray(draws)))
+        places.append(game.records(states, DEFENDER)[..., PLACE].copy())
+    names = np.array(game.places, object)[np.concatenate(places)]
+    steps = {f"step {step}": column for step, column in enumerate(names.T, 1)}
+    first = {"route": np.arange(1, routes + 1), "start": game.places[game.site.start]}
+    return pd.DataFrame({**first, **steps, "note": HOLDS_UNTIL})
+
+
+def likeliest_routes(game: PatrolGame, agent: Policy, count: int) -> list[tuple[list[int], float]]:
+    """Routes with their exact probabilities, by a beam search that is as wide as a batch."""
+    states, chances = game.initial_batch(1), np.ones(1)
+    for step in range(game.horizon):
+        joint = (chances[:, None] * ask(game, agent, states)).ravel()
+        kept = np.argsort(-joint, kind="stable")[: min(batch_rows(game), np.count_nonzero(joint))]
+        if not len(kept):  # every route is less likely than a float can hold
+            return []
+        states, chances = states[kept // game.num_actions], joint[kept]
+        _step_quietly(game, states, step, kept % game.num_actions)
+    routes = game.records(states[:count], DEFENDER)[..., PLACE].tolist()
+    return list(zip(routes, chances.tolist(), strict=False))
+
+
+def route_text(game: PatrolGame, places: Sequence[int]) -> str:
+    """A route from the start, by place name."""
+    runs = [(game.site.names[place], len(list(run)) - 1) for place, run in itertools.groupby([game.site.start, *places])]
+    return " → ".join(name + f", wait {waits}" * bool(waits) for name, waits in runs)
+
+
+def _step_quietly(game: PatrolGame, states: Array, step: int, actions: Array) -> None:
+    """Move the defender in place, with no attacker to be seen."""
+    places = game.destinations[states[:, PLACES + DEFENDER], actions]
+    record = game.records(states, DEFENDER)[:, step]
+    record[:, ACTION], record[:, PLACE] = actions + 1, places
+    states[:, PLACES + DEFENDER], states[:, STEP] = places, step + 1

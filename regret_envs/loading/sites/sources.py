@@ -1,0 +1,80 @@
+"""Where a site's data comes from: a file, text, a DataFrame or a list, as numbered rows."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from regret_envs.errors import InputTypeError
+from regret_envs.loading.formats.csv_rows import Row, likely_delimiters, read_rows
+from regret_envs.loading.formats.text import FormatError, located, read_text, shorten
+
+MAX_NAME_LENGTH = 100
+
+
+class Sheet(NamedTuple):
+    """Rows of cells. Unless they come from text, their line numbers count the entries from 1."""
+
+    source: str
+    rows: list[Row]
+    #: None if the cells were never text, so that their numbers are surely in Python's form.
+    delimiter: str | None
+
+    def fault(self, line: int, cause: str) -> FormatError:
+        """The error for a fault in one row. Line 0 is the headings of a DataFrame or a list."""
+        if self.delimiter is not None:
+            return located(self.source, line, cause)
+        return FormatError(f"{self.source}{f', entry {line}' if line else ''}: {cause}", line)
+
+
+def text_of(given: Any, what: str) -> tuple[str, str]:
+    """What to call a source in messages, and its text. A string of several lines is the text itself."""
+    if isinstance(given, str) and re.search(r"[\r\n]", given):
+        return f"The {what}", re.sub(r"\r\n?", "\n", given).removeprefix("\ufeff")
+    return os.fspath(given), read_text(given)
+
+
+def sheet_of(given: Any, what: str, fits: Callable[[list[Row]], bool]) -> Sheet:
+    """A table from CSV, a DataFrame, or a list of dicts or of rows. `fits` says if a delimiter was right."""
+    if isinstance(given, str | os.PathLike):
+        source, text = text_of(given, what)
+        if not re.search(r"\w", text):
+            raise located(source, 1, f"there are no {what}.")
+        marks = dict.fromkeys([*likely_delimiters(text), *",;\t"])
+        first = Sheet(source, read_rows(source, text, likely := next(iter(marks))), likely)
+        others = (Sheet(source, read_rows(source, text, mark), mark) for mark in list(marks)[1:])
+        return first if fits(first.rows) else next((sheet for sheet in others if fits(sheet.rows)), first)
+    headings: list[Any] | None = None
+    if hasattr(given, "itertuples"):
+        frame = given.reset_index() if given.index.name is not None else given
+        headings, given = (
+            list(frame.columns),
+            frame.astype(object).where(frame.notna(), None).to_numpy().tolist(),
+        )
+    if not (isinstance(given, list | tuple) and all(isinstance(r, list | tuple | Mapping) for r in given)):
+        raise InputTypeError(f"Give the {what} as a CSV file, a DataFrame or a list, not {given!r:.80}.")
+    if given and all(isinstance(row, Mapping) for row in given):
+        headings = list(dict.fromkeys(key for row in given for key in row))
+        given = [[row.get(key) for key in headings] for row in given]
+    numbered = [*([] if headings is None else [(0, headings)]), *enumerate(given, 1)]
+    rows = [Row(line, ["" if cell is None else str(cell).strip() for cell in row]) for line, row in numbered]
+    return Sheet(f"The {what}", [row for row in rows if any(row.cells)], None)
+
+
+def heading(cell: str) -> str:
+    """A column's heading, in lower case with underscores, and without a note in brackets."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*", "", cell).lower()).strip("_")
+
+
+def checked_name(sheet: Sheet, line: int, cell: str) -> str:
+    """A name, with single spaces."""
+    name = " ".join(cell.split())
+    if not name:
+        raise sheet.fault(line, "a name is missing.")
+    if len(name) > MAX_NAME_LENGTH or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
+        raise sheet.fault(
+            line, f"{shorten(name)} must be plain text of at most {MAX_NAME_LENGTH} characters."
+        )
+    return name
