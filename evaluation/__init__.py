@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evaluation.analysis.frames import analyze, belief
     from evaluation.approximate.bound import approximate_exploitability
     from evaluation.callback import ExploitabilityCallback
+    from evaluation.patrol.routes import patrol_roster
     from evaluation.tournament.recipe import Recipe
     from evaluation.tournament.result import TournamentResult
     from evaluation.tournament.tournament import Tournament
@@ -23,6 +24,7 @@ else:
             "belief": "analysis.frames",
             "approximate_exploitability": "approximate.bound",
             "ExploitabilityCallback": "callback",
+            "patrol_roster": "patrol.routes",
             "Recipe": "tournament.recipe",
             "Tournament": "tournament.tournament",
             "TournamentResult": "tournament.result",
@@ -42,5 +44,6 @@ __all__ = [
     "expected_returns",
     "exploitability",
     "nash_conv",
+    "patrol_roster",
     "play_match",
 ]

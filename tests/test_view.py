@@ -1,14 +1,12 @@
 """Analysis of hold'em, and the pages of `regret view` in a real browser."""
 
-import html
 import json
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
+from browser import in_browser
 
 import agents
 from evaluation import Recipe, Tournament, analyze, belief, expected_returns, exploitability, play_match
@@ -69,38 +67,6 @@ def test_matches_tournaments_and_commands_are_exact(solved, tmp_path, capsys):
     )
     assert not main(["games", "flop_holdem"])
     assert re.search(r"memory to solve +about [\d.]+ GiB", capsys.readouterr().out)
-
-
-def in_browser(page, script, tmp_path):
-    """What a script, added to the page, passes to `report`."""
-    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    helpers = """
-        const all = (selector) => [...document.querySelectorAll(selector)];
-        const report = (seen) => { document.body.textContent = "SEEN" + JSON.stringify(seen) + "END"; };
-        const settled = async (depth) => {
-            while (document.body.dataset.depth != depth) await unpack(data.facts);
-        };
-    """
-    text = re.sub("<meta http-equiv[^>]*>", "", page) if "script-src" not in page else page
-    (tmp_path / "probe.html").write_text(
-        f"{text}<script>{helpers}(async () => {{{script}}})()</script>", "utf-8"
-    )
-    offline = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ]
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", *offline, f"--user-data-dir={tmp_path}/profile"]
-    command = [
-        browser,
-        *flags,
-        "--virtual-time-budget=20000",
-        "--dump-dom",
-        (tmp_path / "probe.html").as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-    return json.loads(html.unescape(re.search(r"<body[^>]*>SEEN(.*)END", dom)[1]))
 
 
 def test_clicking_through_the_page_shows_the_figures_of_analyze(solved, tmp_path):

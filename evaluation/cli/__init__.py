@@ -27,6 +27,7 @@ COMMANDS = {
     "exploit": "measure how much an agent can be exploited",
     "analyze": "show each action's probability, value and regret",
     "view": "write a page on which to look through a strategy",
+    "roster": "draw patrol routes from a strategy, as CSV",
     "match": "play agents against each other",
     "tournament": "run a round robin and write a report",
     "play": "play against an agent in the terminal",

@@ -7,11 +7,13 @@ from typing import Any
 
 from evaluation.cli import common
 from evaluation.view.holdem import holdem_page
+from evaluation.view.patrol import briefing
 from evaluation.view.tree import tree_page
 from regret_envs.engines.exact import exact_engine
 from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError
 from regret_envs.game import Game
+from regret_envs.games.patrol.game import PatrolGame
 from regret_envs.policy import seat_players
 from regret_envs.util.files import check_writable, write_atomically
 
@@ -57,6 +59,8 @@ def check_page_path(path: str) -> None:
 
 
 def _page(args: argparse.Namespace, game: Game, players: list[Any]) -> str:
+    if isinstance(game, PatrolGame) and not (args.line or args.cards):
+        return briefing(game, players, args.max_nodes)
     engine = exact_engine(game, max_nodes=args.max_nodes, recall_for="A page")
     if not isinstance(engine, Tree):
         return holdem_page(engine, players, args.line, args.cards)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from agents.core.agent import Agent
+from agents.policies.simple import RandomAgent
 from agents.sampling.responder import Responder
 from evaluation.exact import best_response
 from evaluation.patrol.outcomes import Outcomes, exact_outcomes, sampled_outcomes
@@ -20,7 +21,7 @@ _DIRECT_ATTACKS, _TRIAL_EPISODES, _RESPONDER_NODES = 24, 2000, 1_000_000
 
 def against_best_attacker(game: PatrolGame, defender: Policy, max_nodes: int | None) -> Outcomes:
     """The exact outcomes against the attacker that gets the most."""
-    attacker = best_response(game, [defender, defender], ATTACKER, max_nodes=max_nodes)
+    attacker = best_response(game, [defender, RandomAgent()], ATTACKER, max_nodes=max_nodes)
     return exact_outcomes(game, [defender, attacker])
 
 
@@ -50,7 +51,9 @@ class _DirectAttack(Agent):
         self._left[OUTSIDE] = game.destinations[OUTSIDE] != entrance
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        places = np.where(tensors[:, self._place].any(axis=1), tensors[:, self._place].argmax(axis=1), OUTSIDE)
+        places = np.where(
+            tensors[:, self._place].any(axis=1), tensors[:, self._place].argmax(axis=1), OUTSIDE
+        )
         left = np.where(masks, np.minimum(self._left[places], 1e9), np.inf)
         best = left == left.min(axis=1, keepdims=True)
         probs: Array = best / best.sum(axis=1, keepdims=True)

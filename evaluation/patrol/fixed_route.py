@@ -52,7 +52,9 @@ def best_fixed_route(game: PatrolGame) -> FixedRoute:
         # A raid that is no better than one already open to the attacker, or that starts too late, is moot.
         progress *= (rank[RAIDED:] > best[:, None]) & (lengths - progress < game.horizon - step)
         parts = (guard.astype(np.int32), best.astype(np.int32), progress, np.packbits(free, axis=1))
-        keys = np.hstack([np.ascontiguousarray(part).reshape(len(guard), -1).view(np.uint8) for part in parts])
+        keys = np.hstack(
+            [np.ascontiguousarray(part).reshape(len(guard), -1).view(np.uint8) for part in parts]
+        )
         kept = np.sort(np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True)[1])
         if len(kept) > most:
             kept, proven = kept[np.lexsort((to_dearest[guard[kept]], losses[best[kept]]))[:most]], False

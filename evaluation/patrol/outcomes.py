@@ -35,7 +35,9 @@ class Outcomes:
         episodes: The size of the sample, or None if the probabilities are exact.
     """
 
-    def __init__(self, game: PatrolGame, endings: Iterable[tuple[Array, Array]], episodes: int | None) -> None:
+    def __init__(
+        self, game: PatrolGame, endings: Iterable[tuple[Array, Array]], episodes: int | None
+    ) -> None:
         site, self.episodes = game.site, episodes
         #: [entrances, endings]: the chance that the attacker enters there, and the episode ends so.
         self.table = np.zeros((len(site.entrances), RAIDED + len(site.targets)))

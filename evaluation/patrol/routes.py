@@ -83,7 +83,10 @@ def likeliest_routes(game: PatrolGame, agent: Policy, count: int) -> list[tuple[
 
 def route_text(game: PatrolGame, places: Sequence[int]) -> str:
     """A route from the start, by place name."""
-    runs = [(game.site.names[place], len(list(run)) - 1) for place, run in itertools.groupby([game.site.start, *places])]
+    runs = [
+        (game.site.names[place], len(list(run)) - 1)
+        for place, run in itertools.groupby([game.site.start, *places])
+    ]
     return " → ".join(name + f", wait {waits}" * bool(waits) for name, waits in runs)
 
 

@@ -32,7 +32,7 @@ from regret_envs.policy import Policy
 _EPISODES, _LISTED = 50_000, 8
 
 #: The side of a cell in the picture, and the length of a graph's edge.
-_CELL, _EDGE = 72, 130
+_CELL, _EDGE = 80, 140
 
 
 def briefing(game: PatrolGame, players: Sequence[Policy], max_nodes: int | None) -> str:
@@ -50,7 +50,7 @@ def briefing(game: PatrolGame, players: Sequence[Policy], max_nodes: int | None)
     site, fixed = game.site, best_fixed_route(game)
 
     def amount(figure: Figure) -> str:
-        places = max(0, 2 - int(np.floor(np.log10(max(np.abs(played.net_loss).max(), 1e-9)))))
+        places = max(0, 3 - int(np.ceil(np.log10(max(np.abs(played.net_loss).max(), 1e-9)))))
         value, margin = (f"{round(part, places) + 0.0:,.{places}f}" for part in figure)
         return f"{value} ± {margin}" if figure.margin else value
 

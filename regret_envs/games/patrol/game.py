@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regret_envs.engines.playout import batch_rows, play, policy_mover, random_deals
 from regret_envs.errors import check_int, check_real
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.patrol import pictures, rules
@@ -29,7 +28,7 @@ from regret_envs.games.patrol.rules import (
 )
 from regret_envs.games.patrol.site import MAX_VALUE, Site, grid_site, random_targets
 from regret_envs.games.tables import MAX_PAYOFF
-from regret_envs.policy import Policy, seat_players
+from regret_envs.policy import Policy, ask, seat_players
 from regret_envs.util.jit import Array
 
 if TYPE_CHECKING:
@@ -122,10 +121,19 @@ class PatrolGame(KernelGame):
     def sample_endings(
         self, players: Sequence[Policy], episodes: int, rng: np.random.Generator
     ) -> Iterator[Array]:
-        """Batches of the last states of so many episodes."""
-        for start in range(0, episodes, batch_rows(self)):
-            states = self.initial_batch(min(batch_rows(self), episodes - start))
-            play(self, states, policy_mover(self, players, rng), random_deals(rng))
+        """Batches of the last states of so many episodes.
+
+        The engines import the games, so a game cannot use their playout.
+        """
+        size = max(16, min(8192, (1 << 20) // self.observation_size))
+        for start in range(0, episodes, size):
+            states = self.initial_batch(min(size, episodes - start))
+            while len(live := np.flatnonzero(self.player(states) >= 0)):
+                batch = states[live]
+                totals = ask(self, players[batch[0, 0]], batch).cumsum(axis=1)
+                passed = totals / totals[:, -1:] <= rng.random((len(live), 1))
+                self.apply(batch, passed.sum(axis=1, dtype=np.int32))
+                states[live] = batch
             yield states
 
     def records(self, states: Array, seat: int) -> Array:
@@ -275,6 +283,8 @@ class SitePatrol(PatrolGame):
         text, place = self.action_names[action], self.site.names[self.destinations[origin, action]]
         if origin == OUTSIDE:
             return text
+        if self.site.grid is None and 0 < action < self.raid_action:
+            return f"{'went' if made else 'go'} to {place}"
         if 0 < action < self.raid_action:
-            return f"go to {place}" if self.site.grid is None else f"{text} to {place}" if made else text
+            return f"{text} to {place}" if made else text
         return f"{text} at {place}" if made else text

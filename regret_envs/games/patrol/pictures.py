@@ -111,7 +111,7 @@ def _graph_board(site: Site, trails: Sequence[Sequence[int]], colours: Array) ->
     for seat, trail in enumerate(trails):
         sizes = [120 if step == len(trail) - 1 else 12 for step in range(len(trail))]
         spots = points[list(trail)] + (0.14 * seat - 0.07, 0)
-        axes.scatter(*spots.T, s=sizes, color=np.divide(_SEAT_COLOURS[seat], 255))
+        axes.scatter(spots[:, 0], spots[:, 1], s=sizes, color=np.divide(_SEAT_COLOURS[seat], 255))
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(np.asarray(canvas.buffer_rgba())[..., :3])

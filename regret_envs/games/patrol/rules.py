@@ -9,13 +9,13 @@ DEFENDER, ATTACKER = 0, 1
 OUTSIDE = -1
 
 # A row: the player; the steps finished; each seat's place. Then, for each step and seat, a record: its action
-# + 1, its place after the step, the place + 1 where it saw the other, and the age of the tracks that it found.
+# + 1, its place after the step, the place + 1 where it saw the other, and the age of any tracks it found.
 STEP, PLACES, RECORDS = 1, 2, 4
 ACTION, PLACE, SIGHTING, TRACKS, RECORD = range(5)
 
 # The tensor: the seat; the step, the seat's place and the place where it last saw the other, one-hot; the
-# value of its place. Then a block for the latest step, which lets a network generalise, and one for each step:
-# these, and before them the action, one-hot.
+# value of its place. Then a block for the latest step, which lets a network generalise, and one for each
+# step: the action, one-hot, and these.
 SEEN, SEEN_ROW, SEEN_COLUMN, FRESHNESS, SIGNS = range(5)
 
 # The columns of `moves` are the actions, and its last row is OUTSIDE. The columns of `facts` are these.

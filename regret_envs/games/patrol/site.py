@@ -110,7 +110,7 @@ def graph_site(edges: Iterable[tuple[str, str]], start: str, entrances: Iterable
 
 
 def random_targets(site: Site, count: int, seed: int) -> tuple[Target, ...]:
-    """Targets anywhere but at the start. They are hashed, since numpy's generators may change their streams."""
+    """Targets anywhere but at the start, by a hash, since numpy's generators may change their streams."""
     draws = mix_array(mix_array(np.array([seed], np.uint64)) + np.arange(len(site.moves), dtype=np.uint64))
     chosen = sorted([place for place in np.argsort(draws).tolist() if place != site.start][:count])
     values = (1 + draws[chosen] % MAX_VALUE).tolist()
