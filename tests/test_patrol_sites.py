@@ -1,6 +1,7 @@
 """Patrol on a map or a graph: its rules, its files, the briefing and the roster."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -104,6 +105,7 @@ def test_a_raid_takes_its_steps_and_pays_each_seat_its_own_value():
         after(game, *opening[:2], "stay", "stay", "stay", "raid")  # too late to finish
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize("make", [reserve, graph, lambda: graph(gains=(1, 2, 3))])
 def test_sites_keep_the_contract_and_live_in_agent_files(make, tmp_path):
     game = make()
@@ -249,6 +251,21 @@ def test_a_roster_follows_the_strategy(solved):
         assert shares[*(game.places[place] for place in route)] == pytest.approx(chance, abs=0.012)
     first = solved.action_probs(game.initial_state())
     assert (roster["step 1"] == "(1,2)").mean() == pytest.approx(first[1], abs=0.012)
+
+
+@pytest.mark.parametrize("sight", [0, 1])
+def test_a_route_ends_where_the_patrol_is_sure_to_have_seen_something(sight):
+    game = reserve("A.D\n.#.", "name,row,column,value\nx,1,0,1", 4, sight=sight)
+    texts = sequence_form(game).information_states[0][1:]
+    quiet = {tuple(re.findall(r"\(\d,\d\)|x", t)) for t in texts if "saw" not in t and "tracks" not in t}
+    agent = agents.tabulate(game, agents.RandomAgent())
+    found = likeliest_routes(game, agent, 1000)
+    routes = {tuple(game.places[place] for place in route) for route, _ in found}
+    assert {route[:length] for route in routes for length in range(len(route))} == quiet
+    assert sum(chance for _, chance in found) == pytest.approx(1)
+    roster = patrol_roster(game, agent, 3000, seed=0).filter(like="step")
+    assert {tuple(filter(None, row)) for row in roster.to_numpy()} == routes
+    assert min(map(len, routes)) < 4
 
 
 @pytest.mark.parametrize("limit", [[], ["--max-nodes", "10"]])

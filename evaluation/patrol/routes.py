@@ -38,7 +38,8 @@ def patrol_roster(game: GameLike, agent: Policy, routes: int, *, seed: int | Non
 
     Returns:
         One row for each route: its number, the names of its places under "start", "step 1" and so on, and a
-        "note" that says how long it holds.
+        "note" that says how long it holds. A route ends early, with empty names, where the patrol is
+        sure to have seen something.
 
     Raises:
         RegretError: If the game is not a patrol, or the agent cannot defend in it.
@@ -56,12 +57,19 @@ def patrol_roster(game: GameLike, agent: Policy, routes: int, *, seed: int | Non
     require_fixed(agent, "A roster")
     routes = check_int("routes", routes, 1, MAX_ROSTER_STEPS // game.horizon)
     rng, places = np.random.default_rng(None if seed is None else check_int("seed", seed, 0)), []
+    near = game.site.within(game.sight)
     for start in range(0, routes, batch_rows(game)):
         states = game.initial_batch(min(batch_rows(game), routes - start))
-        for step, draws in enumerate(rng.random((len(states), game.horizon)).T):
-            _step_quietly(game, states, step, sample(ask(game, agent, states), np.ascontiguousarray(draws)))
-        places.append(game.records(states, DEFENDER)[..., PLACE].copy())
-    names = np.array(game.places, object)[np.concatenate(places)]
+        draws, rows = rng.random((len(states), game.horizon)), np.arange(len(states))
+        places.append(np.full(draws.shape, -1))
+        for step in range(game.horizon):
+            _step_quietly(game, states, step, sample(ask(game, agent, states), draws[rows, step]))
+            places[-1][rows, step] = states[:, PLACES + DEFENDER]
+            quiet = _can_be_quiet(game, near, places[-1][rows, : step + 1])
+            if not quiet.any():
+                break
+            states, rows = states[quiet], rows[quiet]
+    names = np.array([*game.places, ""], object)[np.concatenate(places)]
     steps = {f"step {step}": column for step, column in enumerate(names.T, 1)}
     first = {"route": np.arange(1, routes + 1), "start": game.places[game.site.start]}
     return pd.DataFrame({**first, **steps, "note": HOLDS_UNTIL})
@@ -69,16 +77,20 @@ def patrol_roster(game: GameLike, agent: Policy, routes: int, *, seed: int | Non
 
 def likeliest_routes(game: PatrolGame, agent: Policy, count: int) -> list[tuple[list[int], float]]:
     """Routes with their exact probabilities, by a beam search that is as wide as a batch."""
-    states, chances = game.initial_batch(1), np.ones(1)
+    states, chances, near = game.initial_batch(1), np.ones(1), game.site.within(game.sight)
+    found: list[tuple[list[int], float]] = []
     for step in range(game.horizon):
         joint = (chances[:, None] * ask(game, agent, states)).ravel()
         kept = np.argsort(-joint, kind="stable")[: min(batch_rows(game), np.count_nonzero(joint))]
-        if not len(kept):  # every route is less likely than a float can hold
-            return []
         states, chances = states[kept // game.num_actions], joint[kept]
         _step_quietly(game, states, step, kept % game.num_actions)
-    routes = game.records(states[:count], DEFENDER)[..., PLACE].tolist()
-    return list(zip(routes, chances.tolist(), strict=False))
+        routes = game.records(states, DEFENDER)[:, : step + 1, PLACE]
+        going = _can_be_quiet(game, near, routes) & (step + 1 < game.horizon)
+        found += zip(routes[~going][:count].tolist(), chances[~going].tolist(), strict=False)
+        if not going.any():
+            break
+        states, chances = states[going], chances[going]
+    return sorted(found, key=lambda pair: -pair[1])[:count]
 
 
 def route_text(game: PatrolGame, places: Sequence[int]) -> str:
@@ -96,3 +108,26 @@ def _step_quietly(game: PatrolGame, states: Array, step: int, actions: Array) ->
     record = game.records(states, DEFENDER)[:, step]
     record[:, ACTION], record[:, PLACE] = actions + 1, places
     states[:, PLACES + DEFENDER], states[:, STEP] = places, step + 1
+
+
+def _can_be_quiet(game: PatrolGame, near: Array, routes: Array) -> Array:
+    """For each route so far, whether an attacker can have stayed out of sight, and left no tracks on it.
+
+    Past that point the game has no such history, so an agent cannot be asked what it would do.
+    """
+    site, entrances = game.site, np.array(game.site.entrances)
+    watched = (near[routes[..., None], entrances // 8] >> (entrances % 8)) & 1
+    # Most often the attacker can simply have waited at some entrance.
+    quiet: Array = ~watched.any(axis=1).all(axis=1)
+    if not quiet.all():
+        doubtful = routes[~quiet]
+        last_visit, rows = np.full((len(doubtful), len(near)), -1), np.arange(len(doubtful))
+        for step, places in enumerate(doubtful.T):
+            last_visit[rows, places] = step
+        hidden = np.isin(np.arange(len(near)), entrances)[None]
+        for step, places in enumerate(doubtful.T):
+            seen = np.unpackbits(near[places], axis=1, count=len(near), bitorder="little")
+            hidden = hidden[:, site.neighbours].any(axis=2) if step else hidden
+            hidden = hidden & (seen == 0) & (last_visit < step)
+        quiet[~quiet] = hidden.any(axis=1)
+    return quiet

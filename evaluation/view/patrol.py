@@ -51,7 +51,10 @@ def briefing(game: PatrolGame, players: Sequence[Policy], max_nodes: int | None)
 
     def amount(figure: Figure) -> str:
         places = max(0, 3 - int(np.ceil(np.log10(max(np.abs(played.net_loss).max(), 1e-9)))))
-        value, margin = (f"{round(part, places) + 0.0:,.{places}f}" for part in figure)
+        value, margin = (
+            f"{round(part, places) + 0.0:,.{places}f}"
+            for part in (figure.value, max(figure.margin, 10.0**-places))
+        )
         return f"{value} ± {margin}" if figure.margin else value
 
     def compared(name: str, outcomes: Outcomes) -> list[str]:

@@ -125,7 +125,11 @@ def heat_maps(site: Site, coverage: Array, title: str) -> Figure:
 
     figure, points = Figure(figsize=(9, 4.2), layout="constrained"), positions(site)
     figure.suptitle(f"{title}: circled numbers are the targets' values")
-    circle = {"boxstyle": "circle", "facecolor": "white", "edgecolor": "#2e8b3c"}
+    circle = {
+        "boxstyle": "round" if site.grid is None else "circle",
+        "facecolor": "white",
+        "edgecolor": "#2e8b3c",
+    }
     panels = zip(figure.subplots(1, 2), coverage, ("defender", "attacker"), ("Blues", "Reds"), strict=True)
     for axes, shares, name, hue in panels:
         scale = {"cmap": colormaps[hue].with_extremes(bad=_WALL / 255), "vmin": 0, "vmax": 1}
@@ -138,5 +142,6 @@ def heat_maps(site: Site, coverage: Array, title: str) -> Figure:
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(integer=True))
         for target in site.targets:
-            axes.text(*points[target.place], f"{target.value:g}", ha="center", va="center", bbox=circle)
+            across, down = points[target.place] - (0, 0.35 * (site.grid is None))
+            axes.text(across, down, f"{target.value:g}", ha="center", va="center", bbox=circle)
     return figure
