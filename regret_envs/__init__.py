@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from regret_envs.conformance.check import check_game
 from regret_envs.envs.aec import env
 from regret_envs.envs.parallel import parallel_env
+from regret_envs.envs.self_play import self_play_env
+from regret_envs.envs.transitions import seat_transitions
 from regret_envs.errors import RegretError
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.games.base import KernelGame, Kernels
@@ -52,6 +54,8 @@ __all__ = [
     "parallel_env",
     "register",
     "sb3_vec_env",
+    "seat_transitions",
+    "self_play_env",
     "sequence_form",
     "vector_env",
 ]

@@ -96,10 +96,12 @@ class Agent:
             rng: A generator or a seed. Without one, draws repeat only after `set_random_seed`.
 
         Returns:
-            An int, or an int64 array for a batch.
+            An int, or an int64 array for a batch. A row in which no action is legal gets 0, since a vector
+            environment wants an action for a finished game too, and ignores it.
 
         Raises:
-            RegretError: If no action is legal, or the agent's probabilities are no distribution.
+            RegretError: If a single observation has no legal action, or the agent's probabilities are no
+                distribution.
         """
         probs, single = self.__distribution(observation, None)
         if not (rng is None or isinstance(rng, np.random.Generator)):
@@ -220,10 +222,16 @@ class Agent:
 
     def __distribution(self, observation: Any, action_masks: Any) -> tuple[Array, bool]:
         tensors, masks, single = observations.split(observation, self.game, action_masks)
-        if np.count_nonzero(masks.any(axis=1)) < len(masks):
-            raise InputError(
-                "No action is legal in this observation: the game is over, or another seat is to move."
-            )
+        if np.count_nonzero(moving := masks.any(axis=1)) < len(masks):
+            if single:
+                raise InputError(
+                    "No action is legal in this observation: the game is over, or another seat is to move."
+                )
+            probs = np.zeros(masks.shape)
+            if moving.any():
+                rest = {"observation": tensors[moving], "action_mask": masks[moving]}
+                probs[moving] = self.__distribution(rest, None)[0]
+            return probs, single
         answer = self.action_probs({"observation": tensors, "action_mask": masks})
         return checked_probs(self, answer, masks), single
 

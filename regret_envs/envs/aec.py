@@ -14,15 +14,24 @@ from pettingzoo import AECEnv
 
 from regret_envs.engines.playout import sample
 from regret_envs.envs import spaces as shared
+from regret_envs.envs.opponent_pool import check_illegal, forfeit
 from regret_envs.envs.seeding import FreshCopies
-from regret_envs.errors import InputError, OrderError, check_int
+from regret_envs.errors import InputError, OrderError, as_index, check_choice, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.loading.spec import GameLike, OwnEnvironment, load_game
 from regret_envs.state import State, batch_of, check_action, observation_of
 from regret_envs.util.jit import Array
 
 
-def env(game: GameLike, *, render_mode: str | None = None, flat: bool = False, **options: Any) -> GameEnv:
+def env(
+    game: GameLike,
+    *,
+    render_mode: str | None = None,
+    flat: bool = False,
+    illegal: str = "error",
+    final_mask: str = "zeros",
+    **options: Any,
+) -> GameEnv:
     """A game as a PettingZoo AEC environment, whose agents are `player_0`, `player_1`, ...
 
     Args:
@@ -30,6 +39,10 @@ def env(game: GameLike, *, render_mode: str | None = None, flat: bool = False, *
         render_mode: "ansi", "human" or, if the game has pictures, "rgb_array".
         flat: Make an observation one vector, the tensor followed by the mask. The mask is then in `info`
             too.
+        illegal: What an illegal action does: it is an "error", or is replaced by the "lowest" legal one, or
+            is a "loss". Under the last two, an agent's `info` says whether its latest action was "illegal".
+        final_mask: The action mask once the game is over: all "zeros", or all "ones" for a library that
+            draws an action even then, as TorchRL does.
         **options: The game's options, such as `ranks=13`.
 
     Returns:
@@ -45,15 +58,24 @@ def env(game: GameLike, *, render_mode: str | None = None, flat: bool = False, *
         >>> env.agent_selection, env.observe("player_0")["action_mask"].tolist()
         ('player_0', [0, 1, 1])
     """
-    return GameEnv(load_game(game, **options), render_mode, flat)
+    return GameEnv(load_game(game, **options), render_mode, flat, illegal, final_mask)
 
 
 class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
     """One episode at a time, held as a batch of one state. Chance moves inside `reset` and `step`."""
 
-    def __init__(self, game: Game, render_mode: str | None, flat: bool) -> None:
+    def __init__(
+        self,
+        game: Game,
+        render_mode: str | None,
+        flat: bool,
+        illegal: str = "error",
+        final_mask: str = "zeros",
+    ) -> None:
         super().__init__()
         self._own_game = game
+        self._illegal = check_illegal(game, illegal)
+        self._final_ones = check_choice("final_mask", final_mask, ("zeros", "ones")) == "ones"
         self._flat, self._in_rounds = flat, game.simultaneous and game.branchable
         self.render_mode = shared.check_render_mode(game, render_mode)
         self.metadata = {
@@ -104,6 +126,8 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = self.terminations.copy()
         self._skip_agent_selection = None
+        #: For each seat, whether its latest action was illegal.
+        self._offended = [False] * game.num_players
         # What chance pays before the first move is held back, since rewards must start at zero.
         self._unpaid: list[float] | None = None
         self._advance(self._batch)
@@ -121,10 +145,13 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
                 raise OrderError(f"The game is over: {self.agent_selection} must step(None). Then reset().")
             self._was_dead_step(None)
             return
-        self._action[0] = check_action(self._own_game, batch, action, self._mask)
-        self._move(batch, self._action)
+        self._action[0], self._offended[self._player] = self._checked(batch, action, self._mask)
         self._cumulative_rewards[self.agent_selection] = 0.0
-        self._advance(batch)
+        if self._illegal == "loss" and self._is_forfeit():
+            self._forfeit()
+        else:
+            self._move(batch, self._action)
+            self._advance(batch)
         self._pay()
         if self.render_mode == "human":
             self.render()
@@ -162,6 +189,24 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
     def close(self) -> None:
         """Nothing is held open."""
 
+    def _checked(self, batch: Array, action: Any, mask: Array) -> tuple[int, bool]:
+        """The action to play, and whether it stands in for an illegal one."""
+        if self._illegal != "error":
+            index = as_index(action)
+            if index is not None and 0 <= index < len(mask) and not mask[index]:
+                return int(mask.argmax()), True
+        return check_action(self._own_game, batch, action, mask), False
+
+    def _is_forfeit(self) -> bool:
+        """In a simultaneous round, the later seats still choose, and may lose too."""
+        return any(self._offended) and not (self._in_rounds and self._player < len(self._offended) - 1)
+
+    def _forfeit(self) -> None:
+        returns = np.array(self._returns)
+        final = forfeit(self._own_game, returns, np.flatnonzero(self._offended).tolist())
+        self._returns, self._unpaid = final.tolist(), (final - returns + (self._unpaid or 0)).tolist()
+        self._hand_to(TERMINAL)
+
     def _move(self, batch: Array, action: Array) -> None:
         """Most moves pay nothing, and on so few numbers lists are faster than arrays."""
         if any(paid := self._own_game.apply(batch, action).tolist()[0]):
@@ -173,13 +218,20 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         game = self._own_game
         while (player := game.player(batch).item()) == CHANCE:
             self._move(batch, sample(game.chance_probs(batch), self._rng.random(1)))
-        self._player = player
+        self._hand_to(player)
+
+    def _hand_to(self, player: int) -> None:
+        game, batch, self._player = self._own_game, self._started(), player
         if player == TERMINAL:
-            self.agent_selection, self._mask = self.possible_agents[0], np.zeros(game.num_actions, np.int8)
+            self.agent_selection = self.possible_agents[0]
+            self._mask = np.full(game.num_actions, self._final_ones, np.int8)
             self.terminations = dict.fromkeys(self.agents, True)
         else:
             self.agent_selection, self._mask = self.possible_agents[player], game.legal_mask(batch)[0]
         self.infos = {a: {"action_mask": self._mask_of(a)} if self._flat else {} for a in self.agents}
+        if self._illegal != "error":
+            for info, offended in zip(self.infos.values(), self._offended, strict=True):
+                info["illegal"] = offended
 
     def _pay(self) -> None:
         if self._unpaid is None:
@@ -190,7 +242,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
 
     def _mask_of(self, agent: str) -> Array:
         mask: Array = self._mask
-        if agent == self.agent_selection:
+        if agent == self.agent_selection or self._player == TERMINAL:
             return mask.copy()
         return (
             self._coming_turn(agent)["action_mask"]

@@ -28,13 +28,47 @@ from regret_envs.util.jit import Array
 MAX_BATCH_NUMBERS = 2**28
 
 
+def check_num_envs(game: Game, num_envs: int) -> int:
+    """A number of games whose observations fit in one batch."""
+    size = check_int("num_envs", num_envs, 1)
+    if size > (most := MAX_BATCH_NUMBERS // (game.observation_size + game.num_actions)):
+        raise TooLargeError(f"num_envs can be at most {most:,} for {game}: its observations fill 1 GiB.")
+    return size
+
+
+def checked_actions(game: Game, size: int, actions: Any) -> Array:
+    """One action in range for each row, as a new int32 array."""
+    wanted = f"one integer for each of the {size} environments, with shape ({size},)"
+    try:
+        given = np.asarray(actions)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputTypeError(f"The actions must be {wanted}: {error}") from error
+    if given.shape != (size,):
+        raise InputError(f"The actions must be {wanted}. These have shape {given.shape}.")
+    if given.dtype.kind not in "iu":
+        raise InputTypeError(f"The actions must be {wanted}. These are {given.dtype}.")
+    if given.min() < 0 or given.max() >= game.num_actions:
+        row = int(((given < 0) | (given >= game.num_actions)).argmax())
+        raise InputError(
+            f"Action {given[row]}, for environment {row}, is out of range: {game} has the actions "
+            f"0 to {game.num_actions - 1}."
+        )
+    return given.astype(np.int32)
+
+
+def refuse_illegal(game: Game, states: Array, actions: Array, masks: Array, row: int) -> None:
+    """Raise the error for one row's illegal action, which names the legal ones."""
+    try:
+        check_action(game, states[row : row + 1], actions[row], masks[row])
+    except InputError as error:
+        raise InputError(f"In environment {row}: {error}") from None
+
+
 class BatchedGames:
     """Between calls, each row is at its learner's turn or has ended. Methods take the rows to work on."""
 
     def __init__(self, game: Game, size: int, opponent: Opponent, seat: int | None, illegal: str) -> None:
-        self.game, self.size = game, check_int("num_envs", size, 1)
-        if self.size > (most := MAX_BATCH_NUMBERS // (game.observation_size + game.num_actions)):
-            raise TooLargeError(f"num_envs can be at most {most:,} for {game}: its observations fill 1 GiB.")
+        self.game, self.size = game, check_num_envs(game, size)
         self._fixed_seat, self._illegal = check_seat(game, seat), check_illegal(game, illegal)
         self.rows = np.arange(self.size)
         self.seats = np.zeros(self.size, np.int32)
@@ -93,23 +127,7 @@ class BatchedGames:
         self.masks[rows[self._ended[rows]]] = idle_mask(self.game)
 
     def checked(self, actions: Any) -> Array:
-        """One action in range for each row, as a new int32 array."""
-        wanted = f"one integer for each of the {self.size} environments, with shape ({self.size},)"
-        try:
-            given = np.asarray(actions)
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise InputTypeError(f"The actions must be {wanted}: {error}") from error
-        if given.shape != (self.size,):
-            raise InputError(f"The actions must be {wanted}. These have shape {given.shape}.")
-        if given.dtype.kind not in "iu":
-            raise InputTypeError(f"The actions must be {wanted}. These are {given.dtype}.")
-        if given.min() < 0 or given.max() >= self.game.num_actions:
-            row = int(((given < 0) | (given >= self.game.num_actions)).argmax())
-            raise InputError(
-                f"Action {given[row]}, for environment {row}, is out of range: {self.game} has the actions "
-                f"0 to {self.game.num_actions - 1}."
-            )
-        return given.astype(np.int32)
+        return checked_actions(self.game, self.size, actions)
 
     def step(self, rows: Array, actions: Array) -> tuple[Array, Array, Array]:
         """Play checked actions. For every row: the reward, whether this step ended it, and was illegal."""
@@ -120,11 +138,7 @@ class BatchedGames:
         illegal = stepped & ~self._ended & (self.masks[self.rows, actions] == 0)
         if len(wrong := np.flatnonzero(illegal)):
             if self._illegal == "error":
-                row = wrong[0]
-                try:
-                    check_action(self.game, states[row : row + 1], actions[row], self.masks[row])
-                except InputError as error:
-                    raise InputError(f"In environment {row}: {error}") from None
+                refuse_illegal(self.game, states, actions, self.masks, wrong[0])
             if self._illegal == "loss":
                 self.returns[wrong], self._ended[wrong] = self.game.payoff_range[0], True
             actions[wrong] = self.masks[wrong].argmax(axis=1)

@@ -16,6 +16,7 @@ from regret_envs.envs.opponent_pool import (
     after_failure,
     check_illegal,
     check_seat,
+    forfeit,
     idle_mask,
     make_pool,
 )
@@ -142,7 +143,7 @@ class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
             check_action(game, batch, action, self._mask)
         illegal = self._player != TERMINAL and not self._mask[index]
         if illegal and self._illegal == "loss":
-            self._forfeit()
+            self._player, self._returns[0] = TERMINAL, forfeit(game, self._returns[0], [self._seat])
         elif self._player != TERMINAL:
             if illegal and self._illegal == "lowest":
                 index = int(self._mask.argmax())
@@ -178,13 +179,6 @@ class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
                 move = sample(self._others[player].probs(batch, _ROW, self._returns), self._moves.random(1))
             self._returns += game.apply(batch, move)
         self._player, self._mask, self._failed = player, game.legal_mask(batch)[0], False
-
-    def _forfeit(self) -> None:
-        """End the episode on the lowest payoff. Where the total is fixed, the others share the rest."""
-        game, returns = self.game, self._returns[0]
-        self._player, returns[self._seat] = TERMINAL, game.payoff_range[0]
-        if game.payoff_sum is not None and self._others:
-            returns[list(self._others)] += (game.payoff_sum - returns.sum()) / len(self._others)
 
     def _finish(self) -> None:
         self._over, self._mask = True, np.zeros(self.game.num_actions, np.int8)

@@ -1,4 +1,4 @@
-"""What the one-learner environments share: who sits opposite, and what an illegal action does."""
+"""What the environments share: who sits opposite, and what an illegal action does."""
 
 from __future__ import annotations
 
@@ -77,6 +77,18 @@ def check_illegal(game: Game, rule: str) -> str:
             f"illegal='loss' pays the lowest payoff, and {game} declares none. Use 'lowest' or 'error'."
         )
     return rule
+
+
+def forfeit(game: Game, returns: Array, losers: Sequence[int]) -> Array:
+    """The returns of an episode that some seats lose by an illegal action.
+
+    They get the lowest payoff. Where the total is fixed, the other seats share the rest.
+    """
+    lost = np.isin(np.arange(game.num_players), losers)
+    final = np.where(lost, game.payoff_range[0], returns)
+    if game.payoff_sum is not None and not lost.all():
+        final[~lost] += (game.payoff_sum - final.sum()) / np.count_nonzero(~lost)
+    return final
 
 
 def idle_mask(game: Game) -> Array:

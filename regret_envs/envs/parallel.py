@@ -14,12 +14,17 @@ from regret_envs.envs.aec import GameEnv
 from regret_envs.errors import InputError, InputTypeError, OrderError, UnsupportedGameError
 from regret_envs.game import TERMINAL, Game
 from regret_envs.loading.spec import GameLike, OwnEnvironment, load_game
-from regret_envs.state import State, check_action, observation_of
+from regret_envs.state import State, observation_of
 from regret_envs.util.jit import Array
 
 
 def parallel_env(
-    game: GameLike, *, render_mode: str | None = None, flat: bool = False, **options: Any
+    game: GameLike,
+    *,
+    render_mode: str | None = None,
+    flat: bool = False,
+    illegal: str = "error",
+    **options: Any,
 ) -> ParallelGameEnv:
     """A game of simultaneous moves as a PettingZoo parallel environment, in which a step is a round.
 
@@ -28,6 +33,8 @@ def parallel_env(
         render_mode: "ansi", "human" or, if the game has pictures, "rgb_array".
         flat: Make an observation one vector, the tensor followed by the mask. The mask is then in `info`
             too.
+        illegal: What an illegal action does: it is an "error", or is replaced by the "lowest" legal one, or
+            is a "loss". Under the last two, an agent's `info` says whether its latest action was "illegal".
         **options: The game's options, such as `ranks=13`.
 
     Returns:
@@ -53,16 +60,16 @@ def parallel_env(
         raise UnsupportedGameError(
             f"In {game} the players take turns, so it has no parallel form. Use env()."
         )
-    return ParallelGameEnv(game, render_mode, flat)
+    return ParallelGameEnv(game, render_mode, flat, illegal)
 
 
 class ParallelGameEnv(OwnEnvironment, ParallelEnv):
     """The AEC environment, a round at a time. The same seed and moves give the same episode in both."""
 
-    def __init__(self, game: Game, render_mode: str | None, flat: bool) -> None:
+    def __init__(self, game: Game, render_mode: str | None, flat: bool, illegal: str) -> None:
         self._own_game = game
         self._flat = flat
-        self._turns = GameEnv(game, None, False)
+        self._turns = GameEnv(game, None, False, illegal)
         self.render_mode = shared.check_render_mode(game, render_mode)
         self.metadata = self._turns.metadata
         self.possible_agents = self._turns.possible_agents
@@ -99,15 +106,14 @@ class ParallelGameEnv(OwnEnvironment, ParallelEnv):
         if actions.keys() != set(self.agents):
             raise InputError(f"A step needs one action for each of {self.agents}, and got {list(actions)}.")
         # All are checked before any is played, so that a refused step changes nothing.
-        moves = []
         for agent, (batch, mask) in zip(self.agents, self._seats, strict=True):
             try:
-                moves.append(check_action(self.game, batch, actions[agent], mask))
+                self._turns._checked(batch, actions[agent], mask)
             except InputError as error:
                 raise type(error)(f"{agent}: {error}") from None
         rewards = dict.fromkeys(self.agents, 0.0)
-        for move in moves:
-            self._turns.step(move)
+        for mover in self.agents:
+            self._turns.step(actions[mover])
             for agent, reward in self._turns.rewards.items():
                 rewards[agent] += reward
         observations, infos = self._next_round()
@@ -125,7 +131,7 @@ class ParallelGameEnv(OwnEnvironment, ParallelEnv):
 
     def _next_round(self) -> tuple[dict[str, Any], dict[str, Any]]:
         game, batch = self.game, self._turns._started()
-        over = game.player(batch)[0] == TERMINAL
+        over = self._turns._player == TERMINAL
         self.agents, self._seats = [] if over else self.possible_agents[:], []
         observations: dict[str, Any] = {}
         infos = {}
@@ -140,6 +146,7 @@ class ParallelGameEnv(OwnEnvironment, ParallelEnv):
             self._seats.append((batch, seen["action_mask"].copy()))
             observations[agent] = shared.flatten(*seen.values()) if self._flat else seen
             infos[agent] = {"action_mask": seen["action_mask"]} if self._flat else {}
+            infos[agent] |= self._turns.infos[agent]
         if self.render_mode == "human":
             self.render()
         return observations, infos

@@ -1,0 +1,209 @@
+"""Many games side by side, in which the caller plays every seat."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from regret_envs.engines.playout import play, random_deals
+from regret_envs.envs import spaces
+from regret_envs.envs.batched_games import check_num_envs, checked_actions, refuse_illegal
+from regret_envs.envs.opponent_pool import after_failure, check_illegal, forfeit, idle_mask
+from regret_envs.envs.seeding import FreshCopies
+from regret_envs.errors import OrderError, check_bool, check_int
+from regret_envs.game import TERMINAL, Game
+from regret_envs.loading.spec import GameLike, OwnEnvironment, load_game
+from regret_envs.util.jit import Array
+
+
+def self_play_env(
+    game: GameLike,
+    num_envs: int,
+    *,
+    illegal: str = "error",
+    flat: bool = False,
+    render_mode: str | None = None,
+    **options: Any,
+) -> SelfPlayEnv:
+    """Many games side by side, in which you play every seat. A step is one move in each game.
+
+    A finished game restarts in the same step. `seat_transitions` turns the steps into each seat's own.
+
+    Args:
+        game: The game, or anything that `load_game` takes.
+        num_envs: How many games run side by side.
+        illegal: What an illegal action does: it is an "error", or is replaced by the "lowest" legal one, or
+            is a "loss".
+        flat: Make an observation one vector, the tensor followed by the mask, in place of a dict.
+        render_mode: "ansi", "human" or, if the game has pictures, "rgb_array".
+        **options: The game's options, such as `ranks=13`.
+
+    Returns:
+        The environment. Its observations are those of the seats to move, which are `info["player"]`. Its
+        rewards have a column for each seat. It counts the states that it generates in `nodes_touched`.
+
+    Raises:
+        RegretError: If the game cannot be loaded, or an argument does not fit it.
+
+    Example:
+        >>> import agents, regret_envs
+        >>> env = regret_envs.self_play_env("kuhn", 256)
+        >>> observation, info = env.reset(seed=0)
+        >>> actions = agents.RandomAgent().act(observation)
+        >>> observation, rewards, terminated, truncated, info = env.step(actions)
+        >>> rewards.shape, int(info["player"][0]), env.nodes_touched
+        ((256, 2), 1, 1024)
+    """
+    return SelfPlayEnv(load_game(game, **options), num_envs, illegal, flat, render_mode)
+
+
+class SelfPlayEnv(OwnEnvironment, FreshCopies):
+    """Between calls, a seat is to move in every game. `self_play_env` makes it."""
+
+    def __init__(self, game: Game, num_envs: int, illegal: str, flat: bool, render_mode: str | None) -> None:
+        self._own_game = game
+        self._illegal, self._flat = check_illegal(game, illegal), check_bool("flat", flat)
+        self.num_envs, self.num_players = check_num_envs(game, num_envs), game.num_players
+        self.render_mode = spaces.check_render_mode(game, render_mode)
+        self.single_observation_space = spaces.observation_space(game, flat=flat)
+        self.single_action_space = gymnasium.spaces.Discrete(game.num_actions)
+        #: The states generated since the environment was made, roots and chance's moves included.
+        self.nodes_touched = 0
+        self._rows, self._rng = np.arange(self.num_envs), np.random.default_rng()
+        self._states: Array | None = None
+        self._failed = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Array]]:
+        """Start a new episode in every game.
+
+        Args:
+            seed: Fixes every deal from now on.
+            options: Not used.
+
+        Returns:
+            The observations of the seats to move, and an `info` with "player" and "action_mask".
+        """
+        seed = None if seed is None else check_int("seed", seed, 0)
+        if self._wants_entropy(seeded=seed is not None) or seed is not None:
+            # Spawned, or a caller who draws actions with the same seed would draw the cards' numbers.
+            self._rng = np.random.default_rng(seed).spawn(1)[0]
+        self._failed = True
+        self._states, opening = self._deal(self.num_envs)
+        #: What chance paid before the first move. The next step reports it.
+        self._unpaid: Array = opening
+        #: What each episode has paid so far. Only a forfeit needs it.
+        self._returns = np.zeros_like(opening)
+        return self._report({})
+
+    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Array]]:
+        """Make one move in every game, and restart those that it ends.
+
+        Args:
+            actions: One integer for each game.
+
+        Returns:
+            The next observations; float64[num_envs, num_players] rewards; which games ended; which were
+            truncated, which is none, since every game ends by its own rules; and an `info` with "player",
+            "action_mask" and "illegal".
+
+        Raises:
+            RegretError: If an action is out of range, or is illegal under `illegal="error"`. Nothing has
+                changed then.
+        """
+        game, states = self.game, self._started()
+        if self._failed:
+            raise after_failure()
+        actions = checked_actions(game, self.num_envs, actions)
+        illegal = self._masks.take(self._rows * game.num_actions + actions) == 0
+        illegal[self._idle] = False
+        stopped = self._idle
+        if len(wrong := illegal.nonzero()[0]):
+            if self._illegal == "error":
+                refuse_illegal(game, states, actions, self._masks, wrong[0])
+            actions[wrong] = self._masks[wrong].argmax(axis=1)
+            stopped = np.union1d(stopped, wrong) if self._illegal == "loss" else stopped
+
+        self._failed, rewards = True, self._unpaid
+        if len(stopped):
+            moving = np.setdiff1d(self._rows, stopped)
+            batch = states.take(moving, axis=0)
+            if len(moving):
+                rewards[moving] += self._move(batch, actions[moving])
+            states[moving] = batch
+        else:
+            rewards += self._move(states, actions)
+        terminated = game.player(states) == TERMINAL
+        terminated[stopped] = True
+        if self._illegal == "loss":
+            for row in wrong:
+                final = forfeit(game, self._returns[row] + rewards[row], [self._players[row]])
+                rewards[row] = final - self._returns[row]
+            self._returns = np.where(terminated[:, None], 0, self._returns + rewards)
+
+        self._unpaid = np.zeros_like(rewards)
+        if len(ended := terminated.nonzero()[0]):
+            states[ended], opening = self._deal(len(ended))
+            if opening.any():
+                self._unpaid[ended] = opening
+        observations, info = self._report({"illegal": illegal})
+        return observations, rewards, terminated, np.zeros(self.num_envs, bool), info
+
+    def action_masks(self) -> Array:
+        """Whether each action is legal now.
+
+        Returns:
+            bool[num_envs, num_actions].
+        """
+        self._started()
+        return self._masks.astype(bool)
+
+    def render(self) -> tuple[Any, ...]:
+        """Every game as an onlooker sees it.
+
+        Returns:
+            Text or a picture for each, as `render_mode` says.
+        """
+        return tuple(spaces.render(self.game, state, self.render_mode) for state in self._started())
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _deal(self, count: int) -> tuple[Array, Array]:
+        """New episodes at their first turn, and what chance paid on the way there."""
+        states = self.game.initial_batch(count)
+        self.nodes_touched += count
+        return states, play(self.game, states, None, random_deals(self._rng), watch=self._count)
+
+    def _move(self, states: Array, actions: Array) -> Array:
+        """Make these moves in place, and then chance's. Returns the rewards."""
+        rewards = self.game.apply(states, actions)
+        self.nodes_touched += len(states)
+        return play(self.game, states, None, random_deals(self._rng), returns=rewards, watch=self._count)
+
+    def _count(self, rows: Array, _actions: Array) -> None:
+        self.nodes_touched += len(rows)
+
+    def _report(self, info: dict[str, Array]) -> tuple[Any, dict[str, Array]]:
+        game, states = self.game, self._started()
+        self._players, self._masks = game.player(states), game.legal_mask(states)
+        # An episode that chance ended before any turn gets one dummy step, which carries its rewards.
+        self._idle: Array = (self._players == TERMINAL).nonzero()[0]
+        if len(self._idle):
+            self._players[self._idle], self._masks[self._idle] = 0, idle_mask(game)
+        tensors, masks = game.observe(states, self._players), self._masks.copy()
+        self._failed = False
+        if self.render_mode == "human":
+            self.render()
+        seen = (
+            spaces.flatten(tensors, masks) if self._flat else {"observation": tensors, "action_mask": masks}
+        )
+        return seen, info | {"player": self._players.astype(np.int64), "action_mask": masks.copy()}
+
+    def _started(self) -> Array:
+        if self._states is None:
+            raise OrderError("The games have not started. Call reset() first.")
+        return self._states
