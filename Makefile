@@ -37,6 +37,7 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
+	$(BIN)/pip install --quiet --no-deps 'tianshou>=2.1,<3'
 	touch $@ .venv/.base .venv/.docs
 
 .venv/.docs: pyproject.toml constraints.txt | $(BIN)/pip

@@ -17,8 +17,11 @@ from regret_envs.util.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from agents.deep_cfr.agent import DeepCFRAgent
+    from agents.mmd.agent import MMDAgent
+    from agents.nfsp.agent import NFSPAgent
     from agents.policies.equity import EquityAgent
     from agents.policies.openspiel import from_openspiel, to_openspiel
+    from agents.psro.agent import PSROAgent
     from agents.retre.agent import RETREAgent
     from agents.sampling.mccfr import MCCFRAgent
     from agents.sb3.agent import SB3Agent
@@ -30,6 +33,9 @@ else:
             "DeepCFRAgent": "deep_cfr.agent",
             "EquityAgent": "policies.equity",
             "MCCFRAgent": "sampling.mccfr",
+            "MMDAgent": "mmd.agent",
+            "NFSPAgent": "nfsp.agent",
+            "PSROAgent": "psro.agent",
             "RETREAgent": "retre.agent",
             "SB3Agent": "sb3.agent",
             "from_openspiel": "policies.openspiel",
@@ -51,6 +57,9 @@ __all__ = [
     "Learner",
     "Lock",
     "MCCFRAgent",
+    "MMDAgent",
+    "NFSPAgent",
+    "PSROAgent",
     "RETREAgent",
     "RandomAgent",
     "RegretMatcher",

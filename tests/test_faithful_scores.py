@@ -16,6 +16,7 @@ from regret_envs.policy import frozen
 KUHN, RPS = load_game("kuhn"), matrix_game([[0, -1, 2], [1, 0, -1], [-2, 1, 0]])
 SMALL = {"hidden": (8,), "policy_steps": 20}
 OPTIONS = {"fixed": {"probs": [0.3, 0.7]}, "retre": SMALL, "deep_cfr": SMALL | {"steps": 3, "batch_size": 8}}
+OPTIONS |= {name: {"hidden": (8,), "batch_size": 32} for name in ("nfsp", "mmd")}
 MATRIX = ("regret_matching", "cycle", "beat_last", "fictitious_play")
 NAMES = [name for name, entry in registry.BUILT_IN.items() if entry.listed and "holdem" not in name]
 

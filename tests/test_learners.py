@@ -19,11 +19,17 @@ SMALL = {"hidden": (16,), "policy_steps": 5}
 LEARNERS = {
     "cfr+": lambda seed: CFRAgent(GAME),
     "pdcfr+": lambda seed: CFRAgent(GAME, variant="pdcfr+", alpha=2),
+    "double oracle": lambda seed: agents.PSROAgent(GAME),
     "external": lambda seed: MCCFRAgent(GAME, batch_size=8, seed=seed),
     "outcome": lambda seed: MCCFRAgent(GAME, sampling="outcome", baselines=True, batch_size=32, seed=seed),
     "average": lambda seed: MCCFRAgent(GAME, sampling="average", linear=False, batch_size=8, seed=seed),
     "deep_cfr": lambda seed: agents.DeepCFRAgent(
         GAME, batch_size=8, steps=3, buffer_size=50, seed=seed, **SMALL
+    ),
+    "nfsp": lambda seed: agents.NFSPAgent(GAME, batch_size=64, buffer_size=50, replay_size=600, seed=seed),
+    "mmd": lambda seed: agents.MMDAgent(GAME, batch_size=64, seed=seed),
+    "psro": lambda seed: agents.PSROAgent(
+        GAME, response="learned", batch_size=16, batches=2, mixing="uniform", seed=seed
     ),
     "retre": lambda seed: RETREAgent(GAME, k=1, variant="pcfr+", seed=seed, **SMALL),
     "retre, young": lambda seed: RETREAgent(
@@ -53,7 +59,7 @@ def test_learning_in_parts_changes_no_digit(name, tmp_path):
         assert policy(agent.learn(4)) == policy(whole)
 
 
-@pytest.mark.parametrize("name", list(LEARNERS)[2:])
+@pytest.mark.parametrize("name", list(LEARNERS)[3:])
 def test_the_seed_matters_and_global_generators_are_left_alone(name):
     import torch
 

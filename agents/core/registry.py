@@ -105,6 +105,9 @@ BUILT_IN: dict[str, Entry] = {
     "mccfr": _learner("agents.sampling.mccfr:MCCFRAgent"),
     "retre": _learner("agents.retre.agent:RETREAgent"),
     "deep_cfr": _learner("agents.deep_cfr.agent:DeepCFRAgent"),
+    "nfsp": _learner("agents.nfsp.agent:NFSPAgent"),
+    "psro": _learner("agents.psro.agent:PSROAgent"),
+    "mmd": _learner("agents.mmd.agent:MMDAgent"),
     **{
         algo: _learner("agents.sb3.training:untrained", algo=algo)
         for algo in ("maskable_ppo", "ppo", "a2c", "dqn")

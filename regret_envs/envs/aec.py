@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from regret_envs.engines.playout import sample
+from regret_envs.engines.playout import move_chance
 from regret_envs.envs import spaces as shared
 from regret_envs.envs.opponent_pool import check_illegal, forfeit
 from regret_envs.envs.seeding import FreshCopies
@@ -150,7 +150,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         if self._illegal == "loss" and self._is_forfeit():
             self._forfeit()
         else:
-            self._move(batch, self._action)
+            self._earn(self._own_game.apply(batch, self._action))
             self._advance(batch)
         self._pay()
         if self.render_mode == "human":
@@ -207,9 +207,9 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         self._returns, self._unpaid = final.tolist(), (final - returns + (self._unpaid or 0)).tolist()
         self._hand_to(TERMINAL)
 
-    def _move(self, batch: Array, action: Array) -> None:
+    def _earn(self, rewards: Array) -> None:
         """Most moves pay nothing, and on so few numbers lists are faster than arrays."""
-        if any(paid := self._own_game.apply(batch, action).tolist()[0]):
+        if any(paid := rewards.tolist()[0]):
             self._returns = list(map(add, self._returns, paid))
             self._unpaid = paid if self._unpaid is None else list(map(add, self._unpaid, paid))
 
@@ -217,7 +217,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         """Make the chance moves that are due, and hand the turn on."""
         game = self._own_game
         while (player := game.player(batch).item()) == CHANCE:
-            self._move(batch, sample(game.chance_probs(batch), self._rng.random(1)))
+            self._earn(move_chance(game, batch, self._rng.random(1))[1])
         self._hand_to(player)
 
     def _hand_to(self, player: int) -> None:

@@ -1,0 +1,109 @@
+"""What PSRO does with the simulator alone: it learns responses, samples payoffs, and imitates a mixture."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from agents.core.agent import Agent
+from agents.neural.config import NetworkConfig, payoff_scale
+from agents.neural.episodes import MINIBATCH, Behaviour, Played, play_episodes
+from agents.neural.q_learning import GreedyAgent, epsilon_greedy, q_learning
+from agents.neural.trainable import Trainable, imitation_loss
+from regret_envs.game import Game
+from regret_envs.util.jit import Array
+
+#: The gradient steps on each batch of episodes.
+_STEPS = 4
+#: A response explores this often at first, and a tenth as often at the end.
+_EPSILON = 0.5
+#: Each member that plays costs a forward pass for each move, so a batch meets at most this many in a seat.
+_MEMBERS_AT_ONCE = 4
+
+
+class Networks:
+    """The Q-network that learns the next response, and the policy network that imitates the mixture.
+
+    Each goes on from the weights that the last iteration left. Each serves all seats.
+    """
+
+    def __init__(self, game: Game, config: NetworkConfig, batch_size: int) -> None:
+        self._game, self._config, self._batch_size = game, config, batch_size
+        self._response = Trainable.fresh("action-value", config, 0)
+        self._student = Trainable.fresh("policy", config, 1)
+
+    def respond(
+        self,
+        members: Sequence[Agent],
+        mixture: Array,
+        progress: float,
+        rng: np.random.Generator,
+        should_stop: Callable[[], bool],
+    ) -> int:
+        """Learn from one batch against the mixture, and return its nodes. `progress` runs from 0 to 1."""
+        left = 1 - 0.9 * progress
+        learner = epsilon_greedy(self._response, _EPSILON * left)
+        seating = self._seating(mixture, rng)
+        seating[np.arange(len(seating)), rng.integers(len(mixture), size=len(seating))] = len(members)
+        behaviours = [*(member.batch_probs for member in members), learner]
+        played = play_episodes(self._game, behaviours, seating, rng, should_stop, only=len(members))
+        batches, rate = [played.episodes] * _STEPS, left * self._config.learning_rate
+        self._response = q_learning(self._response, batches, payoff_scale(self._game), rate, rng, should_stop)
+        return played.nodes
+
+    def imitate(
+        self,
+        members: Sequence[Agent],
+        mixture: Array,
+        progress: float,
+        rng: np.random.Generator,
+        should_stop: Callable[[], bool],
+    ) -> int:
+        """Learn from one batch of the mixture's moves, and return its nodes.
+
+        A member that is drawn for a whole episode shows up at an information set in proportion to its weight
+        times its own reach. So plain imitation tends to the policy that is equivalent to the mixture.
+        """
+        # Some seats play uniformly and are not imitated, so that the network meets what a responder may do.
+        seating = self._seating(mixture, rng) + 1
+        seating[rng.random(seating.shape) < 0.25] = 0
+        behaviours = [member.batch_probs for member in (members[0], *members)]
+        batch, movers, _, nodes = play_episodes(self._game, behaviours, seating, rng, should_stop)
+        counts = batch.totals(None, (movers > 0).nonzero()[0])
+        seen = counts.any(axis=1).nonzero()[0]
+        parts = [rng.permutation(seen)[:MINIBATCH] for _ in range(_STEPS if len(seen) else 0)]
+        steps = ((batch.tensors[rows], imitation_loss, (counts[rows], batch.masks[rows])) for rows in parts)
+        self._student = self._student.trained(steps, (1 - progress) * self._config.learning_rate, should_stop)
+        return nodes
+
+    def sample(
+        self, players: Sequence[Behaviour], rng: np.random.Generator, should_stop: Callable[[], bool]
+    ) -> Played:
+        """One batch of episodes with one policy in each seat."""
+        seating = np.tile(np.arange(len(players)), (self._batch_size, 1))
+        return play_episodes(self._game, players, seating, rng, should_stop, only=-1)
+
+    def response(self) -> Agent:
+        """The response as it stands, as a fixed agent."""
+        return self._response.as_agent(self._game, self._config, GreedyAgent)
+
+    def imitation(self) -> Agent:
+        """The imitation as it stands, as a fixed agent."""
+        return self._student.as_agent(self._game, self._config)
+
+    def _seating(self, mixture: Array, rng: np.random.Generator) -> Array:
+        """[episodes, seats]: a member for each, from a few that are drawn from that seat's mixture."""
+        # Evenly spaced draws keep each member's chance, and stay nearer to the mixture than independent ones.
+        draws = (np.arange(_MEMBERS_AT_ONCE) + rng.random()) / _MEMBERS_AT_ONCE
+        edges = mixture.cumsum(axis=1)
+        few = [own.searchsorted(draws * own[-1], side="right").clip(max=len(own) - 1) for own in edges]
+        return np.column_stack([rng.choice(own, self._batch_size) for own in few])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"response": self._response.state_dict(), "student": self._student.state_dict()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._response = self._response.restored(state["response"])
+        self._student = self._student.restored(state["student"])

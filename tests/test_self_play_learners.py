@@ -1,0 +1,179 @@
+"""NFSP, PSRO and magnetic mirror descent, against closed forms and exact values."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sparring import Toll
+
+import agents
+from agents import MMDAgent, NFSPAgent, PSROAgent
+from agents.mmd.agent import mirror_loss
+from agents.neural.episodes import play_episodes
+from evaluation import best_response, expected_returns, exploitability
+from regret_envs import RegretError, load_game, matrix_game, self_play_env
+
+SMALL = {"batch_size": 32, "hidden": (8,)}
+LEARNED = {"response": "learned", "batches": 2}
+MAKERS = {
+    "mmd": lambda game, **options: MMDAgent(game, **SMALL | options),
+    "nfsp": lambda game, **options: NFSPAgent(game, **SMALL | options),
+    "psro": lambda game, **options: PSROAgent(game, policy="network", **SMALL | LEARNED | options),
+}
+every_learner = pytest.mark.parametrize("name", MAKERS)
+
+
+def probs_of(agent):
+    return agents.tabulate(agent.game, agent).state_dict()["probs"].tolist()
+
+
+def closed_form(old, values, temperature, step):
+    weights = (old * np.exp(step * values)) ** (1 / (1 + temperature * step))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def test_the_mirror_loss_is_least_at_the_closed_form():
+    rng, masks = np.random.default_rng(0), np.array([[1, 1, 1], [1, 0, 1]])
+    old, values = masks * rng.uniform(0.1, 1, (2, 3)), rng.normal(size=(2, 3))
+    old /= old.sum(axis=1, keepdims=True)
+    logits = torch.tensor(closed_form(old, values, 0.3, 2).clip(1e-9)).log().requires_grad_()
+    columns = [torch.tensor(c) for c in (values, np.log(np.where(masks, old, 1)), masks, [1.0, 3.0])]
+    least = mirror_loss(logits, *columns, temperature=0.3, step_size=2)
+    assert torch.autograd.grad(least, logits)[0].abs().max() < 1e-9
+    assert mirror_loss(logits + torch.eye(2, 3), *columns, temperature=0.3, step_size=2) > least
+
+
+def test_tabular_mmd_steps_follow_the_closed_form():
+    # With no hidden layer and one observation for each seat, the network is a table. The payoffs span 10,
+    # so they are in the agent's own units.
+    table = np.array([[0, -1, 5], [1, 0, -1], [-5, 2, 0]])
+    game, mixes = matrix_game(table), np.full((2, 3), 1 / 3)
+    options = {"hidden": (), "batch_size": 200_000, "epochs": 400, "learning_rate": 0.002, "anneal": None}
+    agent, state = MMDAgent(game, temperature=0.5, step_size=0.4, **options), game.initial_state()
+    for _ in range(2):
+        expected = closed_form(mixes, np.array([table @ mixes[1], -mixes[0] @ table]), 0.5, 0.4)
+        agent.learn(1)
+        mixes = np.array([agent.action_probs(state), agent.action_probs(state.child(0))])
+        np.testing.assert_allclose(mixes, expected, atol=0.008)
+
+
+def test_a_move_is_paid_until_its_seat_s_next():
+    rng, always = np.random.default_rng(0), agents.FixedAgent([0, 1]).batch_probs
+    batch, _, returns, nodes = play_episodes(Toll(), [always], np.zeros((1, 2), int), rng, lambda: False)
+    assert (batch.rewards.tolist(), batch.successors.tolist(), nodes) == ([2 - 5, 5 - 7, 7], [2, -1, -1], 5)
+    assert returns[0, 0] in (4 - 1, 4 - 3)
+
+
+@pytest.mark.parametrize(
+    ("make", "iterations"),
+    [(MMDAgent, 300), (NFSPAgent, 200), (lambda game: PSROAgent(game, response="learned", batches=15), 10)],
+)
+def test_each_learns_kuhn_from_the_simulator(make, iterations):
+    assert exploitability("kuhn", make("kuhn").learn(iterations)) < 0.08  # uniform play has 0.458
+
+
+@pytest.mark.parametrize("spec", ["leduc", "kuhn(players=3)"])
+@pytest.mark.parametrize("mixing", ["nash", "uniform"])
+def test_psro_plays_its_mixture_and_its_table_is_exact(spec, mixing):
+    game = load_game(spec)
+    agent, seats = PSROAgent(game, mixing=mixing).learn(4), game.num_players
+    members, table, others = agent.population, agent.payoff_table(), [agents.CFRAgent(game).learn(3)] * seats
+    for cell in itertools.product(range(5), repeat=seats):
+        np.testing.assert_allclose(
+            table[cell], expected_returns(game, [members[m] for m in cell]), atol=1e-12
+        )
+    for seat, weights in enumerate(agent.mixture):
+        values = [
+            expected_returns(game, [*others[:seat], one, *others[seat + 1 :]])[seat]
+            for one in [agent, *members]
+        ]
+        assert values[0] == pytest.approx(weights @ values[1:])
+    before, newest = agent.freeze(), agent.learn(1).population[-1]
+    value = expected_returns(game, [newest] + [before] * (seats - 1))[0]
+    assert value == pytest.approx(best_response(game, before, 0).value)
+
+
+def test_the_double_oracle_solves_kuhn_and_stops_growing():
+    agent = PSROAgent("kuhn").learn(50)
+    assert exploitability("kuhn", agent) < 1e-9
+    assert agent.mixture[0] @ agent.payoff_table()[..., 0] @ agent.mixture[1] == pytest.approx(-1 / 18)
+    assert len(agent.population) < 15
+
+
+def test_psro_s_network_imitates_the_reach_weighted_mixture():
+    table, network = (PSROAgent("kuhn", mixing="uniform", policy=p).learn(3) for p in ("table", "network"))
+    np.testing.assert_allclose(probs_of(network), probs_of(table), atol=0.08)
+
+
+def test_sampled_payoffs_are_near_the_exact_ones():
+    agent = PSROAgent("kuhn", response="learned", batches=1, batch_size=20_000).learn(1)
+    exact = [[expected_returns("kuhn", [a, b]) for b in agent.population] for a in agent.population]
+    np.testing.assert_allclose(agent.payoff_table(), exact, atol=0.05)
+
+
+def test_a_payoff_table_that_would_be_too_large_stops_learning(monkeypatch):
+    monkeypatch.setattr("agents.psro.agent._MAX_PAYOFFS", 20)
+    with pytest.warns(UserWarning, match="mixing='uniform'"):
+        assert PSROAgent("leduc").learn(9).iterations == 2
+
+
+@every_learner
+def test_pauses_and_files_change_no_digit(name, tmp_path, monkeypatch):
+    whole, agent = MAKERS[name]("leduc").learn(3), MAKERS[name]("leduc")
+    calls, pauses = itertools.count(1), 0
+    monkeypatch.setattr(type(agent), "should_stop", lambda _: next(calls) % 29 == 0 or next(early, False))
+    early = iter([False, True])
+    while agent.learn(3 - agent.iterations).iterations < 3:
+        agent.save(tmp_path / "paused")
+        agent, pauses = agents.load_agent(tmp_path / "paused"), pauses + 1
+        assert pauses < 100
+    assert pauses
+    assert (probs_of(agent), agent.nodes_touched) == (probs_of(whole), whole.nodes_touched)
+
+
+@every_learner
+def test_divergence_stops_learning_and_keeps_the_last_good_policy(name):
+    agent, kept = MAKERS[name]("leduc", learning_rate=1e30), MAKERS[name]("leduc")
+    with pytest.warns(RuntimeWarning, match="stopped being finite.*Lower learning_rate"):
+        agent.learn(20)
+    assert agent.iterations == 0
+    assert probs_of(agent) == probs_of(kept)
+
+
+@every_learner
+@pytest.mark.parametrize("spec", ["flop_holdem", "holdem(players=6)", "kuhn(players=4)", "goofspiel"])
+def test_any_game_with_a_tensor(name, spec):
+    agent = MAKERS[name](spec).learn(2)
+    env = self_play_env(spec, 8)
+    observation, _ = env.reset(seed=0)
+    for seed in range(10):
+        observation = env.step(agent.act(observation, seed))[0]
+    assert agent.iterations == 2 < agent.nodes_touched
+
+
+@every_learner
+@pytest.mark.parametrize(
+    "option", [{"batch_size": 0}, {"device": "abacus"}, {"learning_rate": 0}, {"seed": -1}]
+)
+def test_bad_options(name, option):
+    with pytest.raises(RegretError, match=next(iter(option))):
+        MAKERS[name]("kuhn", **option)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_sample_plays_as_it_did_and_learns_on(name):
+    agent = agents.load_agent(Path(__file__).parent / "samples" / f"{name}-v2.safetensors")
+    written = {"nfsp": 0.1221773, "mmd": 0.1345325, "psro": 0.5}[name]
+    assert expected_returns("kuhn", [agent, agents.RandomAgent()])[0] == pytest.approx(written, abs=1e-6)
+    assert agent.learn(1).iterations == 3
+
+
+def test_the_baseline_s_default_entropy_bonus_fades_in_long_runs(tmp_path):
+    agents.make("maskable_ppo", "kuhn").save(tmp_path / "ppo")
+    agent, full = agents.load_agent(tmp_path / "ppo"), 0.14 / np.log(2)
+    assert agent.learn(1).model.ent_coef == pytest.approx(full)
+    agent.model.num_timesteps = 2_000_000
+    assert agent.learn(1).model.ent_coef == pytest.approx(full / 2)
+    assert agent.learn(1, ent_coef=0.3).model.ent_coef == pytest.approx(0.3)
