@@ -6,6 +6,7 @@ from agents import CFRAgent, RandomAgent, RETREAgent
 from agents.retre import agent as retre_agent
 from evaluation import exploitability, play_match
 from regret_envs import RegretError, load_game
+from regret_envs.engines.sequence_form import compiled_tree
 
 WIDE = "poker(ranks=5,sizes=12)"
 
@@ -40,7 +41,7 @@ def test_it_never_compiles_a_tree(monkeypatch):
     monkeypatch.setattr("regret_envs.engines.sequence_form.compiler.compile_tree", None)
     game = load_game("leduc(bets=(5,7))")
     assert plain(game).learn(3).nodes_touched > 0
-    assert game._tree is None
+    assert compiled_tree(game) is None
 
 
 @pytest.mark.parametrize("variant", ["cfr", "cfr+", "pdcfr+"])

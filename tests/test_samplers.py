@@ -9,7 +9,8 @@ import agents
 from agents import CFRAgent, FunctionAgent, MCCFRAgent, RandomAgent
 from agents.core.streams import traversal_streams
 from agents.neural.reservoir import Reservoir
-from agents.sampling.steps import SamplingScheme
+from agents.sampling.node_cache import NodeCache
+from agents.sampling.records import SamplingScheme
 from agents.sampling.traversal import Traversal
 from evaluation import approximate_exploitability, exploitability, play_match
 from regret_envs import CHANCE, TERMINAL, RegretError, load_game
@@ -50,7 +51,7 @@ def exact_regrets(game, strategies, seat):
 
 
 def by_set(found, per_move):
-    return dict(zip(found.keys.tolist(), np.split(per_move, found.sets["first"][1:]), strict=True))
+    return dict(zip(found.sets["key"].tolist(), np.split(per_move, found.sets["first"][1:]), strict=True))
 
 
 @pytest.mark.parametrize("baselines", [False, True])
@@ -67,7 +68,7 @@ def test_the_mean_sampled_regret_is_the_exact_one(spec, sampling, baselines):
             streams = traversal_streams(1, repeat, seat, game.num_players)
             passes.append(
                 traverse(
-                    game,
+                    NodeCache(game),
                     seat,
                     roots,
                     agent._sample,
@@ -91,7 +92,9 @@ def test_a_full_traversal_in_chunks_gives_the_exact_regret(monkeypatch):
     monkeypatch.setattr("agents.sampling.traversal.batch_rows", lambda game: 7)
     game = load_game("leduc")
     agent = MCCFRAgent(game).learn(3)
-    found = traverse(game, 1, 1, agent._sample, SamplingScheme(full=True), traversal_streams(0, 0, 1, 2))
+    found = traverse(
+        NodeCache(game), 1, 1, agent._sample, SamplingScheme(full=True), traversal_streams(0, 0, 1, 2)
+    )
     sampled = by_set(found, found.regrets())
     assert found.nodes == 1939
     for key, regret in exact_regrets(game, by_set(found, found.moves["strategy"]), 1).items():
@@ -103,7 +106,7 @@ def test_baselines_cut_the_variance():
     for baselines in (False, True):
         agent = MCCFRAgent("random_tree(types=1)", sampling="outcome", baselines=baselines).learn(100)
         passes = [
-            traverse(agent.game, 0, 4, agent._sample, agent._scheme, traversal_streams(0, i, 0, 2))
+            traverse(NodeCache(agent.game), 0, 4, agent._sample, agent._scheme, traversal_streams(0, i, 0, 2))
             for i in range(100)
         ]
         spreads.append(np.std([found.regrets()[:3] for found in passes], axis=0).sum())

@@ -107,14 +107,27 @@ def preference(step: Step, total: float, regret: float) -> float:
     return score if score > TINY else 0.0
 
 
+@inline
+def positive_sum(weights: Array, first: int, count: int) -> float:
+    """The sum of the positive parts of a run of weights."""
+    total = 0.0
+    for move in range(first, first + count):
+        total += max(weights[move], 0.0)
+    return total
+
+
+@inline
+def matched(weight: float, total: float, count: int) -> float:
+    """Regret matching: a move's probability, given the `positive_sum` of its `count` rivals and itself."""
+    return max(weight, 0.0) / total if total > 0 else 1 / count
+
+
 @kernel
 def match_regrets(weights: Array, counts: Array, probs: Array) -> None:
-    """Regret matching on each run of `counts` weights: in proportion to the positive ones, or else evenly."""
+    """Regret matching on each run of `counts` weights."""
     first = 0
     for count in counts:
-        total = 0.0
+        total = positive_sum(weights, first, count)
         for move in range(first, first + count):
-            total += max(weights[move], 0.0)
-        for move in range(first, first + count):
-            probs[move] = max(weights[move], 0.0) / total if total > 0 else 1 / count
+            probs[move] = matched(weights[move], total, count)
         first += count

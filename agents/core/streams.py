@@ -7,12 +7,11 @@ import enum
 import numpy as np
 
 from regret_envs.engines.playout import uniform_draw
-from regret_envs.util.jit import Array, inline
-from regret_envs.util.keys import mix, mix_array
+from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.keys import mix
 
 
 class Purpose(enum.IntEnum):
-    SELECTION = 1
     RESERVOIR = 2
     WEIGHTS = 3
     FITTING = 4
@@ -25,11 +24,15 @@ def generator(seed: int, purpose: Purpose, *counters: int) -> np.random.Generato
 
 def traversal_streams(seed: int, iteration: int, seat: int, seats: int) -> Array:
     """The states of one stream for each seat, and then one for chance, which is thus `streams[CHANCE]`."""
-    streams = np.arange(seats + 1, dtype=np.uint64)
-    for part in (seed, iteration, seat):
-        streams = mix_array(streams) + np.uint64(part)
-    mixed: Array = mix_array(streams)
-    return mixed
+    streams = np.empty(seats + 1, np.uint64)
+    _seed_streams(seed, iteration, seat, streams)
+    return streams
+
+
+@kernel
+def _seed_streams(seed: int, iteration: int, seat: int, streams: Array) -> None:
+    for i in range(len(streams)):
+        streams[i] = mix(mix(mix(mix(i) + np.uint64(seed)) + np.uint64(iteration)) + np.uint64(seat))
 
 
 @inline

@@ -27,7 +27,8 @@ from agents.neural.reservoir import Reservoir
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal
-from agents.sampling.steps import SamplingScheme
+from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, NodeCache
+from agents.sampling.records import SamplingScheme
 from agents.sampling.table import proportional
 from agents.sampling.traversal import NewInfosets, Traversal
 from regret_envs.errors import check_bool, check_int
@@ -57,6 +58,8 @@ class DeepCFRAgent(Learner):
         learning_rate: The advantage networks' rate. The policy network's is three times this.
         device: Where torch keeps the networks.
         seed: Fixes every draw and the first weights.
+        cache_bytes: The most memory for nodes that it has met, which spare it the simulator. This changes
+            only the speed, and files do not keep it.
 
     Raises:
         RegretError: If one traversal would be too large, or the game cannot branch.
@@ -75,6 +78,7 @@ class DeepCFRAgent(Learner):
         learning_rate: float = LEARNING_RATE,
         device: str = "cpu",
         seed: int = 0,
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         super().__init__(game)
         game = self.game
@@ -101,7 +105,7 @@ class DeepCFRAgent(Learner):
             Reservoir(game, buffer_size, self._seed, i) for i in range(seats + 1)
         )
         self._policy: NetworkAgent | None = None
-        self._iteration = Iteration()
+        self._iteration, self._cache = Iteration(), NodeCache(game, cache_bytes)
         self.measure_every = max(1, self._policy_steps // (self._steps * seats))
 
     @locked
@@ -128,7 +132,7 @@ class DeepCFRAgent(Learner):
         for stage in iteration.stages(3 * game.num_players):
             seat, part = divmod(stage, 3)
             if part == 0 and updates.needs_averaging_pass(game):
-                arguments = (game, seat, 4 * self._roots, self._sample, self._seed, self.iterations)
+                arguments = (self._cache, seat, 4 * self._roots, self._sample, self._seed, self.iterations)
                 start = partial(updates.averaging_pass, *arguments, keep=True)
                 found = iteration.traverse(start, self.should_stop)
                 self._remember_strategies(found, updates.own_visits(found))
@@ -142,7 +146,9 @@ class DeepCFRAgent(Learner):
     def _traversal(self, seat: int) -> Traversal:
         streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
         scheme = SamplingScheme()
-        return Traversal(self.game, seat, self._roots, self._sample, scheme, streams, keep_observations=True)
+        return Traversal(
+            self._cache, seat, self._roots, self._sample, scheme, streams, keep_observations=True
+        )
 
     def _sample(self, new: NewInfosets) -> None:
         advantages = np.empty(new.masks.shape, np.float32)

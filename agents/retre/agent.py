@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from agents.core.learner import locked
-from agents.core.streams import Purpose, generator, traversal_streams
+from agents.core.streams import traversal_streams
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
 from agents.retre.dictionary import Dictionary
@@ -24,6 +24,7 @@ from agents.retre.sampling_policy import TracesPolicy
 from agents.retre.selection import Bound
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
+from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, NodeCache
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import Traversal
 from regret_envs.errors import InputError, check_bool, check_choice, check_int
@@ -76,6 +77,8 @@ class RETREAgent(TableLearner):
         device: Where torch keeps the networks.
         max_bytes: The size of table at which learning stops, with a warning.
         seed: Fixes every draw and the first weights.
+        cache_bytes: The most memory for nodes that it has met, which spare it the simulator. This changes
+            only the speed, and files do not keep it.
 
     Raises:
         RegretError: If the game cannot branch, or is too large for a full traversal that was asked for.
@@ -108,6 +111,7 @@ class RETREAgent(TableLearner):
         device: str = "cpu",
         max_bytes: int = DEFAULT_MAX_BYTES,
         seed: int = 0,
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         game, self._seed = load_game(game), check_int("seed", seed, 0, 2**63 - 1)
         asked = {"exploration_network": exploration_network, "policy_network": policy_network}
@@ -129,6 +133,7 @@ class RETREAgent(TableLearner):
         self._dictionary = Dictionary(by_rounds=self._options.top_k, predictive=self._options.rule.predictive)
         self._table = self._dictionary.table
         self._least_count, self._tidy_at, self._iteration = 1.0, _TIDY_BYTES, Iteration()
+        self._cache = NodeCache(game, cache_bytes)
         super().__init__(game, self._table, max_bytes)
 
     @property
@@ -239,15 +244,16 @@ class RETREAgent(TableLearner):
 
     def _traversal(self, seat: int, averaging: bool) -> Traversal:
         game, options, t = self.game, self._options, self.iterations + 1
-        rng = generator(self._seed, Purpose.SELECTION, t, seat + averaging * game.num_players)
+        # A stream of its own, apart from those of the seats' traversals and averaging passes.
+        rng = traversal_streams(self._seed, t, seat + (2 + averaging) * game.num_players, 0)
         policy = TracesPolicy(
             options, self._dictionary, self._explorer, t, self._least_count, rng, payoff_scale(game)
         )
         keep, roots = self._explorer is not None or self._imitator is not None, options.batch_size
         if averaging:
-            return updates.averaging_pass(game, seat, 4 * roots, policy, self._seed, t, keep=keep)
+            return updates.averaging_pass(self._cache, seat, 4 * roots, policy, self._seed, t, keep=keep)
         streams = traversal_streams(self._seed, t, seat, game.num_players)
-        return Traversal(game, seat, roots, policy, options.scheme, streams, keep_observations=keep)
+        return Traversal(self._cache, seat, roots, policy, options.scheme, streams, keep_observations=keep)
 
     def _update(self, found: Traversal, t: int, averaging: bool) -> None:
         table, options, sets, moves = self._table, self._options, found.sets, found.moves
@@ -274,7 +280,7 @@ class RETREAgent(TableLearner):
         ):
             if network is not None and (first := touched & (table[stamp][rows] == 0)).any():
                 tensors, masks = found.observations(first)
-                network.sets.offer({"keys": found.keys[first], "tensors": tensors, "masks": masks})
+                network.sets.offer({"keys": sets["key"][first], "tensors": tensors, "masks": masks})
             table[stamp][rows[touched]] = t
 
     def _tidy(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.sampling.steps import regret_of
+from agents.sampling.records import regret_of
 from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import Traversal
 from regret_envs.util.jit import Array, kernel
@@ -60,15 +60,15 @@ def _update_pass(sets: Array, moves: Array, seat: int, entries: tuple[Array, Arr
     firsts, values, counts, ages = entries
     for i in range(len(sets)):
         if sets[i]["seat"] == seat and sets[i]["weight"] > 0:
-            for j in range(sets[i]["count"]):
-                move, cell = sets[i]["first"] + j, firsts[sets[i]["row"]] + j
-                count = max(counts[cell] * _DECAY, _LEAST_COUNT)
-                if moves[move]["explore"] > 0:
-                    advantage = regret_of(sets, i, moves, move) / sets[i]["weight"]
-                    values[cell] = (values[cell] * count + advantage) / (count + 1)
-                    counts[cell], ages[cell] = count + 1, 1
-                elif ages[cell]:
-                    counts[cell], ages[cell] = count, ages[cell] + 1
+            first, start = sets[i]["first"], firsts[sets[i]["row"]]
+            for cell in range(np.uint64(start), np.uint64(start + sets[i]["count"])):
+                counts[cell] = max(counts[cell] * np.float32(_DECAY), np.float32(_LEAST_COUNT))
+                ages[cell] += ages[cell] > 0
+            for nth in range(first, first + sets[i]["tried"]):
+                move = moves[nth]["nth_tried"]
+                tried, advantage = start + move - first, regret_of(sets, i, moves, move) / sets[i]["weight"]
+                values[tried] = (values[tried] * counts[tried] + advantage) / (counts[tried] + 1)
+                counts[tried], ages[tried] = counts[tried] + 1, 1
 
 
 @kernel

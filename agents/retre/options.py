@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from agents.core.rules import RULES, Rule
 from agents.retre.selection import BOUNDS, Bound
 from agents.sampling.limits import bounded_growth
-from agents.sampling.steps import SamplingScheme
+from agents.sampling.records import SamplingScheme
 from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.errors import TooLargeError, check_choice, check_int
 from regret_envs.game import Game, require_branching

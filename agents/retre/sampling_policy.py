@@ -2,125 +2,105 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from agents.neural.config import positive_part
-from agents.retre import selection
+from agents.retre import selection, traces
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
 from agents.retre.options import Options
-from agents.retre.traces import lay_traces
 from agents.sampling.traversal import NewInfosets
 from regret_envs.util.jit import Array
-
-#: Untried children go by the network's value plus up to this share of its spread, so that a child that it
-#: underrates is still tried now and then, and corrects it.
-_JITTER = 1.0
 
 #: At a rarely visited information set, the network's values count as the regret of this many visits.
 _PRIOR_VISITS = 5
 
+_NONE = np.zeros(0)
 
-@dataclass
+
 class TracesPolicy:
     """The sampling policy of one pass."""
 
-    options: Options
-    dictionary: Dictionary
-    network: ExplorationNetwork | None
-    iteration: int  #: from 1
-    least_count: float
-    rng: np.random.Generator
-    unit: float  #: the size of a typical difference between payoffs
+    def __init__(
+        self,
+        options: Options,
+        dictionary: Dictionary,
+        network: ExplorationNetwork | None,
+        iteration: int,
+        least_count: float,
+        stream: Array,
+        unit: float,
+    ) -> None:
+        self._options, self._dictionary, self._stream = options, dictionary, stream
+        self._network = None if network is None or network.failed else network
+        self._weights = "preference" if options.rule.predictive else "regret"
+        top_k, rounds = options.top_k, (iteration - 1) // options.round_length
+        self._choice = traces.Choice(
+            options.k,
+            top_k,
+            selection.BOUNDS[options.bound] if isinstance(options.bound, str) else selection.GIVEN,
+            iteration,
+            rounds * options.round_length,
+            rounds + 1 if top_k else iteration,
+            0 if top_k else options.min_visits,
+            least_count,
+            unit,
+        )
 
     def __call__(self, new: NewInfosets) -> None:
-        table, options = self.dictionary.table, self.options
-        new.sets["row"] = rows = table.enter(new.keys, new.counts)
-        cells = table.cells(rows)
-        weights = table["preference" if options.rule.predictive else "regret"][cells]
-        if options.top_k:
-            choosing = (
-                table["chosen_at"][rows]
-                <= (self.iteration - 1) // options.round_length * options.round_length
-            )
-        else:
-            choosing = (table["chosen_at"][rows] == 0) | (new.seats == new.traverser)
-        guesses = self._consult(new, rows, cells, choosing, weights)
-        if choosing.any():
-            moves = slice(None) if choosing.all() else choosing.repeat(new.counts)
-            self._pick(
-                cells[moves],
-                new.counts[choosing],
-                weights[moves],
-                None if guesses is None else guesses[moves],
-            )
-            table["chosen_at"][rows[choosing]] = self.iteration
-            self.dictionary.start_round(rows[choosing])
-        lay_traces(new.sets, new.moves, weights, table["picked"][cells], new.traverser, options.top_k)
+        table, choice = self._dictionary.table, self._choice
+        widest = table.enter_sets(new.sets)
+        names = ("first", "visits", "chosen_at", self._weights, "picked", "value", "count", "age")
+        columns, weights, guesses, given = traces.Columns(*map(table.__getitem__, names)), _NONE, _NONE, _NONE
+        if self._network is not None or choice.top_k or choice.bound == selection.GIVEN:
+            needs = np.empty((3, len(new.sets)), np.bool_)
+            asking = traces.find_needs(new.sets, columns, choice, new.traverser, needs)
+            if self._network is not None and asking:
+                self._network.demand += asking
+                if self._network.ready:
+                    weights, guesses = self._consult(self._network, new, needs[1], needs[2])
+            if choice.bound == selection.GIVEN and needs[0].any():
+                given = self._ask_bound(new, needs[0], guesses)
+            if choice.top_k:
+                self._dictionary.start_round(new.sets["row"][needs[0]])
+        scores = np.empty((2, widest))
+        traces.lay_traces(
+            new.sets, new.moves, columns, choice, new.traverser, weights, guesses, given, self._stream, scores
+        )
 
     def _consult(
-        self, new: NewInfosets, rows: Array, cells: Array, choosing: Array, weights: Array
-    ) -> Array | None:
-        """The network's value of each move, where one is needed.
-
-        At a rarely visited information set, those values are also blended into `weights`.
-        """
-        table, network, counts = self.dictionary.table, self.network, new.counts
-        if network is None or network.failed:
-            return None
-        rare = table["visits"][rows] < (0 if self.options.top_k else self.options.min_visits)
-        untried = np.minimum.reduceat(table["age"][cells], counts.cumsum() - counts) == 0
-        asking = rare | (choosing & untried & (counts > self.options.k))
-        network.demand += int(np.count_nonzero(asking))
-        if not (network.ready and asking.any()):
-            return None
-        masks, guesses = new.masks[asking], np.zeros(len(cells))
-        values = network.predict(new.tensors[asking])
+        self, network: ExplorationNetwork, new: NewInfosets, rare: Array, asking: Array
+    ) -> tuple[Array, Array]:
+        """The weights to play by, with the network's where visits are rare, and its value of each move."""
+        table, counts, guesses = self._dictionary.table, new.counts, np.zeros(len(new.moves))
+        tensors, masks = new.observations(asking)
+        values = network.predict(tensors)
         guesses[asking.repeat(counts)] = values[masks != 0]
-        if rare.any():
-            beliefs, legal, moves = values[rare[asking]], masks[rare[asking]], rare.repeat(counts)
-            visit = self.iteration if self.options.rule.linear else 1
-            beliefs[legal != 0] += weights[moves] / (_PRIOR_VISITS * visit)
-            weights[moves] = positive_part(beliefs, legal)
-        return guesses
+        if not rare.any():
+            return _NONE, guesses
+        weights, moves = table[self._weights][table.cells(new.sets["row"])], rare.repeat(counts)
+        beliefs, legal = values[rare[asking]], masks[rare[asking]]
+        visit = self._choice.iteration if self._options.rule.linear else 1
+        beliefs[legal != 0] += weights[moves] / (_PRIOR_VISITS * visit)
+        weights[moves] = positive_part(beliefs, legal)
+        return weights, guesses
 
-    def _pick(self, cells: Array, counts: Array, weights: Array, guesses: Array | None) -> None:
-        table, options, noise = self.dictionary.table, self.options, self.rng.random(len(cells))
-        values, tries, ages = (
-            table["value"][cells].astype(np.float64),
-            table["count"][cells],
-            table["age"][cells],
+    def _ask_bound(self, new: NewInfosets, picking: Array, guesses: Array) -> Array:
+        """A user's bound for each move of the information sets that pick now."""
+        table, counts, moves = self._dictionary.table, new.counts[picking], picking.repeat(new.counts)
+        cells = table.cells(new.sets["row"][picking])
+        values, ages = table["value"][cells].astype(np.float64), table["age"][cells]
+        tries, untried = np.where(ages == 0, 1, table["count"][cells]), ages == 0
+        if self._choice.top_k and len(guesses):
+            values[untried], tries[untried] = guesses[moves][untried], self._choice.least_count
+        starts = counts.cumsum() - counts
+        spread = np.maximum(np.maximum.reduceat(values, starts), 0) - np.minimum(
+            np.minimum.reduceat(values, starts), 0
         )
-        untried = ages == 0
-        guessed = untried & (options.top_k and guesses is not None)
-        tries[untried] = 1
-        if options.top_k and guesses is not None:
-            values[untried], tries[untried], untried = (
-                guesses[untried],
-                self.least_count,
-                np.zeros_like(untried),
-            )
-        t = (self.iteration - 1) // options.round_length + 1 if options.top_k else self.iteration
+        self._stream += np.uint64(1)
+        noise, given = np.random.default_rng(self._stream).random(len(cells)), np.zeros(len(moves))
         children = selection.Children(
-            values, tries, np.maximum(ages - 1, 0), _spread(values, counts), noise, t
+            values, tries, np.maximum(ages - 1, 0), spread.repeat(counts), noise, self._choice.t
         )
-        order = noise if guesses is None else guesses + _JITTER * _spread(guesses, counts) * noise
-        scores = np.where(untried, order, selection.score(options.bound, children, self.unit))
-        support, picked = (weights > 0) & (not options.top_k), np.empty(len(cells), np.int8)
-        selection.choose(scores, untried, support, counts, options.k, 1 if options.top_k else 2, picked)
-        table["picked"][cells] = picked
-        if options.top_k:
-            # The prediction enters the dictionary as if it had been measured.
-            first_tries = guessed & (picked != 0)
-            table["value"][cells[first_tries]], table["count"][cells[first_tries]] = (
-                values[first_tries],
-                tries[first_tries],
-            )
-
-
-def _spread(values: Array, counts: Array) -> Array:
-    spreads = np.empty(len(values))
-    selection.spread_of(values, counts, spreads)
-    return spreads
+        given[moves] = selection.score(self._options.bound, children)
+        return given

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError
-from regret_envs.util.jit import Array, kernel
+from regret_envs.util.jit import Array
 
 
 class Children(NamedTuple):
@@ -27,18 +27,13 @@ class Children(NamedTuple):
 
 Bound: TypeAlias = Callable[[Children], Any]
 
-#: The built-in bounds. They also get the payoffs' unit, which the published bonus takes to be 1.
-BOUNDS: dict[str, Callable[[Children, float], Any]] = {
-    "age": lambda children, unit: children.value + 0.3 * children.spread * np.sqrt(children.age),
-    "ucb": lambda children, unit: children.value + unit * np.sqrt(2 * np.log(children.t) / children.tries),
-    "random": lambda children, unit: children.noise,
-}
+#: The built-in bounds, which `traces` computes, and the code for a user's function.
+AGE, UCB, RANDOM, GIVEN = range(4)
+BOUNDS = {"age": AGE, "ucb": UCB, "random": RANDOM}
 
 
-def score(bound: str | Bound, children: Children, unit: float) -> Array:
-    """Each child's confidence bound, checked if it comes from a user's function."""
-    if isinstance(bound, str):
-        return np.asarray(BOUNDS[bound](children, unit), np.float64)
+def score(bound: Any, children: Children) -> Array:
+    """Each child's confidence bound by a user's function, checked."""
     answer = bound(children)
     try:
         scores = np.array(np.broadcast_to(answer, children.value.shape), np.float64)
@@ -53,39 +48,3 @@ def score(bound: str | Bound, children: Children, unit: float) -> Array:
             f"The bound gave NaN for a child with {facts}, t={children.t}. It must give a number."
         )
     return scores
-
-
-@kernel
-def spread_of(values: Array, counts: Array, spreads: Array) -> None:
-    first = 0
-    for count in counts:
-        low = high = 0.0
-        for child in range(first, first + count):
-            low, high = min(low, values[child]), max(high, values[child])
-        for child in range(first, first + count):
-            spreads[child] = high - low
-        first += count
-
-
-@kernel
-def choose(
-    scores: Array, untried: Array, support: Array, counts: Array, k: int, least: int, picked: Array
-) -> None:
-    """At each set, pick the k best children outside the support, and at least `least` if it is empty."""
-    first = 0
-    for count in counts:
-        free = 0
-        for child in range(first, first + count):
-            free += not support[child]
-        wanted = max(k, least) if free == count else k
-        for child in range(first, first + count):
-            picked[child] = wanted >= free and not support[child]
-        for _ in range(wanted if wanted < free else 0):
-            best = -1
-            for child in range(first, first + count):
-                if not (support[child] or picked[child]) and (
-                    best < 0 or (untried[child], scores[child]) > (untried[best], scores[best])
-                ):
-                    best = child
-            picked[best] = 1
-        first += count

@@ -9,23 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from agents.core.rules import RULES
+from agents.core.rules import RULES, matched, positive_sum
 from agents.core.streams import traversal_streams
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal, episode_length
+from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, NodeCache
 from agents.sampling.origin import typical_returns
-from agents.sampling.steps import SamplingScheme
-from agents.sampling.table import InfosetTable, proportional
+from agents.sampling.records import SamplingScheme
+from agents.sampling.table import InfosetTable
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import NewInfosets, Traversal
 from regret_envs.errors import InputError, check_bool, check_choice, check_int, check_real
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, kernel
 
 #: Each kind of sampling, and its default `epsilon`.
 _SAMPLINGS = {"external": None, "outcome": 0.6, "average": 0.05}
+_EXTERNAL, _OUTCOME, _AVERAGE = range(3)
+
+_NONE = np.zeros(0)
 
 #: Average-strategy sampling expands an action with chance (BONUS + THRESHOLD * S(a)) / (BONUS + sum of S).
 _BONUS, _THRESHOLD = 1e4, 1e3
@@ -35,6 +39,37 @@ _BASELINE_RATE = 0.1
 
 #: A batch of about this many nodes repays Python's cost for each level.
 _PASS_NODES = 10_000
+
+
+@kernel
+def _choose_strategies(
+    sets: Array,
+    moves: Array,
+    columns: tuple[Array, Array, Array, Array],
+    mode: int,
+    epsilon: float,
+    bonus: float,
+) -> None:
+    """Each new information set's strategy by regret matching, and the chance of exploring each move."""
+    firsts, regrets, averages, baselines = columns
+    start = 0
+    for i in range(len(sets)):
+        first, count, visits = firsts[sets[i]["row"]], sets[i]["count"], 0.0
+        total = positive_sum(regrets, first, count)
+        for cell in range(first, first + count if mode == _AVERAGE else 0):
+            visits += averages[cell]
+        for j in range(count):
+            move = moves[start + j]
+            move["strategy"], move["explore"] = matched(regrets[first + j], total, count), 1.0
+            if mode == _OUTCOME:
+                move["explore"] = (1 - epsilon) * move["strategy"] + epsilon / count
+            elif mode == _AVERAGE:
+                move["explore"] = min(
+                    max((bonus + _THRESHOLD * averages[first + j]) / (bonus + visits), epsilon), 1
+                )
+            if len(baselines):
+                move["baseline"] = baselines[first + j]
+        start += count
 
 
 def _outcome_batch(game: Game) -> int:
@@ -59,6 +94,8 @@ class MCCFRAgent(TableLearner):
         batch_size: Traversals for each seat in an iteration. By default it follows from the game.
         max_bytes: The size of table at which learning stops, with a warning.
         seed: Fixes every draw.
+        cache_bytes: The most memory for nodes that it has met, which spare it the simulator. This changes
+            only the speed, and files do not keep it.
 
     Raises:
         RegretError: If one traversal of this kind would be too large, or the game cannot branch.
@@ -80,6 +117,7 @@ class MCCFRAgent(TableLearner):
         batch_size: int | None = None,
         max_bytes: int = DEFAULT_MAX_BYTES,
         seed: int = 0,
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         game, baselines = load_game(game), check_bool("baselines", baselines)
         guesses = [f"baseline{seat}" for seat in range(game.num_players)] if baselines else []
@@ -93,7 +131,7 @@ class MCCFRAgent(TableLearner):
         epsilon = (
             _SAMPLINGS[sampling] if epsilon is None else check_real("epsilon", epsilon, 0, 1, above=True)
         )
-        self._epsilon = epsilon or 0.0
+        self._epsilon, self._mode = epsilon or 0.0, list(_SAMPLINGS).index(sampling)
         if sampling == "outcome":
             roots = _outcome_batch(self.game) if self.game.branchable else 16
         else:
@@ -106,7 +144,7 @@ class MCCFRAgent(TableLearner):
         self._scheme = SamplingScheme(single=sampling == "outcome", baselines=baselines)
         self._settings = {"sampling": sampling, "linear": self._linear, "baselines": baselines}
         self._settings |= {"epsilon": epsilon, "batch_size": self._roots, "seed": self._seed}
-        self._iteration = Iteration()
+        self._iteration, self._cache = Iteration(), NodeCache(game, cache_bytes)
         self._origins: list[float] | None = None
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
@@ -127,7 +165,13 @@ class MCCFRAgent(TableLearner):
             else:
                 roots = self._roots * (1 if self._scheme.single else 4)
                 start = partial(
-                    updates.averaging_pass, game, seat, roots, self._sample, self._seed, self.iterations
+                    updates.averaging_pass,
+                    self._cache,
+                    seat,
+                    roots,
+                    self._sample,
+                    self._seed,
+                    self.iterations,
                 )
                 found = iteration.traverse(start, self.should_stop)
                 self._add_to_average(found, updates.own_visits(found))
@@ -136,23 +180,16 @@ class MCCFRAgent(TableLearner):
     def _traversal(self, seat: int) -> Traversal:
         streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
         origin = None if self._origins is None else self._origins[seat]
-        return Traversal(self.game, seat, self._roots, self._sample, self._scheme, streams, origin=origin)
+        return Traversal(self._cache, seat, self._roots, self._sample, self._scheme, streams, origin=origin)
 
     def _sample(self, new: NewInfosets) -> None:
-        table, moves, counts = self._table, new.moves, new.counts
-        new.sets["row"] = rows = table.enter(new.keys, counts)
-        cells = table.cells(rows)
-        moves["strategy"] = strategy = proportional(table["regret"][cells], counts)
-        if self._sampling == "external":
-            moves["explore"] = 1
-        elif self._sampling == "outcome":
-            moves["explore"] = (1 - self._epsilon) * strategy + (self._epsilon / counts).repeat(counts)
-        else:
-            visits = table["average"][cells] / (self.iterations / 2 + 1 if self._linear else 1)
-            totals = np.add.reduceat(visits, counts.cumsum() - counts).repeat(counts)
-            moves["explore"] = np.clip((_BONUS + _THRESHOLD * visits) / (_BONUS + totals), self._epsilon, 1)
-        if self._scheme.baselines and new.traverser >= 0:
-            moves["baseline"] = table[f"baseline{new.traverser}"][cells]
+        table, bonus = self._table, _BONUS * (self.iterations / 2 + 1 if self._linear else 1)
+        table.enter_sets(new.sets)
+        guesses = (
+            table[f"baseline{new.traverser}"] if self._scheme.baselines and new.traverser >= 0 else _NONE
+        )
+        columns = (table["first"], table["regret"], table["average"], guesses)
+        _choose_strategies(new.sets, new.moves, columns, self._mode, self._epsilon, bonus)
 
     def _update(self, found: Traversal) -> None:
         table, sets, moves = self._table, found.sets, found.moves

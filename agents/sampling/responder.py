@@ -12,8 +12,9 @@ from agents.core.rules import RULES
 from agents.core.streams import Purpose, generator, traversal_streams
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_of_divergence
 from agents.sampling.limits import bounded_growth
+from agents.sampling.node_cache import NodeCache
 from agents.sampling.origin import typical_returns
-from agents.sampling.steps import SamplingScheme
+from agents.sampling.records import SamplingScheme
 from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import NewInfosets, Traversal
 from agents.sampling.updates import update_regrets
@@ -61,7 +62,7 @@ class Responder(Learner):
         network_config = NetworkConfig.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
         self._network, self._fitted = network_config.make(seat) if network else None, False
         self._samples: dict[str, Array] = {}
-        self._fresh = 0
+        self._fresh, self._cache = 0, NodeCache(game)
 
     def batch_probs(self, tensors: Array, masks: Array, states: Array | None = None) -> Array:
         table, rows = self._table, self._table.look_up(tensors, masks)
@@ -100,7 +101,7 @@ class Responder(Learner):
         game, table, neural = self.game, self._table, self._network is not None
         streams = traversal_streams(self._seed, self.iterations, self.seat, game.num_players)
         found = Traversal(
-            game,
+            self._cache,
             self.seat,
             self._roots,
             self._sample,
@@ -113,8 +114,9 @@ class Responder(Learner):
         t = self.iterations + 1
         sets, regrets, counts = found.sets, found.regrets(), found.sets["count"]
         updated = (sets["seat"] == self.seat) & (sets["visits"] > 0)
-        kept = updated & ((sets["visits"] > 1) | (table.find(found.keys) >= 0)) if neural else updated
-        rows = table.enter(found.keys[kept], counts[kept])
+        kept = updated & ((sets["visits"] > 1) | (table.find(sets["key"].copy()) >= 0)) if neural else updated
+        table.enter_sets(entered := sets[kept])
+        rows = entered["row"]
         table["visits"][rows] += sets["visits"][kept]
         sets["row"], sums = -1, table["regret"]
         sets["row"][kept] = rows

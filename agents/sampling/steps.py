@@ -1,91 +1,295 @@
-"""The kernels of a traversal: down from some states to their children, and back up with their values."""
+"""The kernel of a traversal: down from a batch of entries to their children, and back up with their values.
+
+It works through a stack of batches, depth first, so memory follows the depth and not the width. It returns
+whenever it needs something from Python, and carries on from there when it is called again.
+"""
 
 from __future__ import annotations
 
-import math
+from regret_envs.util.vectors import prefetch
 from typing import NamedTuple
 
 import numpy as np
 
 from agents.core.streams import draw
-from regret_envs.engines.playout import pick
+from agents.sampling.node_cache import FETCHED, LINKS, NODES, ODDS, STATES, Nodes
+from agents.sampling.records import SamplingScheme
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.util.jit import Array, inline, kernel
 
-#: An information set that a traversal has met. Its moves are `first` to `first + count`.
-SET = np.dtype(
-    [
-        ("first", np.int64),
-        ("count", np.int32),
-        ("seat", np.int32),
-        ("row", np.int64),  # its row in the learner's table, if it has one
-        ("visits", np.int64),  # of the traverser's sets, only those at which it branched
-        ("weight", np.float64),  # the visits' sum of: the others' reach over the chance of being sampled
-        ("value", np.float64),  # and their sum of weight times the traverser's value
-        ("reach", np.float64),  # its seat's own; only in a full traversal
-    ]
+#: Why `advance` returned: the stack is empty, some nodes are not cached, some information sets are new, an
+#: array is too short, or a while has passed.
+DONE, SIMULATE, PLAN, GROW, BREATHE = range(5)
+
+#: The stages of a batch.
+_RESOLVE, _IDENTIFY, _LIST_TRIED, _EXPAND, _ASCEND = range(5)
+
+#: A batch of entries. Once it is expanded, its children are the entries from `children` on.
+TASK = np.dtype(
+    [(name, np.int64) for name in ("stage", "start", "stop", "children", "depth")] + [("share", np.float64)]
 )
 
-#: A legal action there. The sampling policy fills `strategy`, `explore` and, if it likes, `baseline`.
-MOVE = np.dtype(
-    [
-        ("action", np.int64),
-        ("strategy", np.float64),
-        ("explore", np.float64),  # the chance that it is expanded where its seat branches
-        ("baseline", np.float64),  # a guess at its value for the traverser
-        ("mass", np.float64),  # the sum of its children's weights
-        ("gain", np.float64),  # and of weight times (value - baseline)
-    ]
-)
-
-#: `scale` is one over the chance of being expanded; for a chance move, times its probability.
-EDGE = np.dtype([("parent", np.int32), ("move", np.int32), ("scale", np.float64)])
+#: The entries of `Progress.counts`. `MISSING` nodes are wanted from the simulator, and the sets from
+#: `PLANNED` on are new. The last four are the room that a `GROW` asks for.
+TASKS, ENTRIES, SETS, MOVES, VISITED, MISSING, PLANNED, ROOM = range(8)
 
 #: Along a path of hundreds of moves, importance weights would overflow. An estimate that large is all noise,
 #: so capping it loses nothing.
 _MAX_WEIGHT, _MAX_VALUE = 1e100, 1e150
 
+_NODES_BETWEEN_BREATHS = 1_000_000
 
-class SamplingScheme(NamedTuple):
-    """By default external sampling: the traverser branches, and chance and the others draw one move."""
+#: How many entries ahead the cache's links, and then its nodes, are fetched.
+_FAR, _NEAR = np.uint64(24), np.uint64(12)
 
-    #: Chance and the other seats branch too.
-    full: bool = False
-    #: The traverser draws just one move, from `explore`.
-    single: bool = False
-    baselines: bool = False
-    #: How many paths the traverser's branching may add to one level. Past that, it branches at a random
-    #: share of its states, and elsewhere draws from its strategy and learns nothing.
-    growth: float = math.inf
+
+class Progress(NamedTuple):
+    """All of a traversal's state."""
+
+    tasks: Array
+    entries: Array
+    sets: Array
+    moves: Array
+    reach: Array  #: [entries, seats] in a full traversal: each seat's own
+    buckets: Array  #: int32: a hash table of the sets, at most half full
+    missing: Array  #: int32[4, batch]: for each wanted node, its link, action, parent's state and parent
+    counts: Array
+    streams: Array
+
+
+class Fresh(NamedTuple):
+    """What the simulator says of the missing nodes of a batch."""
+
+    players: Array
+    rewards: Array
+    places: Array  #: each node's row in `keys` and `masks`, or in `probs`
+    keys: Array
+    masks: Array
+    probs: Array
+
+
+@inline
+def _resolve(at: Progress, cache: Nodes, start: int, stop: int, seat: int) -> int:
+    """Look each entry up in the cache, and list the nodes that are missing, each once."""
+    entries, missing, count = at.entries, at.missing, 0
+    for i in range(np.uint64(start), np.uint64(stop)):
+        if i + _FAR < np.uint64(stop):
+            prefetch(cache.children, entries[i + _FAR]["link"])
+            soon = cache.children[max(entries[i + _NEAR]["link"], 0)]
+            prefetch(cache.nodes, soon)
+            prefetch(cache.rewards, soon * cache.rewards.shape[1])
+        entry = entries[i]
+        node = cache.children[entry["link"]] if entry["link"] >= 0 else -1
+        if node >= 0:
+            entry["node"], entry["fresh"] = node, -1
+            entry["player"], entry["value"] = cache.nodes[node]["player"], cache.rewards[node, seat]
+        elif node < -1:
+            entry["fresh"] = -2 - node
+        else:
+            if entry["link"] >= 0:
+                cache.children[entry["link"]] = -2 - count
+            entry["fresh"], missing[0, count], missing[1, count] = count, entry["link"], entry["action"]
+            missing[2, count] = -1 if entry["parent"] < 0 else _state_of(entries, entry["parent"], cache)
+            missing[3, count] = -1 if entry["parent"] < 0 else entries[entry["parent"]]["node"]
+            count += 1
+    return count
 
 
 @kernel
-def list_moves(masks: Array, seats: Array, sets: Array, moves: Array, move: int) -> None:
-    for i in range(len(sets)):
-        sets[i]["first"], sets[i]["seat"] = move, seats[i]
-        for action in range(masks.shape[1]):
-            if masks[i, action]:
-                moves[move]["action"] = action
-                move += 1
-        sets[i]["count"] = move - sets[i]["first"]
+def fetch_ahead(at: Progress, cache: Nodes, most: int) -> None:
+    """Add the uncached children of the oldest nodes to those that are wanted, up to `most` in all."""
+    missing, count, parent = at.missing, at.counts[MISSING], cache.used[FETCHED]
+    while parent < cache.used[NODES] and count + cache.nodes[parent]["count"] <= most:
+        node = cache.nodes[parent]
+        for link in range(node["first"], node["first"] + node["count"]):
+            if cache.children[link] == -1:
+                missing[0, count], missing[1, count] = link, cache.actions[link]
+                missing[2, count], missing[3, count] = ~node["state"], parent
+                count += 1
+        parent += 1
+    at.counts[MISSING], cache.used[FETCHED] = count, parent
+
+
+@inline
+def _state_of(entries: Array, i: int, cache: Nodes) -> int:
+    """An entry's state: its place in its own fresh batch, or ~place among the cache's."""
+    return int(entries[i]["fresh"] if entries[i]["fresh"] >= 0 else ~cache.nodes[entries[i]["node"]]["state"])
 
 
 @kernel
-def count_children(
-    players: Array, places: Array, sets: Array, moves: Array, outcomes: int, seat: int, full: bool
+def states_of(entries: Array, which: Array, cache: Nodes, out: Array) -> None:
+    """Where some entries' states are, in the form of `Progress.missing`."""
+    for i in range(len(which)):
+        out[i] = _state_of(entries, which[i], cache)
+
+
+@kernel
+def plan_admission(at: Progress, fresh: Fresh, older_than: int, admitted: Array, wanted: Array) -> None:
+    """Choose the fresh nodes whose parents were cached before node `older_than`, and count their room."""
+    for i in range(len(admitted)):
+        admitted[i] = at.missing[0, i] >= 0 and at.missing[3, i] < older_than
+        if admitted[i]:
+            player, place, count = fresh.players[i], fresh.places[i], 0
+            for action in range(fresh.masks.shape[1] if player >= 0 else 0):
+                count += fresh.masks[place, action] != 0
+            for outcome in range(fresh.probs.shape[1] if player == CHANCE else 0):
+                count += fresh.probs[place, outcome] > 0
+            wanted[NODES], wanted[LINKS] = wanted[NODES] + 1, wanted[LINKS] + count
+            wanted[ODDS] += count if player == CHANCE else 0
+            wanted[STATES] += player != TERMINAL
+
+
+@kernel
+def admit(at: Progress, cache: Nodes, fresh: Fresh, admitted: Array, seat: int) -> None:
+    """Add the chosen nodes to the cache, and tell the batch's entries what the simulator said."""
+    used, task = cache.used, at.tasks[at.counts[TASKS] - 1]
+    for i in range(len(admitted)):
+        link = at.missing[0, i]
+        if link >= 0:
+            cache.children[link] = used[NODES] if admitted[i] else -1
+        if admitted[i]:
+            node, player, place = cache.nodes[used[NODES]], fresh.players[i], fresh.places[i]
+            node["player"], node["first"], node["odds"], node["state"] = (
+                player,
+                used[LINKS],
+                used[ODDS],
+                used[STATES],
+            )
+            node["key"] = fresh.keys[place] if player >= 0 else np.uint64(0)
+            for other in range(fresh.rewards.shape[1]):
+                cache.rewards[used[NODES], other] = fresh.rewards[i, other]
+            for action in range(
+                fresh.masks.shape[1] if player >= 0 else fresh.probs.shape[1] if player == CHANCE else 0
+            ):
+                if fresh.masks[place, action] != 0 if player >= 0 else fresh.probs[place, action] > 0:
+                    cache.children[used[LINKS]], cache.actions[used[LINKS]] = -1, action
+                    used[LINKS] += 1
+                    if player == CHANCE:
+                        cache.odds[used[ODDS]] = fresh.probs[place, action]
+                        used[ODDS] += 1
+            node["count"] = used[LINKS] - node["first"]
+            used[NODES], used[STATES] = used[NODES] + 1, used[STATES] + (player != TERMINAL)
+    for i in range(task["start"], task["stop"]):
+        entry = at.entries[i]
+        if entry["fresh"] >= 0:
+            entry["node"] = cache.children[entry["link"]] if entry["link"] >= 0 else -1
+            entry["player"], entry["value"] = (
+                fresh.players[entry["fresh"]],
+                fresh.rewards[entry["fresh"], seat],
+            )
+
+
+@inline
+def _bucket_of(at: Progress, key: np.uint64) -> np.uint64:
+    wrap = np.uint64(len(at.buckets) - 1)
+    bucket = key & wrap
+    while at.buckets[bucket] >= 0 and at.sets[at.buckets[bucket]]["key"] != key:
+        bucket = (bucket + np.uint64(1)) & wrap
+    return bucket
+
+
+@kernel
+def index_sets(at: Progress) -> None:
+    """Fill an empty `buckets`."""
+    for i in range(at.counts[SETS]):
+        at.buckets[_bucket_of(at, at.sets[i]["key"])] = i
+
+
+@inline
+def _identify(at: Progress, cache: Nodes, fresh: Fresh, start: int, stop: int) -> bool:
+    """Give each decision its information set. Returns False if the sets or the moves need more room."""
+    entries, sets, moves, counts = at.entries, at.sets, at.moves, at.counts
+    for i in range(np.uint64(start), np.uint64(stop)):
+        entry = entries[i]
+        if entry["player"] < 0:
+            continue
+        cached = entry["fresh"] < 0
+        key = cache.nodes[entry["node"]]["key"] if cached else fresh.keys[fresh.places[entry["fresh"]]]
+        bucket = _bucket_of(at, key)
+        if at.buckets[bucket] < 0:
+            first, most = (
+                counts[MOVES],
+                cache.nodes[entry["node"]]["count"] if cached else fresh.masks.shape[1],
+            )
+            if counts[SETS] == len(sets) or first + most > len(moves):
+                counts[ROOM + SETS], counts[ROOM + MOVES] = counts[SETS] + 1, first + most
+                return False
+            last = first
+            for nth in range(most):
+                if cached or fresh.masks[fresh.places[entry["fresh"]], nth]:
+                    move = moves[last]
+                    move["action"] = (
+                        cache.actions[cache.nodes[entry["node"]]["first"] + nth] if cached else nth
+                    )
+                    move["baseline"] = move["mass"] = move["gain"] = 0.0
+                    last += 1
+            new, at.buckets[bucket] = sets[counts[SETS]], counts[SETS]
+            new["key"], new["first"], new["count"], new["seat"] = key, first, last - first, entry["player"]
+            new["entry"], new["row"], new["visits"] = i, -1, 0
+            new["weight"] = new["value"] = new["reach"] = 0.0
+            counts[SETS], counts[MOVES] = counts[SETS] + 1, last
+        entry["infoset"] = at.buckets[bucket]
+    return True
+
+
+@inline
+def _list_tried(at: Progress) -> None:
+    for i in range(at.counts[PLANNED], at.counts[SETS]):
+        first, tried = at.sets[i]["first"], 0
+        for move in range(first, first + at.sets[i]["count"]):
+            at.moves[first + tried]["nth_tried"] = move
+            tried += at.moves[move]["explore"] > 0
+        at.sets[i]["tried"] = tried
+    at.counts[PLANNED] = at.counts[SETS]
+
+
+@inline
+def _count_children(
+    at: Progress, outcomes: int, start: int, stop: int, seat: int, full: bool
 ) -> tuple[int, int]:
-    """The most children that the states can have, and how many of those the traverser's branching adds."""
+    """The most children that the entries can have, and how many of those the traverser's branching adds."""
     most = added = 0
-    for i in range(len(players)):
-        if players[i] == seat or (full and players[i] >= 0):
-            first, wanted = sets[places[i]]["first"], 0
-            for move in range(first, first + sets[places[i]]["count"]):
-                wanted += moves[move]["explore"] > 0
-            most += wanted
-            added += wanted - 1 if players[i] == seat else 0
-        elif players[i] != TERMINAL:
+    for i in range(np.uint64(start), np.uint64(stop)):
+        player = at.entries[i]["player"]
+        if player == seat or (full and player >= 0):
+            tried = at.sets[at.entries[i]["infoset"]]["tried"]
+            most, added = most + max(tried, 1), added + (tried - 1 if player == seat else 0)
+        elif player != TERMINAL:
             most += outcomes if full else 1
     return most, added
+
+
+@inline
+def _add_child(
+    entries: Array, size: int, parent: int, link: int, move: int, action: int, scale: float, weight: float
+) -> int:
+    child = entries[size]
+    child["parent"], child["link"], child["move"], child["action"] = parent, link, move, action
+    child["scale"], child["weight"] = scale, weight
+    return size + 1
+
+
+@inline
+def _deal(at: Progress, cache: Nodes, fresh: Fresh, i: int, full: bool, size: int) -> int:
+    """Add the children of a chance node: all of them, or one that is drawn."""
+    entry, number = at.entries[i], 0.0 if full else draw(at.streams, CHANCE)
+    cached, link, chosen, chosen_link = entry["node"] >= 0, -1, 0, -1
+    for nth in range(cache.nodes[entry["node"]]["count"] if cached else fresh.probs.shape[1]):
+        if cached:
+            link = cache.nodes[entry["node"]]["first"] + nth
+            prob, outcome = (
+                cache.odds[cache.nodes[entry["node"]]["odds"] + nth],
+                np.int64(cache.actions[link]),
+            )
+        else:
+            prob, outcome = fresh.probs[fresh.places[entry["fresh"]], nth], nth
+        if prob > 0 and full:
+            size = _add_child(at.entries, size, i, link, -1, outcome, prob, entry["weight"] * prob)
+        elif prob > 0:
+            chosen, chosen_link, number = outcome, link, number - prob
+            if number < 0:
+                break
+    return size if full else _add_child(at.entries, size, i, chosen_link, -1, chosen, 1.0, entry["weight"])
 
 
 @inline
@@ -100,106 +304,170 @@ def _pick_move(moves: Array, first: int, last: int, exploring: bool, number: flo
     return chosen, chance
 
 
-@kernel
-def descend(
-    nodes: tuple[Array, Array, Array, Array, Array],
-    probs: Array,
-    sets: Array,
-    moves: Array,
-    seat: int,
-    scheme: SamplingScheme,
-    branching: float,
-    streams: Array,
-    children: tuple[Array, Array, Array, Array],
+@inline
+def _decide(
+    at: Progress, cache: Nodes, i: int, seat: int, scheme: SamplingScheme, branching: float, size: int
 ) -> int:
-    """Choose the children, and return their number. `places` is a state's set, or its row of `probs`."""
-    players, places, weights, reach, counted = nodes
-    edges, actions, child_weights, child_reach = children
-    size = 0
-    for i in range(len(players)):
-        player, place, start = players[i], places[i], size
-        if player == CHANCE:
-            drawn = -1 if scheme.full else pick(probs, place, draw(streams, CHANCE))
-            for outcome in range(max(drawn, 0), probs.shape[1] if scheme.full else drawn + 1):
-                if probs[place, outcome] > 0:
-                    scale = probs[place, outcome] if scheme.full else 1.0
-                    edges[size]["move"], edges[size]["scale"] = -1, scale
-                    actions[size], child_weights[size] = outcome, weights[i] * scale
-                    size += 1
-        elif player != TERMINAL:
-            own, first = player == seat, sets[place]["first"]
-            last = first + sets[place]["count"]
-            counted[i] = not own or branching >= 1 or draw(streams, seat) < branching
-            if (counted[i] and not scheme.single) if own else scheme.full:
-                for move in range(first, last):
-                    chance = moves[move]["explore"]
-                    if chance >= 1 or (chance > 0 and draw(streams, player) < chance):
-                        edges[size]["move"], edges[size]["scale"] = move, 1 / chance
-                        child_weights[size] = weights[i] * (1 / chance if own else moves[move]["strategy"])
-                        size += 1
-            else:
-                exploring = own and counted[i]
-                move, chance = _pick_move(moves, first, last, exploring, draw(streams, player))
-                edges[size]["move"], edges[size]["scale"] = move, 1 / chance
-                child_weights[size] = min(weights[i] / chance, _MAX_WEIGHT) if exploring else weights[i]
-                size += 1
-            for edge in range(start, size):
-                actions[edge] = moves[edges[edge]["move"]]["action"]
-            if scheme.full:
-                sets[place]["reach"] = reach[i, player]
-        for edge in range(start, size):
-            edges[edge]["parent"] = i
-            for other in range(reach.shape[1]):
-                prob = moves[edges[edge]["move"]]["strategy"] if other == player else 1.0
-                child_reach[edge, other] = reach[i, other] * prob
-    return size
+    """Add the children of a decision: those that are explored, or one that is drawn."""
+    entries, moves, entry = at.entries, at.moves, at.entries[i]
+    player, weight, infoset = entry["player"], entry["weight"], at.sets[entry["infoset"]]
+    own, first, cached = player == seat, infoset["first"], entry["node"] >= 0
+    links = cache.nodes[entry["node"]]["first"] - first if cached else 0
+    counted = not own or branching >= 1 or draw(at.streams, seat) < branching
+    if scheme.full:
+        infoset["reach"] = at.reach[i, player]
+    if not counted:
+        entry["infoset"] = ~entry["infoset"]
+    if (counted and not scheme.single) if own else scheme.full:
+        for nth in range(first, first + infoset["tried"]):
+            move = moves[nth]["nth_tried"]
+            chance = moves[move]["explore"]
+            if chance >= 1 or draw(at.streams, player) < chance:
+                scale, link = 1.0 if chance == 1 else 1 / chance, links + move if cached else -1
+                share = scale if own else moves[move]["strategy"]
+                size = _add_child(entries, size, i, link, move, moves[move]["action"], scale, weight * share)
+        return size
+    exploring = own and counted
+    move, chance = _pick_move(moves, first, first + infoset["count"], exploring, draw(at.streams, player))
+    weight = min(weight / chance, _MAX_WEIGHT) if exploring else weight
+    return _add_child(
+        entries, size, i, links + move if cached else -1, move, moves[move]["action"], 1 / chance, weight
+    )
 
 
-@kernel
-def ascend(
-    nodes: tuple[Array, Array, Array, Array, Array],
-    edges: Array,
-    child_values: Array,
-    sets: Array,
-    moves: Array,
-    baselines: bool,
-    values: Array,
-) -> None:
-    """Add each state's estimated value to `values`, and credit its set and its moves.
+@inline
+def _inherit(at: Progress, i: int, full: bool, origin: float) -> None:
+    """What an entry takes from its parent: the returns so far, and the seats' reach."""
+    entry = at.entries[i]
+    parent = entry["parent"]
+    if not np.isnan(origin):
+        entry["returns"] = entry["value"] + (at.entries[parent]["returns"] if parent >= 0 else 0.0)
+        entry["value"] = entry["returns"] - origin if entry["player"] == TERMINAL else 0.0
+    if full and entry["player"] != TERMINAL:
+        for other in range(at.reach.shape[1]):
+            at.reach[i, other] = at.reach[parent, other] if parent >= 0 else 1.0
+        if entry["move"] >= 0:
+            at.reach[i, at.entries[parent]["player"]] *= at.moves[entry["move"]]["strategy"]
+
+
+@inline
+def _ascend(at: Progress, start: int, stop: int, child: int, end: int, baselines: bool) -> None:
+    """Add each entry's estimated value to its reward, and credit its information set and its moves.
 
     A move's value is its baseline, corrected by scale * (child's value - baseline) if it was expanded, which
     is unbiased for any baseline (Schmid et al. 2019).
     """
-    players, places, weights, _, counted = nodes
-    edge = 0
-    for i in range(len(players)):
-        value = 0.0
-        if baselines and players[i] >= 0:
-            first = sets[places[i]]["first"]
-            for move in range(first, first + sets[places[i]]["count"]):
+    entries, sets, moves = at.entries, at.sets, at.moves
+    edge = np.uint64(child)
+    for i in range(np.uint64(start), np.uint64(stop)):
+        entry, value = entries[i], 0.0
+        if entry["player"] == TERMINAL:
+            continue
+        counted, weight = entry["player"] >= 0 and entry["infoset"] >= 0, entry["weight"]
+        if baselines and entry["player"] >= 0:
+            infoset = sets[entry["infoset"] if counted else ~entry["infoset"]]
+            for move in range(infoset["first"], infoset["first"] + infoset["count"]):
                 value += moves[move]["strategy"] * moves[move]["baseline"]
-        while edge < len(edges) and edges[edge]["parent"] == i:
-            move, scale = edges[edge]["move"], edges[edge]["scale"]
-            if move < 0:
-                value += scale * child_values[edge]
+        while edge < np.uint64(end) and entries[edge]["parent"] == np.int64(i):
+            scale, below = entries[edge]["scale"], entries[edge]["value"]
+            if entry["player"] == CHANCE:
+                value += scale * below
             else:
-                correction = scale * (child_values[edge] - moves[move]["baseline"])
-                value += moves[move]["strategy"] * correction
-                if counted[i]:
-                    moves[move]["mass"] += weights[i] * scale
-                    moves[move]["gain"] += weights[i] * correction
-            edge += 1
+                taken = moves[np.uint64(entries[edge]["move"])]
+                correction = scale * (below - taken["baseline"])
+                value += taken["strategy"] * correction
+                if counted:
+                    taken["mass"] += weight * scale
+                    taken["gain"] += weight * correction
+            edge += np.uint64(1)
         value = min(max(value, -_MAX_VALUE), _MAX_VALUE)
-        if counted[i]:
-            sets[places[i]]["visits"] += 1
-            sets[places[i]]["weight"] += weights[i]
-            sets[places[i]]["value"] += weights[i] * value
-        values[i] += value
+        if counted:
+            infoset = sets[entry["infoset"]]
+            infoset["visits"] += 1
+            infoset["weight"] += weight
+            infoset["value"] += weight * value
+        entry["value"] += value
 
 
-@inline
-def regret_of(sets: Array, i: int, moves: Array, move: int) -> float:
-    """The counterfactual regret of one of the traverser's moves, summed over the visits."""
-    if moves[move]["explore"] == 0:
-        return 0.0
-    return float(moves[move]["gain"] + sets[i]["weight"] * moves[move]["baseline"] - sets[i]["value"])
+@kernel
+def start_roots(at: Progress, count: int, link: int, share: float) -> None:
+    """Put a batch of roots on the empty stack."""
+    for i in range(count):
+        _add_child(at.entries, i, -1, link, -1, 0, 1.0, 1.0)
+    task = at.tasks[0]
+    task["stage"], task["start"], task["stop"], task["depth"], task["share"] = _RESOLVE, 0, count, 0, share
+    at.counts[TASKS], at.counts[ENTRIES] = 1, count
+
+
+@kernel
+def advance(
+    at: Progress, cache: Nodes, fresh: Fresh, seat: int, scheme: SamplingScheme, origin: float, outcomes: int
+) -> int:
+    """Work until something is needed, and say what.
+
+    `origin` is NaN if values are the rewards still to come.
+    """
+    counts, step, pause_at = at.counts, at.missing.shape[1], at.counts[VISITED] + _NODES_BETWEEN_BREATHS
+    while counts[TASKS]:
+        task = at.tasks[counts[TASKS] - 1]
+        start, stop = task["start"], task["stop"]
+        if task["stage"] == _RESOLVE:
+            if counts[VISITED] > pause_at:
+                return BREATHE
+            counts[VISITED], task["stage"] = counts[VISITED] + stop - start, _IDENTIFY
+            counts[MISSING] = _resolve(at, cache, start, stop, seat)
+            if counts[MISSING]:
+                return SIMULATE
+        elif task["stage"] == _IDENTIFY:
+            if not _identify(at, cache, fresh, start, stop):
+                return GROW
+            task["stage"] = _LIST_TRIED
+            if counts[PLANNED] < counts[SETS]:
+                return PLAN
+        elif task["stage"] == _LIST_TRIED:
+            _list_tried(at)
+            task["stage"] = _EXPAND
+        elif task["stage"] == _EXPAND:
+            most, added = _count_children(at, outcomes, start, stop, seat, scheme.full)
+            first = size = counts[ENTRIES]
+            counts[ROOM + ENTRIES], counts[ROOM + TASKS] = first + most, counts[TASKS] + most // step + 1
+            if counts[ROOM + ENTRIES] > len(at.entries) or counts[ROOM + TASKS] > len(at.tasks):
+                return GROW
+            branching, inheriting = (
+                scheme.growth * task["share"] / max(added, 1e-9),
+                scheme.full or not np.isnan(origin),
+            )
+            for i in range(start, stop):
+                if inheriting:
+                    _inherit(at, i, scheme.full, origin)
+                if at.entries[i]["player"] >= 0:
+                    size = _decide(at, cache, i, seat, scheme, branching, size)
+                elif at.entries[i]["player"] == CHANCE:
+                    size = _deal(at, cache, fresh, i, scheme.full, size)
+            task["stage"], task["children"], counts[ENTRIES] = _ASCEND, first, size
+            for low in range(first, size, step):
+                below, high = at.tasks[counts[TASKS]], min(low + step, size)
+                below["stage"], below["start"], below["stop"], below["depth"] = (
+                    _RESOLVE,
+                    low,
+                    high,
+                    task["depth"] + 1,
+                )
+                below["share"] = task["share"] * (high - low) / (size - first)
+                counts[TASKS] += 1
+        else:
+            _ascend(at, start, stop, task["children"], counts[ENTRIES], scheme.baselines)
+            counts[ENTRIES], counts[TASKS] = task["children"], counts[TASKS] - 1
+    return DONE
+
+
+@kernel
+def first_empty(masks: Array) -> int:
+    """The first mask that has no legal action, or -1."""
+    for row in range(len(masks)):
+        action = 0
+        while action < masks.shape[1] and not masks[row, action]:
+            action += 1
+        if action == masks.shape[1]:
+            return row
+    return -1

@@ -12,7 +12,7 @@ from agents.core.storage import StateDict, checked_array
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.policy import uniform
 from regret_envs.util.arrays import DynamicArray
-from regret_envs.util.jit import Array, allocating_kernel
+from regret_envs.util.jit import Array, allocating_kernel, kernel
 from regret_envs.util.keys import KeyIndex, observation_keys
 
 #: A set's key and its buckets, when the index is at its emptiest.
@@ -30,6 +30,23 @@ def _list_cells(rows: Array, firsts: Array, counts: Array) -> Array:
             cells[size + move] = firsts[row] + move
         size += counts[row]
     return cells
+
+
+@kernel
+def _place_rows(
+    sets: Array, rows: Array, known: int, cells: int, firsts: Array, counts: Array
+) -> tuple[int, int]:
+    """Give new rows their cells.
+
+    Returns the cells now in use, and the most moves, or -1 if a count differs.
+    """
+    widest = 0
+    for i in range(len(sets)):
+        sets[i]["row"], count = rows[i], sets[i]["count"]
+        if rows[i] >= known:
+            firsts[rows[i]], counts[rows[i]], cells = cells, count, cells + count
+        widest = max(widest, count) if widest >= 0 and counts[rows[i]] == count else -1
+    return cells, widest
 
 
 def proportional(weights: Array, counts: Array) -> Array:
@@ -75,22 +92,25 @@ class InfosetTable:
         """Each key's row, or -1."""
         return self._index.find(keys)
 
-    def enter(self, keys: Array, counts: Array) -> Array:
-        """The rows of distinct sets with these numbers of moves. A new one starts as zeros."""
-        known = len(self)
-        rows = self._index.add(keys)
+    def enter_sets(self, sets: Array) -> int:
+        """Fill in the `row` of a traversal's distinct sets, adding zeros for new ones.
+
+        Returns the most moves.
+        """
+        known, rows = len(self), self._index.add(np.ascontiguousarray(sets["key"]))
         if len(self) > known:
-            added = counts[rows >= known]
-            ends = self._cells + added.cumsum()
-            self._cells = int(ends[-1])
-            for name, column in self._columns.items():
-                column.grow_to(len(self) if name in self._set_types else self._cells)
-            self["first"][known:], self["moves"][known:] = ends - added, added
-        if np.count_nonzero(self["moves"][rows] != counts):
+            for name in self._set_types:
+                self._columns[name].grow_to(len(self))
+        cells, widest = _place_rows(sets, rows, known, self._cells, self["first"], self["moves"])
+        if widest < 0:
             raise UnsupportedGameError(
                 "Two information sets have one 64-bit key. Change the observation's layout."
             )
-        return rows
+        if cells > self._cells:
+            self._cells = cells
+            for name in self._move_types:
+                self._columns[name].grow_to(cells)
+        return widest
 
     def cells(self, rows: Array) -> Array:
         return _list_cells(rows.astype(np.int32, copy=False), self["first"], self["moves"])

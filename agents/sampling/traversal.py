@@ -1,4 +1,4 @@
-"""One seat's traversal from a batch of roots, through the batch contract alone.
+"""One seat's traversal from a batch of roots, which needs nothing of the game but its simulator.
 
 Every sampling solver is this traversal with its own *sampling policy*, which says how an information set is
 played and explored. It is asked once about each one that the traversal meets. So strategies are fixed for
@@ -7,82 +7,108 @@ the pass, and the solver updates itself afterwards.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from agents.sampling import steps
-from agents.sampling.steps import EDGE, MOVE, SET, SamplingScheme
+from agents.sampling.node_cache import NODES, STATES, NodeCache, with_room
+from agents.sampling.records import ENTRY, MOVE, SET, SamplingScheme
+from agents.sampling.steps import (
+    MISSING,
+    MOVES,
+    PLANNED,
+    ROOM,
+    SETS,
+    TASKS,
+    VISITED,
+    Fresh,
+    Progress,
+)
 from regret_envs.engines.playout import batch_rows, no_legal_action
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array
-from regret_envs.util.keys import KeyIndex, first_of_new, observation_keys
+from regret_envs.util.keys import observation_keys
 
-_NO_PROBS = np.zeros((0, 1))
+#: A cache of fewer nodes than this takes every new one. A larger one takes only the children of nodes from
+#: earlier traversals, so that it does not fill up with paths that are never taken again.
+_SMALL_CACHE = 300_000
+
+_FETCHED_AT_ONCE = 2048
+
+_NO_KEYS, _NO_MASKS, _NO_PROBS = np.zeros(0, np.uint64), np.zeros((0, 1), np.int8), np.zeros((0, 1))
+_NOTHING_FRESH = Fresh(
+    np.zeros(0, np.int32), _NO_PROBS, np.zeros(0, np.int32), _NO_KEYS, _NO_MASKS, _NO_PROBS
+)
 
 
-class NewInfosets(NamedTuple):
-    """Sets met for the first time in a traversal. Their `moves` are in the order of `masks.nonzero()`."""
+class NewInfosets:
+    """Information sets that a traversal meets for the first time. Their observations are made on request.
 
-    traverser: int
-    keys: Array
-    states: Array
-    tensors: Array
-    masks: Array
-    seats: Array
-    counts: Array
-    sets: Array
-    moves: Array
+    `moves` are in the order of `masks.nonzero()`.
+    """
+
+    def __init__(
+        self, game: Game, traverser: int, sets: Array, moves: Array, states: Callable[[], Array]
+    ) -> None:
+        self.traverser, self.sets, self.moves, self._game, self._states = traverser, sets, moves, game, states
+
+    @cached_property
+    def seats(self) -> Array:
+        return np.ascontiguousarray(self.sets["seat"])
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.ascontiguousarray(self.sets["count"])
+
+    @cached_property
+    def states(self) -> Array:
+        return self._states()
+
+    @cached_property
+    def tensors(self) -> Array:
+        return self._game.observe(self.states, self.seats)
+
+    @cached_property
+    def masks(self) -> Array:
+        masks = np.zeros((len(self.sets), self._game.num_actions), np.int8)
+        masks[np.arange(len(masks)).repeat(self.counts), self.moves["action"]] = 1
+        return masks
+
+    def observations(self, chosen: Array) -> tuple[Array, Array]:
+        """The tensors and masks of those that a boolean array picks."""
+        if "tensors" in vars(self):
+            return self.tensors[chosen], self.masks[chosen]
+        states = self.states[chosen]
+        return self._game.observe(states, self.seats[chosen]), self._game.legal_mask(states)
 
 
 #: Fills in the `strategy` and `explore` of the new `moves`.
 SamplingPolicy = Callable[[NewInfosets], None]
 
 
-class _Descent(NamedTuple):
-    """Children that are still to be made and visited."""
-
-    parents: Array
-    parent_returns: Array
-    rows: Array
-    actions: Array
-    weights: Array
-    reach: Array
-    values: tuple[
-        Array, slice
-    ]  #: where their values go; not a view, so that a paused traversal can be copied
-    share: float  #: of the whole level
-
-
-class _Ascent(NamedTuple):
-    """States whose values follow from their children's, once those are all visited."""
-
-    nodes: tuple[Array, Array, Array, Array, Array]
-    edges: Array
-    child_values: Array
-    values: tuple[Array, slice]
-
-
 class Traversal:
-    """After `run`, `sets` and `moves` hold what it found. The module `steps` describes their fields.
+    """After `run`, `sets` and `moves` hold what it found. The module `records` describes their fields.
+
+    They last until the next traversal with the same cache.
 
     Args:
-        game: The rules.
+        cache: The game, and the nodes that are known already.
         seat: The traverser, whose values and regrets are wanted.
         roots: How many episodes to start from.
         policy: The sampling policy.
         scheme: Who branches, and who draws one move.
         streams: The random numbers.
-        keep_observations: Keep each information set's tensor and mask, for a network.
+        keep_observations: Keep each information set's state, so that a network can have its tensor.
         origin: With this, a state's value is the whole episode's return less this level, and otherwise the
             rewards still to come. Regrets have the same mean either way.
     """
 
     def __init__(
         self,
-        game: Game,
+        cache: NodeCache,
         seat: int,
         roots: int,
         policy: SamplingPolicy,
@@ -92,43 +118,55 @@ class Traversal:
         keep_observations: bool = False,
         origin: float | None = None,
     ) -> None:
-        self.seat, self.nodes = seat, 0
-        self._game, self._policy, self._scheme, self._streams = game, policy, scheme, streams
-        self._index, self._sets, self._moves = (
-            KeyIndex(),
-            DynamicArray(SET, room=512),
-            DynamicArray(MOVE, room=2048),
-        )
-        self._seen: list[tuple[Array, Array]] | None = [] if keep_observations else None
-        self._step = batch_rows(game)
-        # Depth first, in chunks, and with no recursion: memory follows the depth and not the width.
-        self._stack: list[_Descent | _Ascent] = []
-        self._roots, self._started, self._origin = roots, 0, origin
+        game = self._game = cache.game
+        self.seat, self._cache, self._policy, self._scheme = seat, cache, policy, scheme
+        self._roots, self._started, self._origin = roots, 0, math.nan if origin is None else origin
+        self._step, known = batch_rows(game), int(cache.arrays.used[NODES])
+        self._older_than = 2**31 if scheme.full or known < _SMALL_CACHE else known
+        # A kernel's cost is mostly in calling it, so such a game's batches are topped up with spare nodes.
+        self._fetch_until = 0 if cache.states.dtype == object else _SMALL_CACHE
+        self._at = at = (cache.workspace or _new_progress(game, self._step))._replace(streams=streams)
+        at.counts[:], at.buckets[:] = 0, -1
+        if scheme.full:
+            self._at = at._replace(reach=with_room(at.reach, len(at.entries)))
+        self._fresh = _NOTHING_FRESH
+        #: By depth, the states that the simulator made for the batch in hand.
+        self._states: dict[int, Array] = {}
+        self._seen: list[NewInfosets] | None = [] if keep_observations else None
+
+    @property
+    def nodes(self) -> int:
+        """How many nodes it has entered."""
+        return int(self._at.counts[VISITED])
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Work until it is done, and return True, or until `should_stop` says so. It can then run again."""
-        game = self._game
-        while self._stack or self._started < self._roots:
-            if not self._stack:
-                size = min(self._step, self._roots - self._started)
-                self._started += size
-                reach = np.ones((size, game.num_players if self._scheme.full else 0))
-                values, share = (np.zeros(size), slice(None)), size / self._roots
-                self._visit(game.initial_batch(size), np.zeros(size), np.ones(size), reach, values, share)
-            elif isinstance(task := self._stack.pop(), _Ascent):
-                values_now, baselines = task.values[0][task.values[1]], self._scheme.baselines
-                steps.ascend(*task[:3], self._sets.array, self._moves.array, baselines, values_now)
-            else:
-                states = task.parents.take(task.rows, axis=0)
-                rewards = game.apply(states, task.actions)[:, self.seat]
-                if self._origin is None:
-                    task.values[0][task.values[1]] = rewards
-                else:
-                    rewards = rewards + task.parent_returns[task.rows]
-                self._visit(states, rewards, task.weights, task.reach, task.values, task.share)
-                if should_stop():
+        cache, counts, outcomes = self._cache, self._at.counts, self._game.num_chance_outcomes
+        cache.in_use = True
+        try:
+            while counts[TASKS] or self._started < self._roots:
+                if not counts[TASKS]:
+                    size = min(self._step, self._roots - self._started)
+                    self._started += size
+                    steps.start_roots(self._at, size, 0 if self._game.branchable else -1, size / self._roots)
+                need = steps.advance(
+                    self._at, cache.arrays, self._fresh, self.seat, self._scheme, self._origin, outcomes
+                )
+                if need == steps.PLAN:
+                    self._plan()
+                elif need == steps.SIMULATE:
+                    self._simulate()
+                elif need == steps.GROW:
+                    self._grow()
+                if need != steps.DONE and should_stop():
                     return False
-        self.sets, self.moves, self.keys = self._sets.array, self._moves.array, self._index.keys
+        except BaseException:
+            cache.in_use = False
+            cache.clear()  # It may hold marks for nodes that never came.
+            raise
+        at = self._at
+        self.sets, self.moves = at.sets[: counts[SETS]], at.moves[: counts[MOVES]]
+        cache.in_use, cache.workspace = False, at
         return True
 
     def regrets(self) -> Array:
@@ -142,14 +180,13 @@ class Traversal:
     def observations(self, chosen: Array) -> tuple[Array, Array]:
         """The tensors and masks of the sets that a boolean array picks."""
         game, start = self._game, 0
-        tensors = [np.empty((0, game.observation_size), np.float32)]
-        masks = [np.empty((0, game.num_actions), np.int8)]
-        for chunk_tensors, chunk_masks in self._seen or ():
-            rows = np.flatnonzero(chosen[start : start + len(chunk_masks)])
-            tensors.append(chunk_tensors.take(rows, axis=0))
-            masks.append(chunk_masks.take(rows, axis=0))
-            start += len(chunk_masks)
-        return np.concatenate(tensors), np.concatenate(masks)
+        parts = [(np.empty((0, game.observation_size), np.float32), np.empty((0, game.num_actions), np.int8))]
+        for seen in self._seen or ():
+            if (picked := chosen[start : start + len(seen.sets)]).any():
+                parts.append(seen.observations(picked))
+            start += len(picked)
+        tensors, masks = map(np.concatenate, zip(*parts, strict=True))
+        return tensors, masks
 
     def samples(self, chosen: Array, per_move: Array) -> dict[str, Array]:
         """Those observations, each with its moves' numbers as one float32 row of `targets`."""
@@ -158,68 +195,98 @@ class Traversal:
         targets[masks != 0] = per_move[chosen.repeat(self.sets["count"])]
         return {"tensors": tensors, "masks": masks, "targets": targets}
 
-    def _visit(
-        self,
-        states: Array,
-        returns: Array,
-        weights: Array,
-        reach: Array,
-        values: tuple[Array, slice],
-        share: float,
-    ) -> None:
-        game, scheme = self._game, self._scheme
-        self.nodes += len(states)
-        players = game.player(states)
-        if self._origin is not None:
-            values[0][values[1]] = np.where(players == TERMINAL, returns - self._origin, 0.0)
-        deciding, dealing = (players >= 0).nonzero()[0], (players == CHANCE).nonzero()[0]
-        if not (len(deciding) or len(dealing)):
-            return
-        places, probs = np.empty(len(states), np.int32), _NO_PROBS
-        if len(deciding):
-            places[deciding] = self._identify(states.take(deciding, axis=0), players[deciding])
-        if len(dealing):
-            places[dealing], probs = np.arange(len(dealing)), game.chance_probs(states.take(dealing, axis=0))
-        sets, moves = self._sets.array, self._moves.array
-        most, added = steps.count_children(
-            players, places, sets, moves, probs.shape[1], self.seat, scheme.full
-        )
-        nodes = (players, places, weights, reach, np.zeros(len(states), np.bool_))
-        children = (
-            np.empty(most, EDGE),
-            np.empty(most, np.int32),
-            np.empty(most),
-            np.empty((most, reach.shape[1])),
-        )
-        branching = scheme.growth * share / max(added, 1e-9)
-        size = steps.descend(nodes, probs, sets, moves, self.seat, scheme, branching, self._streams, children)
-        edges, child_values = children[0][:size], np.empty(size)
-        self._stack.append(_Ascent(nodes, edges, child_values, values))
-        columns = (edges["parent"], *children[1:])
-        for start in range(0, size, self._step):
-            chunk = slice(start, min(start + self._step, size))
-            part = [column[chunk] for column in columns]
-            part_share = share * (chunk.stop - start) / size
-            self._stack.append(_Descent._make([states, returns, *part, (child_values, chunk), part_share]))
+    def _depth(self) -> int:
+        return int(self._at.tasks["depth"][self._at.counts[TASKS] - 1])
 
-    def _identify(self, states: Array, seats: Array) -> Array:
-        tensors, masks = self._game.observe(states, seats), self._game.legal_mask(states)
-        keys, known = observation_keys(tensors, masks), len(self._index)
-        found = self._index.add(keys)
-        if len(self._index) > known:
-            new = first_of_new(found, known, len(self._index))
-            states, tensors, masks = (column.take(new, axis=0) for column in (states, tensors, masks))
-            seats, first = seats[new], len(self._moves)
-            self._sets.grow_to(len(self._index))
-            self._moves.grow_to(first + int(np.count_nonzero(masks)))
-            sets, moves = self._sets.array[known:], self._moves.array
-            steps.list_moves(masks, seats, sets, moves, first)
-            counts = sets["count"].copy()
-            if np.count_nonzero(counts) < len(counts):
-                raise no_legal_action(self._game, states[counts.argmin()], int(seats[counts.argmin()]))
-            self._policy(
-                NewInfosets(self.seat, keys[new], states, tensors, masks, seats, counts, sets, moves[first:])
+    def _plan(self) -> None:
+        at = self._at
+        sets = at.sets[at.counts[PLANNED] : at.counts[SETS]]
+        moves, depth = at.moves[sets[0]["first"] : at.counts[MOVES]], self._depth() if self._states else 0
+        states = _Gather(self._cache, self._states.get(depth), at.entries, sets)
+        if self._seen is not None:
+            states.locate()
+        self._policy(new := NewInfosets(self._game, self.seat, sets, moves, states))
+        if self._seen is not None:
+            self._seen.append(new)
+
+    def _simulate(self) -> None:
+        game, at, cache, depth = self._game, self._at, self._cache, self._depth()
+        if depth and cache.arrays.used[NODES] < self._fetch_until and 2 * cache.nbytes < cache.max_bytes:
+            steps.fetch_ahead(at, cache.arrays, min(self._step, _FETCHED_AT_ONCE))
+        count = int(at.counts[MISSING])
+        if depth:
+            states = _take_states(cache, self._states.get(depth - 1), at.missing[2, :count])
+            rewards = np.ascontiguousarray(game.apply(states, at.missing[1, :count]), np.float64)
+        else:
+            states, rewards = game.initial_batch(count), np.zeros((count, game.num_players))
+        players, places = game.player(states), np.zeros(count, np.int32)
+        keys, masks, probs = _NO_KEYS, _NO_MASKS, _NO_PROBS
+        if len(rows := (players >= 0).nonzero()[0]):
+            deciding, seats = (
+                (states, players) if len(rows) == count else (states.take(rows, axis=0), players[rows])
             )
-            if self._seen is not None:
-                self._seen.append((tensors, masks))
-        return found
+            places[rows], masks = np.arange(len(rows)), game.legal_mask(deciding)
+            if (stuck := steps.first_empty(masks)) >= 0:
+                raise no_legal_action(game, deciding[stuck], int(seats[stuck]))
+            keys = observation_keys(game.observe(deciding, seats), masks)
+        if len(rows) < count and len(rows := (players == CHANCE).nonzero()[0]):
+            places[rows], probs = np.arange(len(rows)), game.chance_probs(states.take(rows, axis=0))
+        self._states[depth], self._fresh = states, Fresh(players, rewards, places, keys, masks, probs)
+        admitted, wanted = np.empty(count, np.bool_), np.zeros(4, np.int64)
+        steps.plan_admission(at, self._fresh, self._older_than, admitted, wanted)
+        if wanted[NODES] and cache.make_room(wanted):
+            first = cache.arrays.used[STATES]
+            cache.states[first : first + wanted[STATES]] = states[admitted & (players != TERMINAL)]
+        else:
+            admitted[:] = False
+        steps.admit(at, cache.arrays, self._fresh, admitted, self.seat)
+
+    def _grow(self) -> None:
+        at = self._at
+        tasks, entries, sets, moves = map(with_room, at[:4], at.counts[ROOM:].tolist())
+        reach = with_room(at.reach, len(entries)) if self._scheme.full else at.reach
+        buckets = at.buckets if sets is at.sets else _empty_buckets(len(sets))
+        self._at = Progress(tasks, entries, sets, moves, reach, buckets, *at[6:])
+        if buckets is not at.buckets:
+            steps.index_sets(self._at)
+
+
+class _Gather:
+    """Fetches the states of some new information sets, if they are wanted."""
+
+    def __init__(self, cache: NodeCache, fresh: Array | None, entries: Array, sets: Array) -> None:
+        self._cache, self._fresh, self._entries, self._sets = cache, fresh, entries, sets
+        self._places: Array | None = None
+
+    def locate(self) -> Array:
+        """Find them now, while their entries last."""
+        if self._places is None:
+            self._places = np.empty(len(self._sets), np.int32)
+            steps.states_of(
+                self._entries, np.ascontiguousarray(self._sets["entry"]), self._cache.arrays, self._places
+            )
+        return self._places
+
+    def __call__(self) -> Array:
+        return _take_states(self._cache, self._fresh, self.locate())
+
+
+def _take_states(cache: NodeCache, fresh: Array | None, places: Array) -> Array:
+    """States from a fresh batch, or for negative places from the cache."""
+    cached = (places < 0).nonzero()[0]
+    if fresh is None or len(cached) == len(places):
+        return cache.states.take(~places, axis=0)
+    states = fresh.take(np.maximum(places, 0), axis=0)
+    if len(cached):
+        states[cached] = cache.states.take(~places[cached], axis=0)
+    return states
+
+
+def _new_progress(game: Game, step: int) -> Progress:
+    arrays = np.empty(64, steps.TASK), np.empty(step, ENTRY), np.empty(64, SET), np.empty(256, MOVE)
+    reach, missing = np.empty((0, game.num_players)), np.empty((4, step), np.int32)
+    return Progress(*arrays, reach, _empty_buckets(64), missing, np.zeros(ROOM + 4, np.int64), _NO_KEYS)
+
+
+def _empty_buckets(sets: int) -> Array:
+    return np.full(1 << (2 * sets - 1).bit_length(), -1, np.int32)

@@ -8,7 +8,8 @@ import numpy as np
 
 from agents.core.rules import Rule, accumulate, preference, step_at
 from agents.core.streams import traversal_streams
-from agents.sampling.steps import SamplingScheme, regret_of
+from agents.sampling.node_cache import NodeCache
+from agents.sampling.records import SamplingScheme, regret_of
 from agents.sampling.traversal import NewInfosets, SamplingPolicy, Traversal
 from regret_envs.game import Game
 from regret_envs.util.jit import Array, kernel
@@ -30,10 +31,14 @@ def update_regrets(
     `preferences` may be `regrets` itself, for a rule that plays in proportion to them.
     """
     step = step_at(rule, t)
+    # Unless the rule discounts or predicts, a move that was not tried is left as it is.
+    idle = step.keep_positive == step.keep_negative == 1 and not rule.predictive
     for i in range(len(sets)):
         if sets[i]["seat"] == seat and sets[i]["visits"] and sets[i]["row"] >= 0:
-            for j in range(sets[i]["count"]):
-                cell, regret = firsts[sets[i]["row"]] + j, regret_of(sets, i, moves, sets[i]["first"] + j)
+            first, shift = sets[i]["first"], firsts[sets[i]["row"]] - sets[i]["first"]
+            for nth in range(first, first + (sets[i]["tried"] if idle else sets[i]["count"])):
+                move = moves[nth]["nth_tried"] if idle else nth
+                cell, regret = shift + move, regret_of(sets, i, moves, move)
                 total = accumulate(step, regrets[cell], regret)
                 preferences[cell] = preference(step, total, regret)
                 regrets[cell] = total
@@ -41,11 +46,16 @@ def update_regrets(
 
 @kernel
 def update_average(sets: Array, moves: Array, weights: Array, firsts: Array, average: Array) -> None:
-    """Add each information set's current strategy to its average, with the given weight."""
+    """Add each information set's current strategy to its average, with the given weight.
+
+    Every move that a strategy plays is among those that may be tried.
+    """
     for i in range(len(sets)):
         if weights[i] > 0:
-            for j in range(sets[i]["count"]):
-                average[firsts[sets[i]["row"]] + j] += weights[i] * moves[sets[i]["first"] + j]["strategy"]
+            first, shift = sets[i]["first"], firsts[sets[i]["row"]] - sets[i]["first"]
+            for nth in range(first, first + sets[i]["tried"]):
+                move = moves[nth]["nth_tried"]
+                average[shift + move] += weights[i] * moves[move]["strategy"]
 
 
 def needs_averaging_pass(game: Game) -> bool:
@@ -59,7 +69,7 @@ def needs_averaging_pass(game: Game) -> bool:
 
 
 def averaging_pass(
-    game: Game,
+    cache: NodeCache,
     seat: int,
     roots: int,
     policy: SamplingPolicy,
@@ -73,9 +83,10 @@ def averaging_pass(
     The `visits` of that seat's information sets are then its own reach, times a factor that never changes.
     `policy` is called as if for no traverser. `keep` keeps the observations.
     """
-    streams = traversal_streams(seed, iteration, game.num_players + seat, game.num_players)
+    seats = cache.game.num_players
+    streams = traversal_streams(seed, iteration, seats + seat, seats)
     scheme = SamplingScheme(single=True)
-    return Traversal(game, seat, roots, _OthersUniform(policy), scheme, streams, keep_observations=keep)
+    return Traversal(cache, seat, roots, _OthersUniform(policy), scheme, streams, keep_observations=keep)
 
 
 def own_visits(found: Traversal) -> Array:
@@ -88,7 +99,7 @@ class _OthersUniform:
         self._policy = policy
 
     def __call__(self, new: NewInfosets) -> None:
-        self._policy(new._replace(traverser=-1))
-        own = (new.seats == new.traverser).repeat(new.counts)
+        own, new.traverser = (new.seats == new.traverser).repeat(new.counts), -1
+        self._policy(new)
         mix = np.where(own, new.moves["strategy"], (1 / new.counts).repeat(new.counts))
         new.moves["strategy"] = new.moves["explore"] = mix

@@ -11,6 +11,13 @@ from typing import Any
 import numpy as np
 
 from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.simd import bit_length
+from regret_envs.util.vectors import WIDTH, index_at, nonzero_lanes, prefetch
+
+_BLOCK = 56
+
+#: How many keys ahead a lookup starts to fetch its bucket.
+_AHEAD = 12
 
 
 def mix_array(value: Any) -> Any:
@@ -32,16 +39,31 @@ def _multipliers(width: int, salt: int) -> Array:
     return odd
 
 
+@inline
+def _scrambled(bits: int) -> np.uint64:
+    # Round floats end in zero bits, which a product would lose; -0.0 counts as 0.0.
+    word = np.uint32(0) if bits == 0x80000000 else np.uint32(bits)
+    word = np.uint32(np.uint32(word ^ (word >> np.uint32(23))) * np.uint32(0x9E3779B1))
+    return np.uint64(np.uint32(word ^ (word >> np.uint32(16))))
+
+
 @kernel
 def _hash_rows(bits: Array, masks: Array, multipliers: Array, keys: Array) -> None:
     size = bits.shape[1]
+    # Zeros add nothing, and most of a long tensor is zeros, so those are skipped 56 at a time.
+    blocked = size // _BLOCK * _BLOCK
     for row in range(len(keys)):
         total = np.uint64(0)
-        for i in range(size):
-            # Round floats end in zero bits, which a product would lose; -0.0 counts as 0.0.
-            word = np.uint32(0) if bits[row, i] == 0x80000000 else np.uint32(bits[row, i])
-            word = np.uint32(np.uint32(word ^ (word >> np.uint32(23))) * np.uint32(0x9E3779B1))
-            total += np.uint64(np.uint32(word ^ (word >> np.uint32(16)))) * multipliers[0, i]
+        for start in range(0, blocked, _BLOCK):
+            flags = 0
+            for lane in range(0, _BLOCK, WIDTH):
+                flags |= nonzero_lanes(bits, row * size + start + lane) << lane
+            while flags:
+                lowest = flags & -flags
+                i, flags = start + bit_length(lowest) - 1, flags ^ lowest
+                total += _scrambled(index_at(bits, row * size + i)) * multipliers[0, np.uint64(i)]
+        for i in range(np.uint64(blocked), np.uint64(size)):
+            total += _scrambled(bits[row, i]) * multipliers[0, i]
         for i in range(masks.shape[1]):
             total += multipliers[1, i] if masks[row, i] else np.uint64(0)
         keys[row] = mix(total)
@@ -51,7 +73,7 @@ def observation_keys(tensors: Array, masks: Array, salt: int = 0) -> Array:
     """uint64[n] for contiguous float32 tensors and int8 masks. Each salt gives an independent hash."""
     width = max(tensors.shape[1], masks.shape[1])
     keys = np.empty(len(tensors), np.uint64)
-    _hash_rows(tensors.view(np.uint32), masks, _multipliers(width, salt), keys)
+    _hash_rows(np.ascontiguousarray(tensors).view(np.uint32), masks, _multipliers(width, salt), keys)
     return keys
 
 
@@ -59,6 +81,9 @@ def observation_keys(tensors: Array, masks: Array, salt: int = 0) -> Array:
 def _probe(buckets: Array, stored: Array, count: int, keys: Array, add: bool, slots: Array) -> int:
     wrap = np.uint64(len(buckets) - 1)
     for i in range(len(keys)):
+        if i + _AHEAD < len(keys):
+            prefetch(buckets, keys[i + _AHEAD] & wrap)
+            prefetch(stored, max(buckets[keys[i + _AHEAD // 2] & wrap], 0))
         bucket = keys[i] & wrap
         while buckets[bucket] >= 0 and stored[buckets[bucket]] != keys[i]:
             bucket = (bucket + np.uint64(1)) & wrap

@@ -127,6 +127,25 @@ def _any_positive(typing: Any, value: Any) -> Any:
     return types.boolean(_VECTOR), emit
 
 
+def _nonzero_lanes(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        numbers = builder.load(_pointer(context, builder, array, *args), align=4)
+        flags = builder.bitcast(builder.fcmp_unordered("!=", numbers, _IR(None)), ir.IntType(WIDTH))
+        return builder.zext(flags, ir.IntType(64))
+
+    return types.int64(array, types.int64), emit
+
+
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_element(context, builder, array, *args), ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, types.int64), emit
+
+
 def _index_at(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         number = builder.load(_element(context, builder, array, *args))
@@ -174,6 +193,10 @@ if_greater = intrinsic(_if_greater)
 magnitude, any_positive = intrinsic(_magnitude), intrinsic(_any_positive)
 #: `index_at(array, i)` is `array.flat[i]` as an int64, without the test for a negative index.
 index_at = intrinsic(_index_at)
+#: `nonzero_lanes(array, i)` has a bit for each of the 8 float32 from `array.flat[i]` on that is not zero.
+nonzero_lanes = intrinsic(_nonzero_lanes)
+#: `prefetch(array, i)` starts to bring `array.flat[i]` into the processor's cache.
+prefetch = intrinsic(_prefetch)
 #: Transposes the 8 numbers from `column` on, of the 8 rows that begin at `starts`, into `lanes.flat[first:]`.
 rows_to_lanes = intrinsic(_rows_to_lanes)
 #: The other way, adding to the rows. A row may be named more than once.
