@@ -72,11 +72,16 @@ def run() -> Iterator[Row]:
     ours = seconds_each(lambda: play_match(game, unlike, EPISODES), per=EPISODES)
     theirs = openspiel_episode(unlike, play_match(game, unlike).mean[0])
     yield Race("A sampled episode", ours, "OpenSpiel's Python loop", theirs, at_least=30)
-    with mock.patch("evaluation.match.sampled.tree_for_tables", return_value=None):
+    with mock.patch("evaluation.match.sampled.as_tables", return_value=None):
         general = seconds_each(lambda: play_match(game, unlike, EPISODES), per=EPISODES)
     yield Race(
         "A sampled episode, by the fast path for tables", ours, "our general playout", general, at_least=1.5
     )
+
+    functions = [agents.FunctionAgent(agent.action_probs, batched=True) for agent in unlike]
+    users = seconds_each(lambda: play_match(game, functions, EPISODES), per=EPISODES)
+    yield Race("A sampled episode between users' batched agents", users, "OpenSpiel's Python loop", theirs)
+    yield Race("A sampled episode between users' batched agents", users, "our own tables", ours, at_most=2)
 
     for players, who, cut in ((unlike, "unlike agents", 45), ([solved, solved], "equilibrium self-play", 95)):
         exact, spread = play_match(game, players).mean[0], {}

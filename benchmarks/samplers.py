@@ -58,11 +58,11 @@ def run() -> Iterator[Row]:
             [our_external(spec, s) for s in SEEDS],
             [their_external(spec, s) for s in SEEDS if pyspiel],
         )
-        yield Race(f"external sampling to 0.05, `{spec}`", ours, "OpenSpiel", theirs, at_least=2)
+        yield Race(f"external sampling to 0.05, `{spec}`", ours, "OpenSpiel", theirs, at_least=15)
     yield from outcome_scaling()
     for name, spec, nodes, bar in [
         ("MCCFR", "leduc", 2e7, 0.05),
-        ("DeepCFR", "leduc", 2e7, 0.2),
+        ("DeepCFR", "leduc", 2e7, 0.11),
         ("DeepCFR", "kuhn", 2e6, 0.02),
     ]:
         learners = (getattr(agents, f"{name}Agent")(spec, seed=seed).learn(nodes=nodes) for seed in SEEDS)

@@ -20,7 +20,11 @@ from regret_envs.util.keys import observation_keys
 SAMPLES = Path(__file__).parent / "samples"
 
 #: What each sample's agent scored, and how long it had learned, when the file was written.
-WRITTEN = json.loads((SAMPLES / "solvers-v1.json").read_text())
+WRITTEN = {
+    f"{name}-{version}": facts
+    for version in ("v1", "v2")
+    for name, facts in json.loads((SAMPLES / f"solvers-{version}.json").read_text()).items()
+}
 
 
 def header_of(path):
@@ -38,7 +42,7 @@ def test_every_kind_has_a_sample():
 
 @pytest.mark.parametrize("name", WRITTEN)
 def test_a_sample_plays_as_it_did_and_learns_on(name):
-    agent, written = load_agent(SAMPLES / f"{name}-v1.safetensors"), WRITTEN[name]
+    agent, written = load_agent(SAMPLES / f"{name}.safetensors"), WRITTEN[name]
     value = expected_returns(agent.game, [agent, agents.RandomAgent()])[0]
     assert value == pytest.approx(written["against_random"], abs=1e-6)
     if "iterations" in written:

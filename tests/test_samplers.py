@@ -156,7 +156,9 @@ def test_deep_cfr_learns_kuhn(tmp_path):
 
 def test_deep_cfr_learns_leduc_from_scratch_each_time():
     assert (
-        exploitability("leduc", agents.DeepCFRAgent("leduc", from_scratch=True, policy_steps=500).learn(12))
+        exploitability(
+            "leduc", agents.DeepCFRAgent("leduc", from_scratch=True, policy_steps=500).learn(nodes=2.4e6)
+        )
         < 0.8
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from agents.neural.config import (
     warn_of_divergence,
 )
 from agents.neural.network import squared_error
-from agents.neural.reservoir import Reservoir
+from agents.neural.reservoir import MergingReservoir
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal
@@ -36,8 +36,8 @@ from regret_envs.loading.spec import GameLike
 from regret_envs.policy import plays_like
 from regret_envs.util.jit import Array
 
-#: Sampling about this many nodes takes a little less time than the default fit does.
-_PASS_NODES = 100_000
+#: About this many nodes are sampled between two fits.
+_PASS_NODES = 50_000
 
 
 class DeepCFRAgent(Learner):
@@ -58,6 +58,8 @@ class DeepCFRAgent(Learner):
         learning_rate: The advantage networks' rate. The policy network's is three times this.
         device: Where torch keeps the networks.
         seed: Fixes every draw and the first weights.
+        card_features: In a card game, also give the networks counts of ranks and suits, and which ranks
+            pair with the board.
         cache_bytes: The most memory for nodes that it has met, which spare it the simulator. This changes
             only the speed, and files do not keep it.
 
@@ -78,6 +80,7 @@ class DeepCFRAgent(Learner):
         learning_rate: float = LEARNING_RATE,
         device: str = "cpu",
         seed: int = 0,
+        card_features: bool = True,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         super().__init__(game)
@@ -91,7 +94,9 @@ class DeepCFRAgent(Learner):
         )
         self._from_scratch = check_bool("from_scratch", from_scratch)
         buffer_size = check_int("buffer_size", buffer_size, 1)
-        self._network_config = NetworkConfig.checked(game, hidden, learning_rate, device, self._seed)
+        self._network_config = NetworkConfig.checked(
+            game, hidden, learning_rate, device, self._seed, card_features
+        )
         self._settings = self._network_config.settings | {
             "batch_size": self._roots,
             "buffer_size": buffer_size,
@@ -102,7 +107,7 @@ class DeepCFRAgent(Learner):
         seats = game.num_players
         self._networks = [self._network_config.make(seat) for seat in range(seats)]
         *self._advantages, self._strategies = (
-            Reservoir(game, buffer_size, self._seed, i) for i in range(seats + 1)
+            MergingReservoir(game, buffer_size, self._seed, i) for i in range(seats + 1)
         )
         self._policy: NetworkAgent | None = None
         self._iteration, self._cache = Iteration(), NodeCache(game, cache_bytes)
@@ -117,7 +122,7 @@ class DeepCFRAgent(Learner):
         """
         if self._policy is None:
             self._policy = NetworkAgent.fitted(
-                self.game, self._network_config, self._strategies.columns, self._policy_steps
+                self.game, self._network_config, self._strategies.samples(), self._policy_steps
             )
         return self._policy
 
@@ -181,7 +186,7 @@ class DeepCFRAgent(Learner):
             self._network_config.make(seat, self.iterations) if self._from_scratch else self._networks[seat]
         )
         rng = generator(self._seed, Purpose.FITTING, seat, self.iterations)
-        samples = self._advantages[seat].columns
+        samples = self._advantages[seat].samples()
         loss = network.fit(
             samples,
             squared_error,
@@ -212,3 +217,10 @@ class DeepCFRAgent(Learner):
         for seat, (network, memory) in enumerate(zip(self._networks, self._advantages, strict=True)):
             network.unpack(f"network{seat}", state)
             memory.unpack(f"advantages{seat}", state)
+
+    @classmethod
+    def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
+        # Files of format 1 have no stage, and their networks have no card features.
+        return super().from_saved(
+            game, options if "stage" in state else {**options, "card_features": False}, state
+        )

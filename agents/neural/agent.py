@@ -65,7 +65,9 @@ class NetworkAgent(Agent):
 
     @classmethod
     def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
-        device = options.get("device", "cpu")
-        agent = cls(game, NetworkConfig.checked(game, options["hidden"], options["learning_rate"], device, 0))
+        device, cards = options.get("device", "cpu"), options.get("card_features", False)
+        agent = cls(
+            game, NetworkConfig.checked(game, options["hidden"], options["learning_rate"], device, 0, cards)
+        )
         agent.load_state_dict(state)
         return agent

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from agents.core.streams import Purpose, generator
-from regret_envs.errors import InputTypeError, check_int, check_real
+from agents.neural.cards import CardInputs, card_inputs
+from regret_envs.errors import InputTypeError, check_bool, check_int, check_real
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
 
@@ -24,10 +25,17 @@ class NetworkConfig(NamedTuple):
     learning_rate: float
     device: str
     seed: int
+    cards: CardInputs | None = None
 
     @classmethod
     def checked(
-        cls, game: Game, hidden: Sequence[int], learning_rate: float, device: str, seed: int
+        cls,
+        game: Game,
+        hidden: Sequence[int],
+        learning_rate: float,
+        device: str,
+        seed: int,
+        card_features: bool = False,
     ) -> NetworkConfig:
         if not isinstance(hidden, list | tuple) or len(hidden) > 16:
             raise InputTypeError(
@@ -39,18 +47,24 @@ class NetworkConfig(NamedTuple):
 
             device = str(check_device(device))
         rate = check_real("learning_rate", learning_rate, 0, above=True)
-        return cls((game.observation_size, *widths, game.num_actions), rate, device, seed)
+        cards = card_inputs(game) if check_bool("card_features", card_features) else None
+        inputs = game.observation_size + (cards.size if cards else 0)
+        return cls((inputs, *widths, game.num_actions), rate, device, seed, cards)
 
     @property
     def settings(self) -> dict[str, object]:
         """What a file keeps. The device is not part of it, so that the file opens on any machine."""
-        return {"hidden": self.sizes[1:-1], "learning_rate": self.learning_rate}
+        return {
+            "hidden": self.sizes[1:-1],
+            "learning_rate": self.learning_rate,
+            "card_features": self.cards is not None,
+        }
 
     def make(self, *counters: int) -> Network:
         """A fresh network, whose weights depend on the seed and the counters."""
         from agents.neural.network import Network
 
-        return Network(self.sizes, generator(self.seed, Purpose.WEIGHTS, *counters), self.device)
+        return Network(self.sizes, generator(self.seed, Purpose.WEIGHTS, *counters), self.device, self.cards)
 
 
 def payoff_scale(game: Game) -> float:

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from agents.core.storage import StateDict, checked_array
+from agents.neural.cards import CardInputs
 from regret_envs.errors import InputError
 from regret_envs.util.jit import Array
 
@@ -41,9 +42,12 @@ def check_device(device: object) -> torch.device:
 
 
 class Network:
-    def __init__(self, sizes: Sequence[int], rng: np.random.Generator, device: str) -> None:
+    def __init__(
+        self, sizes: Sequence[int], rng: np.random.Generator, device: str, cards: CardInputs | None = None
+    ) -> None:
         """`sizes` are those of the input, each hidden layer and the output, which starts as zeros."""
         self._device = check_device(device)
+        self._cards = cards and (self._tensor(cards.matrix), cards.ranks)
         arrays = []
         for inputs, outputs in itertools.pairwise(sizes):
             arrays += [
@@ -55,7 +59,10 @@ class Network:
     def predict(self, tensors: Array) -> Array:
         """float32[n, outputs]."""
         starts = range(0, max(len(tensors), 1), _ROWS_AT_ONCE)
-        parts = [_forward(self._weights, self._tensor(tensors[i : i + _ROWS_AT_ONCE])) for i in starts]
+        parts = [
+            _forward(self._weights, self._inputs(self._tensor(tensors[i : i + _ROWS_AT_ONCE])))
+            for i in starts
+        ]
         return (parts[0] if len(parts) == 1 else torch.cat(parts)).cpu().numpy()
 
     def fit(
@@ -85,6 +92,7 @@ class Network:
                 if step == 0 or size > batch:
                     rows = rng.integers(size, size=batch) if size > batch else np.arange(size)
                     tensors, targets, masks, shares = (self._tensor(c.take(rows, axis=0)) for c in columns)
+                    tensors = self._inputs(tensors)
                 optimiser.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * step / steps)) / 2
                 loss = (loss_of(_forward(trained, tensors), targets, masks) * shares).mean()
                 for weight, gradient in zip(trained, torch.autograd.grad(loss, trained), strict=True):
@@ -105,6 +113,13 @@ class Network:
         self._weights = [
             self._tensor(checked_array(state, f"{name}.{i}", np.float32, *s)) for i, s in enumerate(shapes)
         ]
+
+    def _inputs(self, tensors: Tensor) -> Tensor:
+        if not self._cards:
+            return tensors
+        matrix, ranks = self._cards
+        counts = tensors @ matrix
+        return torch.cat((tensors, counts, counts[:, :ranks] * counts[:, ranks : 2 * ranks]), dim=1)
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(np.require(array, np.float32, "W")).to(self._device)

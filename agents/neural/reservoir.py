@@ -12,6 +12,7 @@ from regret_envs.errors import check_int
 from regret_envs.game import Game
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array
+from regret_envs.util.keys import KeyIndex, observation_keys
 
 #: A reservoir holds fewer rows than it was asked to where its tensors would take more than this.
 _MAX_BYTES = 1 << 30
@@ -63,7 +64,47 @@ class Reservoir:
 
     def unpack(self, name: str, state: StateDict) -> None:
         self.offered = check_int("offered", checked_array(state, f"{name}.offered", np.int64, 1)[0], 0)
+        # A file may be from a reservoir of another size, which it then keeps.
+        if (rows := len(state[f"{name}.masks"])) != len(self):
+            self._capacity = check_int("The rows of a reservoir", rows, 1, self.offered)
         for part, column in self._columns.items():
             empty = column.array
             column.grow_to(0)
             column.extend(checked_array(state, f"{name}.{part}", empty.dtype, len(self), *empty.shape[1:]))
+
+
+class MergingReservoir(Reservoir):
+    """Until it is full, it keeps one row for each information set: the weighted mean of its samples.
+
+    The fit's optimum is the same, but its gradients lose the noise of the samples. Once it is full it is a
+    plain reservoir, in which every row is as likely to stay as any other.
+    """
+
+    def __init__(self, game: Game, capacity: int, seed: int, number: int) -> None:
+        super().__init__(game, capacity, seed, number)
+        self._index: KeyIndex | None = KeyIndex()
+
+    def offer(self, rows: Mapping[str, Array]) -> None:
+        """Add rows that are all of different information sets."""
+        if self._index is not None:
+            keys = observation_keys(rows["tensors"], rows["masks"])
+            places, columns = self._index.find(keys), self.columns
+            old, new = places[places >= 0], places < 0
+            columns["weights"][old] += rows["weights"][~new]
+            share = (rows["weights"][~new] / columns["weights"][old])[:, None]
+            columns["targets"][old] += share * (rows["targets"][~new] - columns["targets"][old])
+            rows = {name: column[new] for name, column in rows.items()}
+            self._index.add(keys[new])
+        super().offer(rows)
+        if self.offered > len(self):
+            self._index = None
+
+    def samples(self) -> dict[str, Array]:
+        """What to fit. Merged rows are means already, so rare ones may count for more without any bias."""
+        columns = self.columns
+        return columns if self._index is None else columns | {"weights": np.sqrt(columns["weights"])}
+
+    def unpack(self, name: str, state: StateDict) -> None:
+        super().unpack(name, state)
+        index = KeyIndex(observation_keys(self.columns["tensors"], self.columns["masks"]))
+        self._index = index if len(index) == self.offered else None

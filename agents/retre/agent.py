@@ -33,7 +33,7 @@ from regret_envs.util.jit import Array
 
 #: Where the networks cover rarely visited information sets, a table of this size forgets those
 #: that were updated at most so often.
-_TIDY_BYTES, _FORGOTTEN_VISITS = 256 << 20, 2
+_TIDY_BYTES, _FORGOTTEN_VISITS = 96 << 20, 2
 
 #: About how many iterations take as long as fitting the policy network.
 _FIT_ITERATIONS = 100
@@ -58,8 +58,8 @@ class RETREAgent(TableLearner):
         bound: Ranks the children: "age" (the default), "ucb" (the default with "top_k"), "random", or a
             function. That gets the arrays `value`, `tries`, `age`, `spread` and `noise` over many children,
             and the iteration `t`, as fields of one argument. It returns one number for each child.
-        variant: The regret rule, which may be any variant of CFR. The default is CFR+ with gamma 2 for a
-            full traversal, "linear" for a sampled one, and "cfr" with "top_k".
+        variant: The regret rule, which may be any variant of CFR. The default is "dcfr+" for a full
+            traversal, "linear" for a sampled one, and "cfr" with "top_k".
         policy: What the agent plays. "both" is its table where that has the information set, and its policy
             network elsewhere. "table" and "network" play only the one.
         exploration_network: Whether a network predicts the value of children that were never tried. By
@@ -77,6 +77,8 @@ class RETREAgent(TableLearner):
         device: Where torch keeps the networks.
         max_bytes: The size of table at which learning stops, with a warning.
         seed: Fixes every draw and the first weights.
+        card_features: In a card game, also give the networks counts of ranks and suits, and which ranks
+            pair with the board.
         cache_bytes: The most memory for nodes that it has met, which spare it the simulator. This changes
             only the speed, and files do not keep it.
 
@@ -111,6 +113,7 @@ class RETREAgent(TableLearner):
         device: str = "cpu",
         max_bytes: int = DEFAULT_MAX_BYTES,
         seed: int = 0,
+        card_features: bool = True,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         game, self._seed = load_game(game), check_int("seed", seed, 0, 2**63 - 1)
@@ -121,7 +124,7 @@ class RETREAgent(TableLearner):
         }
         if any(on.values()):
             warn_if_featureless(game)
-        network_config = NetworkConfig.checked(game, hidden, learning_rate, device, self._seed)
+        network_config = NetworkConfig.checked(game, hidden, learning_rate, device, self._seed, card_features)
         steps = check_int("policy_steps", policy_steps, 1)
         self._explorer = ExplorationNetwork(game, network_config) if on["exploration_network"] else None
         self._imitator = PolicyNetwork(game, network_config, steps) if on["policy_network"] else None
@@ -257,31 +260,28 @@ class RETREAgent(TableLearner):
 
     def _update(self, found: Traversal, t: int, averaging: bool) -> None:
         table, options, sets, moves = self._table, self._options, found.sets, found.moves
-        rule, rows, full = options.rule, sets["row"], options.traversal == "full"
-        own = (sets["seat"] == found.seat) & (not averaging)
-        if averaging:
-            weights = updates.own_visits(found)
-        else:
+        rule, full = options.rule, options.traversal == "full"
+        if not averaging:
             preferences = table["preference" if rule.predictive else "regret"]
             updates.update_regrets(
                 sets, moves, found.seat, rule, float(t), table["first"], table["regret"], preferences
             )
             self._dictionary.update(found, t)
-            # The published form is CFR on fixed traces, which averages the seat that it updates.
-            averaged = own if full and options.top_k else ~own & (not self._averages_apart())
-            weights = sets["reach" if full else "weight"] * averaged
+        # The published form is CFR on fixed traces, which averages the seat that it updates.
+        if averaging or (full and options.top_k):
+            weights = updates.own_visits(found) if averaging else sets["reach"] * (sets["seat"] == found.seat)
+        else:
+            weights = sets["reach" if full else "weight"] * (
+                (sets["seat"] != found.seat) & (not self._averages_apart())
+            )
         updates.update_average(
             sets, moves, weights * float(t) ** rule.gamma, table["first"], table["average"]
         )
-        table["visits"][rows] += sets["visits"] * own
-        for network, stamp, touched in (
-            (self._explorer, "updated_at", own & (sets["weight"] > 0)),
-            (self._imitator, "averaged_at", weights > 0),
-        ):
-            if network is not None and (first := touched & (table[stamp][rows] == 0)).any():
+        firsts = self._dictionary.stamp(sets, -1 if averaging else found.seat, weights, t)
+        for network, first in zip((self._explorer, self._imitator), firsts, strict=True):
+            if network is not None and first.any():
                 tensors, masks = found.observations(first)
                 network.sets.offer({"keys": sets["key"][first], "tensors": tensors, "masks": masks})
-            table[stamp][rows[touched]] = t
 
     def _tidy(self) -> None:
         table, explorer, imitator = self._table, self._explorer, self._imitator
@@ -295,7 +295,7 @@ class RETREAgent(TableLearner):
             for network in (explorer, imitator):
                 kept[table.find(network.sets.columns["keys"])] = True
             table.keep(np.flatnonzero(kept))
-            self._tidy_at = max(_TIDY_BYTES, 2 * table.nbytes)
+            self._tidy_at = max(_TIDY_BYTES, 3 * table.nbytes // 2)
 
     def saved_options(self) -> dict[str, Any]:
         if type(self).__init__ is not RETREAgent.__init__:
@@ -328,8 +328,12 @@ class RETREAgent(TableLearner):
 
     @classmethod
     def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
-        if options.get("bound") != _OWN_BOUND:
-            return super().from_saved(game, options, state)
-        agent = super().from_saved(game, {**options, "bound": None}, state)
-        agent._options = agent._options._replace(bound=_OWN_BOUND)
+        # Files of format 1 have no stage, and their networks have no card features.
+        options = options if "stage" in state else {**options, "card_features": False}
+        own_bound = options.get("bound") == _OWN_BOUND
+        agent = super().from_saved(game, {**options, "bound": None} if own_bound else options, state)
+        if own_bound:
+            agent._options = agent._options._replace(bound=_OWN_BOUND)
+        if "stage" not in state or type(agent).__init__ is RETREAgent.__init__:
+            agent._options = agent._options._replace(variant=options["variant"])
         return agent

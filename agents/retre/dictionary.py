@@ -46,6 +46,12 @@ class Dictionary:
         else:
             _update_pass(found.sets, found.moves, found.seat, entries)
 
+    def stamp(self, sets: Array, seat: int, weights: Array, t: int) -> Array:
+        """Count visits. Returns bool[2, sets]: which were updated, and averaged, for the first time."""
+        table, firsts = self.table, np.empty((2, len(sets)), np.bool_)
+        _stamp(sets, seat, weights, t, table["visits"], table["updated_at"], table["averaged_at"], firsts)
+        return firsts
+
     def start_round(self, rows: Array) -> None:
         if self._by_rounds:
             self.table["round_weight"][rows] = 0
@@ -53,6 +59,31 @@ class Dictionary:
     def least_count(self) -> float:
         counts = self.table["count"][self.table["age"] > 0]
         return float(counts.min()) if len(counts) else 1.0
+
+
+@kernel
+def _stamp(
+    sets: Array,
+    seat: int,
+    weights: Array,
+    t: int,
+    visits: Array,
+    updated_at: Array,
+    averaged_at: Array,
+    firsts: Array,
+) -> None:
+    for i in range(len(sets)):
+        row, updated = sets[i]["row"], sets[i]["seat"] == seat and sets[i]["weight"] > 0
+        firsts[0, i], firsts[1, i] = (
+            updated and updated_at[row] == 0,
+            weights[i] > 0 and averaged_at[row] == 0,
+        )
+        if sets[i]["seat"] == seat:
+            visits[row] += sets[i]["visits"]
+        if updated:
+            updated_at[row] = t
+        if weights[i] > 0:
+            averaged_at[row] = t
 
 
 @kernel

@@ -43,6 +43,7 @@ class Options(NamedTuple):
     def rule(self) -> Rule:
         if self.variant is not None or self.top_k:
             return RULES[self.variant or "cfr"]
+        # A full traversal has no variant only in a file of format 1, which goes on with the rule that it had.
         return RULES["cfr+"]._replace(gamma=2.0) if self.traversal == "full" else RULES["linear"]
 
     @property
@@ -83,6 +84,8 @@ def check_options(
             f"{game} has {size} nodes, and a full traversal stops at {game.max_nodes:,}. "
             "Use traversal='sampled'."
         )
+    if variant is None and traversal == "full" and not top_k:
+        variant = "dcfr+"
     growth = math.inf if traversal == "full" else bounded_growth(game, size)
     roots = 1 if traversal == "full" else max(1, min(256, int(growth) // 8))
     if batch_size is not None:

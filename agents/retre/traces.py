@@ -10,6 +10,7 @@ import numpy as np
 from agents.core.streams import draw
 from agents.retre.selection import AGE, GIVEN, UCB
 from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.vectors import prefetch
 
 #: Untried children go by the network's value plus up to this share of its spread, so that a child that it
 #: underrates is still tried now and then, and corrects it.
@@ -176,6 +177,13 @@ def lay_traces(
     """
     start = 0
     for i in range(len(sets)):
+        if i + 4 < len(sets):
+            soon = table.first[sets[i + 4]["row"]]
+            for cell in range(soon, soon + sets[i + 4]["count"], 8):
+                prefetch(table.weights, cell)
+                prefetch(table.value, cell)
+                prefetch(table.age, cell)
+            prefetch(table.picked, soon)
         first, count = table.first[sets[i]["row"]], sets[i]["count"]
         stop = start + count
         weights = own_weights[start:stop] if len(own_weights) else table.weights[first : first + count]

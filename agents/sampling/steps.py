@@ -6,7 +6,6 @@ whenever it needs something from Python, and carries on from there when it is ca
 
 from __future__ import annotations
 
-from regret_envs.util.vectors import prefetch
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from agents.sampling.node_cache import FETCHED, LINKS, NODES, ODDS, STATES, Node
 from agents.sampling.records import SamplingScheme
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.vectors import prefetch
 
 #: Why `advance` returned: the stack is empty, some nodes are not cached, some information sets are new, an
 #: array is too short, or a while has passed.

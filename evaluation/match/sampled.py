@@ -14,7 +14,7 @@ from evaluation.match.aivat import Estimator, aivat_tree, estimators_for, known_
 from evaluation.match.episodes import TimedSeat, play_deals
 from evaluation.match.histories import Histories, histories_of, outcomes, tie_tolerance
 from evaluation.match.result import MatchResult
-from evaluation.match.table_playout import TablePlayout, tree_for_tables
+from evaluation.match.table_playout import TablePlayout, as_tables
 from regret_envs.engines.playout import batch_rows
 from regret_envs.game import Game
 from regret_envs.policy import Policy, is_adaptive
@@ -100,8 +100,8 @@ def sampled_match(
     for start in range(0, samples, size):
         rows = min(size, samples - start)
         # The first batch always asks the agents, which times them.
-        if start == size and not by_equity and (known := tree_for_tables(game, players, episodes)):
-            shortcuts = [TablePlayout(known, players, seating.tolist()) for seating in seatings]
+        if start == size and not by_equity and (known := as_tables(game, players, episodes)):
+            shortcuts = [TablePlayout(*known, seating.tolist()) for seating in seatings]
         tables = [
             [TimedSeat(game, seat, players[p], rngs[p], p, rows) for seat, p in enumerate(seating.tolist())]
             for seating in seatings

@@ -1,4 +1,4 @@
-"""A fast path for matches between tables: walk down the listed histories, and make no observation.
+"""A fast path for matches between fixed policies on a small game: walk down the listed histories.
 
 It draws what the general playout draws, in the same order, so a match gives the same result either way.
 `benchmarks/matches.py` measures what it gains.
@@ -12,32 +12,74 @@ import numpy as np
 
 from agents.cfr.agent import CFRAgent
 from agents.policies.simple import RandomAgent
-from agents.policies.tabular import BestResponse, TabularAgent
+from agents.policies.tabular import BestResponse, TabularAgent, tabulate
 from evaluation.match.histories import MAX_HISTORIES, histories_of
-from regret_envs.engines.playout import uniform_draw
+from regret_envs.engines.playout import batch_rows, play, random_deals, sample, uniform_draw
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import TooLargeError
 from regret_envs.game import CHANCE, TERMINAL, Game
-from regret_envs.policy import Policy, is_adaptive, is_exactly
+from regret_envs.policy import Policy, ask_observed, is_adaptive, is_exactly
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix
 
 #: Agents whose answers are known to be fixed. A subclass may answer differently.
 _TABLES = (CFRAgent, TabularAgent, BestResponse, RandomAgent)
 
+#: Other agents are tabulated and checked in a match of at least this many batches.
+_CHECKS_REPAID = 6
+
+#: A network's answer may differ by this much with the batch that it is in.
+_ROUNDING = 1e-5
+
 
 def _is_table(agent: Policy) -> bool:
     return type(agent) in _TABLES and is_exactly(agent, type(agent)) and not is_adaptive(agent)
 
 
-def tree_for_tables(game: Game, players: Sequence[Policy], episodes: int) -> Tree | None:
-    """The game's tree, if these agents can walk it and these episodes repay listing it."""
-    if not (game.branchable and all(map(_is_table, players))):
+def as_tables(game: Game, players: Sequence[Policy], episodes: int) -> tuple[Tree, list[Policy]] | None:
+    """The game's tree and the players as tables, if they can be, and these episodes repay listing them."""
+    if not game.branchable or any(map(is_adaptive, players)):
         return None
     try:
-        return get_tree(game, min(MAX_HISTORIES, episodes))
+        tree = get_tree(game, min(MAX_HISTORIES, episodes))
     except TooLargeError:
         return None
+    if all(map(_is_table, players)):
+        return tree, list(players)
+    if episodes < _CHECKS_REPAID * batch_rows(game) or tree.imperfect_recall_at is not None:
+        return None
+    try:
+        tables = [
+            agent if _is_table(agent) else tabulate(game, agent, engine="sequence_form") for agent in players
+        ]
+        return (tree, tables) if _answer_alike(game, players, tables) else None
+    except Exception:
+        # The agent may fail only where it never goes. If not, the general playout reports it.
+        return None
+
+
+def _answer_alike(game: Game, players: Sequence[Policy], tables: Sequence[Policy]) -> bool:
+    """Whether the agents answer as their tables do throughout a batch of episodes.
+
+    One that draws its answers at random, such as an epsilon-greedy function, does not, and has no table.
+    """
+    rng, gaps = np.random.default_rng(0), [0.0]
+    for turn in range(len(players)):
+
+        def move(states: Array, seats: Array, rows: Array, returns: Array, turn: int = turn) -> Array:
+            probs = np.empty((len(states), game.num_actions))
+            for seat in np.unique(seats).tolist():
+                player, moving = (seat + turn) % len(players), np.flatnonzero(seats == seat)
+                seen = game.observe(states[moving], seats[moving]), game.legal_mask(states[moving])
+                probs[moving] = listed = ask_observed(game, tables[player], *seen, None)
+                if tables[player] is not players[player]:
+                    gaps.append(
+                        float(np.abs(ask_observed(game, players[player], *seen, None) - listed).max())
+                    )
+            return sample(probs, rng.random(len(probs)))
+
+        play(game, game.initial_batch(batch_rows(game) // 2), move, random_deals(rng))
+    return max(gaps) <= _ROUNDING
 
 
 class TablePlayout:

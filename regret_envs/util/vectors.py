@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 8
 
 _IR = ir.VectorType(ir.FloatType(), WIDTH)
-_INDEX = ir.IntType(32)
+_INDEX, _BYTES = ir.IntType(32), ir.IntType(8).as_pointer()
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -136,14 +136,31 @@ def _nonzero_lanes(typing: Any, array: Any, index: Any) -> Any:
     return types.int64(array, types.int64), emit
 
 
+def _emit_prefetch(builder: Any, pointer: Any, locality: int) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+    builder.call(function, [pointer, _INDEX(0), _INDEX(locality), _INDEX(1)])
+
+
 def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_element(context, builder, array, *args), ir.IntType(8).as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+        _emit_prefetch(builder, builder.bitcast(_element(context, builder, array, *args), _BYTES), 3)
 
     return types.void(array, types.int64), emit
+
+
+def _prefetch_address(typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _emit_prefetch(builder, builder.inttoptr(args[0], _BYTES), 2)
+
+    return types.void(types.int64), emit
+
+
+def _address_of(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(_element(context, builder, array, *args), ir.IntType(64))
+
+    return types.int64(array, types.int64), emit
 
 
 def _index_at(typing: Any, array: Any, index: Any) -> Any:
@@ -197,6 +214,8 @@ index_at = intrinsic(_index_at)
 nonzero_lanes = intrinsic(_nonzero_lanes)
 #: `prefetch(array, i)` starts to bring `array.flat[i]` into the processor's cache.
 prefetch = intrinsic(_prefetch)
+#: The same in two steps, for the second-level cache. Any address is safe to fetch.
+address_of, prefetch_address = intrinsic(_address_of), intrinsic(_prefetch_address)
 #: Transposes the 8 numbers from `column` on, of the 8 rows that begin at `starts`, into `lanes.flat[first:]`.
 rows_to_lanes = intrinsic(_rows_to_lanes)
 #: The other way, adding to the rows. A row may be named more than once.

@@ -25,6 +25,7 @@ from regret_envs.util.vectors import (
     add_lanes_to_rows,
     index_at,
     load,
+    prefetch_address,
     rows_to_lanes,
     splat,
     store,
@@ -32,6 +33,9 @@ from regret_envs.util.vectors import (
 
 #: Where `Work.small` has each card's total, the stakes of the two kinds of ending, and a block of each.
 _STAKES, _SHOWN, _FOLDED, SMALL_SIZE = 52 * WIDTH, 54 * WIDTH, 62 * WIDTH, 70 * WIDTH
+
+#: Cache lines of each table to fetch for every 8 classes of a sweep, which is a sequence for each ending.
+_LINES_AHEAD = 4
 
 
 class Work(NamedTuple):
@@ -43,6 +47,9 @@ class Work(NamedTuple):
     lanes: Array  #: float32[2, stride + 1, WIDTH]: the reach, and the showdowns' values, transposed
     small: Array
     group: Array  #: int64[3, WIDTH]: where the rows of the endings in hand begin
+    #: int64[3]: addresses from which sweeps fetch the tables that are needed next. A sweep only computes and
+    #: an update mostly waits for memory, so this overlaps the two.
+    ahead: Array
 
 
 @inline
@@ -80,6 +87,10 @@ def _pay(
     won, paid = load(cards, _STAKES), load(cards, _STAKES + WIDTH)
     showdown_rows, fold_rows = _starts(work.group, 1), _starts(work.group, 2)
     for column in range(0, count, WIDTH):
+        for table in range(3):
+            for line in range(_LINES_AHEAD):
+                prefetch_address(work.ahead[table] + 64 * line)
+            work.ahead[table] += 64 * _LINES_AHEAD
         for i in range(WIDTH):
             facing = _unblocked(classes, base + column + i, cards, total)
             if showdowns:

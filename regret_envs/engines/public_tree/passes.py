@@ -28,6 +28,7 @@ from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.vectors import (
     WIDTH,
     Vector,
+    address_of,
     any_positive,
     if_greater,
     index_at,
@@ -211,6 +212,24 @@ def _descend(
             _mark_live(work, slot, size if live else 0)
 
 
+@inline
+def _aim_ahead(
+    betting: BettingTables, boards: BoardTables, board: int, chunk: int, job: Pass, work: Work
+) -> None:
+    """Point the sweeps at the seat's table in this chunk, and at the other seat's in the next."""
+    seat, other = job.seat, 1 - job.seat
+    first, last = betting.chunks[chunk, NODES + seat], betting.chunks[chunk + 1, NODES + other] - 1
+    own = theirs = 0
+    if first < len(betting.nodes) and last >= 0:
+        own = _size(boards, board, seat) * betting.nodes[first, FIRST]
+        theirs = _size(boards, board, other) * (betting.nodes[last, FIRST] + betting.nodes[last, ACTIONS])
+    work.ahead[0] = address_of(job.own, job.offsets[seat, board] + own)
+    work.ahead[1] = address_of(job.other, job.offsets[other, board] + theirs)
+    work.ahead[2] = work.ahead[1]
+    if job.mode == UPDATE:
+        work.ahead[2] = address_of(job.other_average, job.offsets[other, board] + theirs)
+
+
 @kernel
 def _ascend(
     betting: BettingTables, boards: BoardTables, board: int, chunk: int, job: Pass, work: Work
@@ -218,6 +237,7 @@ def _ascend(
     """Bring the seat's values from the endings, through its decisions, to the board before."""
     seat, chunks = job.seat, betting.chunks
     low, high = chunks[chunk, ENDINGS + seat], chunks[chunk + 1, ENDINGS + seat]
+    _aim_ahead(betting, boards, board, chunk, job, work)
     add_endings(betting.endings, betting.stakes, low, high, boards, board, seat, work)
     size, start = _size(boards, board, seat), boards.spans[board, seat, CLASS_START]
     for row in range(chunks[chunk + 1, NODES + seat] - 1, chunks[chunk, NODES + seat] - 1, -1):

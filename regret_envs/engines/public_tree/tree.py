@@ -152,7 +152,14 @@ class PublicTree:
         slots, stride = slots or self.betting.round_slots[-1], self._stride
         vectors = aligned_zeros(slots, stride), aligned_zeros(slots, stride)
         lanes, group = aligned_zeros(2, stride + 2, WIDTH), np.zeros((3, WIDTH), np.int64)
-        return Work(*vectors, np.zeros(slots, np.bool_), lanes, aligned_zeros(SMALL_SIZE), group)
+        return Work(
+            *vectors,
+            np.zeros(slots, np.bool_),
+            lanes,
+            aligned_zeros(SMALL_SIZE),
+            group,
+            np.zeros(3, np.int64),
+        )
 
     def events(self, branches: Sequence[int] | Array) -> Array:
         """What `passes.walk` takes to visit all the boards from these down."""
