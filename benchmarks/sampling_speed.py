@@ -1,6 +1,7 @@
-"""Each figure is the CPU time of a fresh process on one thread, with compiled kernels. "The release" is commit
-bb09f67, which runs the same script. RETRE has its defaults, plays its table, and is timed from its constructor to
-the first exact measurement below 0.01, without the measurements. DCFR's time includes building its tree."""
+"""Each figure is the CPU time of a fresh process on one thread, with compiled kernels. "The release" is
+commit bb09f67, which runs the same script. RETRE has its defaults, plays its table, and is timed from its
+constructor to the first exact measurement below 0.01, without the measurements. DCFR's time includes building
+its tree."""
 
 import math
 import tempfile

@@ -118,7 +118,7 @@ def _score(
             continue
         if ages[j] == 0:
             known[j] = value = guesses[j]
-            tries = choice.least_count
+            tries = np.float64(choice.least_count)
         if choice.bound == UCB:
             known[j] = value + choice.unit * math.sqrt(2 * math.log(choice.t) / tries)
         elif choice.bound == GIVEN:
@@ -149,7 +149,7 @@ def _pick(
         while wanted and (rank == 0 or untried):
             best, highest = np.uint64(0), -math.inf
             for j in range(np.uint64(count)):
-                best, highest = j if row[j] > highest else best, max(row[j], highest)
+                best, highest = np.uint64(j) if row[j] > highest else best, max(row[j], highest)
             picked[best], row[best], wanted, untried = 1, -math.inf, wanted - 1, untried - 1
             if choice.top_k and len(guesses) and table.age[first:][best] == 0:
                 # The prediction enters the dictionary as if it had been measured.

@@ -15,7 +15,7 @@ from agents.sampling.node_cache import FETCHED, LINKS, NODES, ODDS, STATES, Node
 from agents.sampling.records import SamplingScheme
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.util.jit import Array, inline, kernel
-from regret_envs.util.vectors import prefetch
+from regret_envs.util.vectors import index_at, prefetch
 
 #: Why `advance` returned: the stack is empty, some nodes are not cached, some information sets are new, an
 #: array is too short, or a while has passed.
@@ -52,7 +52,7 @@ class Progress(NamedTuple):
     moves: Array
     reach: Array  #: [entries, seats] in a full traversal: each seat's own
     buckets: Array  #: int32: a hash table of the sets, at most half full
-    missing: Array  #: int32[4, batch]: for each wanted node, its link, action, parent's state and parent
+    missing: Array  #: int32[3, batch]: for each wanted node, its link, its action, and its parent's state
     counts: Array
     streams: Array
 
@@ -90,7 +90,6 @@ def _resolve(at: Progress, cache: Nodes, start: int, stop: int, seat: int) -> in
                 cache.children[entry["link"]] = -2 - count
             entry["fresh"], missing[0, count], missing[1, count] = count, entry["link"], entry["action"]
             missing[2, count] = -1 if entry["parent"] < 0 else _state_of(entries, entry["parent"], cache)
-            missing[3, count] = -1 if entry["parent"] < 0 else entries[entry["parent"]]["node"]
             count += 1
     return count
 
@@ -104,7 +103,7 @@ def fetch_ahead(at: Progress, cache: Nodes, most: int) -> None:
         for link in range(node["first"], node["first"] + node["count"]):
             if cache.children[link] == -1:
                 missing[0, count], missing[1, count] = link, cache.actions[link]
-                missing[2, count], missing[3, count] = ~node["state"], parent
+                missing[2, count] = ~node["state"]
                 count += 1
         parent += 1
     at.counts[MISSING], cache.used[FETCHED] = count, parent
@@ -124,10 +123,10 @@ def states_of(entries: Array, which: Array, cache: Nodes, out: Array) -> None:
 
 
 @kernel
-def plan_admission(at: Progress, fresh: Fresh, older_than: int, admitted: Array, wanted: Array) -> None:
-    """Choose the fresh nodes whose parents were cached before node `older_than`, and count their room."""
+def plan_admission(at: Progress, fresh: Fresh, one_in: int, admitted: Array, wanted: Array) -> None:
+    """Choose about one in so many of the fresh nodes whose parents are cached, and count their room."""
     for i in range(len(admitted)):
-        admitted[i] = at.missing[0, i] >= 0 and at.missing[3, i] < older_than
+        admitted[i] = at.missing[0, i] >= 0 and (i + at.counts[VISITED]) % one_in == 0
         if admitted[i]:
             player, place, count = fresh.players[i], fresh.places[i], 0
             for action in range(fresh.masks.shape[1] if player >= 0 else 0):
@@ -279,7 +278,7 @@ def _deal(at: Progress, cache: Nodes, fresh: Fresh, i: int, full: bool, size: in
             link = cache.nodes[entry["node"]]["first"] + nth
             prob, outcome = (
                 cache.odds[cache.nodes[entry["node"]]["odds"] + nth],
-                np.int64(cache.actions[link]),
+                index_at(cache.actions, link),
             )
         else:
             prob, outcome = fresh.probs[fresh.places[entry["fresh"]], nth], nth

@@ -32,9 +32,9 @@ from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys
 
-#: A cache of fewer nodes than this takes every new one. A larger one takes only the children of nodes from
-#: earlier traversals, so that it does not fill up with paths that are never taken again.
-_SMALL_CACHE = 300_000
+#: A cache of fewer nodes than this takes every new one. A larger one takes only one in so many, so that it
+#: fills with nodes that are met again and again, and not with paths that are taken once.
+_SMALL_CACHE, _ONE_IN = 300_000, 16
 
 _FETCHED_AT_ONCE = 2048
 
@@ -122,7 +122,7 @@ class Traversal:
         self.seat, self._cache, self._policy, self._scheme = seat, cache, policy, scheme
         self._roots, self._started, self._origin = roots, 0, math.nan if origin is None else origin
         self._step, known = batch_rows(game), int(cache.arrays.used[NODES])
-        self._older_than = 2**31 if scheme.full or known < _SMALL_CACHE else known
+        self._one_in = 1 if scheme.full or known < _SMALL_CACHE else _ONE_IN
         # A kernel's cost is mostly in calling it, so such a game's batches are topped up with spare nodes.
         self._fetch_until = 0 if cache.states.dtype == object else _SMALL_CACHE
         self._at = at = (cache.workspace or _new_progress(game, self._step))._replace(streams=streams)
@@ -233,7 +233,7 @@ class Traversal:
             places[rows], probs = np.arange(len(rows)), game.chance_probs(states.take(rows, axis=0))
         self._states[depth], self._fresh = states, Fresh(players, rewards, places, keys, masks, probs)
         admitted, wanted = np.empty(count, np.bool_), np.zeros(4, np.int64)
-        steps.plan_admission(at, self._fresh, self._older_than, admitted, wanted)
+        steps.plan_admission(at, self._fresh, self._one_in, admitted, wanted)
         if wanted[NODES] and cache.make_room(wanted):
             first = cache.arrays.used[STATES]
             cache.states[first : first + wanted[STATES]] = states[admitted & (players != TERMINAL)]
@@ -284,7 +284,7 @@ def _take_states(cache: NodeCache, fresh: Array | None, places: Array) -> Array:
 
 def _new_progress(game: Game, step: int) -> Progress:
     arrays = np.empty(64, steps.TASK), np.empty(step, ENTRY), np.empty(64, SET), np.empty(256, MOVE)
-    reach, missing = np.empty((0, game.num_players)), np.empty((4, step), np.int32)
+    reach, missing = np.empty((0, game.num_players)), np.empty((3, step), np.int32)
     return Progress(*arrays, reach, _empty_buckets(64), missing, np.zeros(ROOM + 4, np.int64), _NO_KEYS)
 
 

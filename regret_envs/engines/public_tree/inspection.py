@@ -79,7 +79,7 @@ def inspect_board(
 
     def by_hand(per_class: Array, seat: int) -> Array:
         extended: Array = np.concatenate((per_class, np.zeros((1, *per_class.shape[1:]))))
-        return extended.take(classes[seat], axis=0)
+        return np.asarray(extended[classes[seat]])
 
     decisions = []
     for seat, row, node, probs, reach in _walk_strategies(scorer, path):
