@@ -25,7 +25,7 @@ from regret_envs.games.holdem.evaluator import CLASS_SHIFT, strengths
 
 TITLE = "Hold'em"
 
-DECISIONS, GAMES, HANDS = 2000, 1024, 10_000
+DECISIONS, GAMES, HANDS = 1000, 1024, 10_000
 
 #: From high card to straight flush.
 SEVEN_CARD_COUNTS = [23294460, 58627800, 31433400, 6461620, 6180020, 4047644, 3473184, 224848, 41584]
@@ -42,12 +42,20 @@ PEERS = {
 }
 
 
-def cpu_each(work: Callable[[], object], per: int) -> list[float]:
-    work()
-    return [cpu_seconds(work) / per for _ in range(5)]
+#: Something to time, and the number of decisions that it makes.
+Work = tuple[Callable[[], object], int]
 
 
-def aec(env: Any) -> list[float]:
+def cpu_each(*works: Work | None) -> list[list[float]]:
+    """Seconds for a decision in each work. They take turns, so that a busy machine slows them alike."""
+    times: list[list[float]] = [[] for _ in works]
+    for _ in range(12):
+        for work, own in zip(works, times, strict=True):
+            own += [cpu_seconds(work[0]) / work[1]] if work else []
+    return [own[1:] for own in times]  # the first is a warm-up
+
+
+def aec(env: Any) -> Work:
     choose = random.Random(0).choice
 
     def play() -> None:
@@ -59,10 +67,10 @@ def aec(env: Any) -> list[float]:
                 observation = env.last()[0]
             env.step(choose(observation["action_mask"].nonzero()[0].tolist()))
 
-    return cpu_each(play, DECISIONS)
+    return play, DECISIONS
 
 
-def vector(name: str) -> list[float]:
+def vector(name: str) -> Work:
     env, rng = regret_envs.vector_env(name, GAMES, autoreset_mode="SameStep"), np.random.default_rng(0)
     env.reset(seed=0)
 
@@ -71,10 +79,10 @@ def vector(name: str) -> list[float]:
             masks = env.action_masks()
             env.step((rng.random(masks.shape) * masks).argmax(axis=1))
 
-    return cpu_each(play, 50 * GAMES)
+    return play, 50 * GAMES
 
 
-def universal_poker(pyspiel: Any, options: str) -> list[float]:
+def universal_poker(pyspiel: Any, options: str) -> Work:
     game, choose = pyspiel.load_game(f"universal_poker({options},{_DEAL})"), random.Random(0).choice
 
     def play() -> None:
@@ -87,7 +95,7 @@ def universal_poker(pyspiel: Any, options: str) -> list[float]:
             np.array(state.information_state_tensor(), np.float32)
             state.apply_action(choose(state.legal_actions()))
 
-    return cpu_each(play, DECISIONS)
+    return play, DECISIONS
 
 
 def count_seven_card_hands() -> list[int]:
@@ -135,11 +143,16 @@ def run() -> Iterator[Row]:
     pyspiel, decisions = peer("pyspiel"), {}
     for name, (theirs, options) in PEERS.items():
         installed, who = peer("rlcard") and peer("pygame"), f"PettingZoo {theirs}"
-        decisions[name] = aec(pettingzoo.make("aec", f"classic/{theirs}")) if installed else []
-        yield Race(f"AEC decision, `{name}`", aec(regret_envs.env(name)), who, decisions[name], at_least=5)
-        work, ours = f"A step of `vector_env`, 1,024 games of `{name}`", vector(name)
-        yield Race(work, ours, who, decisions[name], at_least=100)
-        yield Race(work, ours, "OpenSpiel", universal_poker(pyspiel, options) if pyspiel else [], at_least=10)
+        single, decisions[name], batched, openspiel = cpu_each(
+            aec(regret_envs.env(name)),
+            aec(pettingzoo.make("aec", f"classic/{theirs}")) if installed else None,
+            vector(name),
+            universal_poker(pyspiel, options) if pyspiel else None,
+        )
+        yield Race(f"AEC decision, `{name}`", single, who, decisions[name], at_least=5)
+        work = f"A step of `vector_env`, 1,024 games of `{name}`"
+        yield Race(work, batched, who, decisions[name], at_least=100)
+        yield Race(work, batched, "OpenSpiel", openspiel, at_least=10)
     yield local_best_response(decisions["limit_holdem"])
     counts: list[int] = []
     seconds = cpu_seconds(lambda: counts.extend(count_seven_card_hands()))
