@@ -121,7 +121,7 @@ def play_episodes(
         if should_stop():
             raise StopIteration
         actions, movers = np.empty(len(rows), np.int32), seating[rows, seats]
-        for mover in np.bincount(movers).nonzero()[0]:
+        for mover in np.bincount(movers).nonzero()[0].tolist():
             own = (movers == mover).nonzero()[0]
             batch = states if len(own) == len(rows) else states.take(own, axis=0)
             tensors, masks = game.observe(batch, seats[own]), game.legal_mask(batch)

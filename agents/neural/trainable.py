@@ -104,7 +104,7 @@ class Trainable:
             raise StopIteration
         return network
 
-    def _stepped(self, gradients: Sequence[Tensor], rate: float) -> Trainable:
+    def _stepped(self, gradients: tuple[Tensor, ...], rate: float) -> Trainable:
         layers, moments = [], []
         for i, (layer, old) in enumerate(zip(self.layers, self.moments, strict=True)):
             change, new = soap.direction(

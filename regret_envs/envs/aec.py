@@ -228,7 +228,9 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
             self.terminations = dict.fromkeys(self.agents, True)
         else:
             self.agent_selection, self._mask = self.possible_agents[player], game.legal_mask(batch)[0]
-        self.infos = {a: {"action_mask": self._mask_of(a)} if self._flat else {} for a in self.agents}
+        self.infos: dict[str, dict[str, Any]] = {
+            a: {"action_mask": self._mask_of(a)} if self._flat else {} for a in self.agents
+        }
         if self._illegal != "error":
             for info, offended in zip(self.infos.values(), self._offended, strict=True):
                 info["illegal"] = offended

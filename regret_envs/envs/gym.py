@@ -91,6 +91,7 @@ class GymEnv(OwnEnvironment, FreshCopies, gymnasium.Env[Array, Any]):
         self.action_space = gymnasium.spaces.Discrete(game.num_actions)
         self.set_opponent(opponent)
         self._batch: Array | None = None
+        self._player: int = TERMINAL
         self._over, self._failed, self._mask = True, False, idle_mask(game)
         #: The generator from which chance's and the opponents' own were derived.
         self._source: np.random.Generator | None = None
