@@ -118,7 +118,7 @@ def _can_be_quiet(game: PatrolGame, near: Array, routes: Array) -> Array:
     site, entrances = game.site, np.array(game.site.entrances)
     watched = (near[routes[..., None], entrances // 8] >> (entrances % 8)) & 1
     # Most often the attacker can simply have waited at some entrance.
-    quiet: Array = ~watched.any(axis=1).all(axis=1)
+    quiet = ~np.asarray(watched.any(axis=1).all(axis=1))
     if not quiet.all():
         doubtful = routes[~quiet]
         last_visit, rows = np.full((len(doubtful), len(near)), -1), np.arange(len(doubtful))

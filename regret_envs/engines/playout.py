@@ -10,6 +10,8 @@ import numpy as np
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import CHANCE, TERMINAL, Game, cache_of, is_built_in
 from regret_envs.policy import Policy, ask
+from regret_envs.util.draws import uniform_draw as uniform_draw
+from regret_envs.util.draws import uniform_draws as uniform_draws
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix_array
 
@@ -31,15 +33,6 @@ def no_legal_action(game: Game, state: Array, seat: int) -> UnsupportedGameError
     """The error for a state in which a seat is to move and has no move."""
     where = game.information_state(state, seat)
     return UnsupportedGameError(f"{game} gives player_{seat} no legal action at {where!r}.")
-
-
-def uniform_draws(bits: Any) -> Any:
-    """Turn well-mixed uint64 values into floats that are uniform on [0, 1), by their top 53 bits."""
-    return (bits >> np.uint64(11)) * 2.0**-53
-
-
-#: `uniform_draws` for one value, inside a kernel.
-uniform_draw = inline(uniform_draws)
 
 
 @inline

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.engines.playout import uniform_draw
 from regret_envs.errors import check_int
 from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL
 from regret_envs.games.base import KernelGame, Kernels
+from regret_envs.util.draws import uniform_draw
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix
 
