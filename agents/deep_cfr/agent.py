@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +80,7 @@ class DeepCFRAgent(Learner):
         learning_rate: float = LEARNING_RATE,
         device: str = "cpu",
         seed: int = 0,
-        card_features: bool = True,
+        card_features: bool = False,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         super().__init__(game)
@@ -217,10 +217,3 @@ class DeepCFRAgent(Learner):
         for seat, (network, memory) in enumerate(zip(self._networks, self._advantages, strict=True)):
             network.unpack(f"network{seat}", state)
             memory.unpack(f"advantages{seat}", state)
-
-    @classmethod
-    def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
-        # Files of format 1 have no stage, and their networks have no card features.
-        return super().from_saved(
-            game, options if "stage" in state else {**options, "card_features": False}, state
-        )

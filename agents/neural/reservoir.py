@@ -64,9 +64,6 @@ class Reservoir:
 
     def unpack(self, name: str, state: StateDict) -> None:
         self.offered = check_int("offered", checked_array(state, f"{name}.offered", np.int64, 1)[0], 0)
-        # A file may be from a reservoir of another size, which it then keeps.
-        if (rows := len(state[f"{name}.masks"])) != len(self):
-            self._capacity = check_int("The rows of a reservoir", rows, 1, self.offered)
         for part, column in self._columns.items():
             empty = column.array
             column.grow_to(0)

@@ -33,7 +33,7 @@ from regret_envs.util.jit import Array
 
 #: Where the networks cover rarely visited information sets, a table of this size forgets those
 #: that were updated at most so often.
-_TIDY_BYTES, _FORGOTTEN_VISITS = 96 << 20, 2
+_TIDY_BYTES, _FORGOTTEN_VISITS = 256 << 20, 2
 
 #: About how many iterations take as long as fitting the policy network.
 _FIT_ITERATIONS = 100
@@ -113,7 +113,7 @@ class RETREAgent(TableLearner):
         device: str = "cpu",
         max_bytes: int = DEFAULT_MAX_BYTES,
         seed: int = 0,
-        card_features: bool = True,
+        card_features: bool = False,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         game, self._seed = load_game(game), check_int("seed", seed, 0, 2**63 - 1)
@@ -295,7 +295,7 @@ class RETREAgent(TableLearner):
             for network in (explorer, imitator):
                 kept[table.find(network.sets.columns["keys"])] = True
             table.keep(np.flatnonzero(kept))
-            self._tidy_at = max(_TIDY_BYTES, 3 * table.nbytes // 2)
+            self._tidy_at = max(_TIDY_BYTES, 2 * table.nbytes)
 
     def saved_options(self) -> dict[str, Any]:
         if type(self).__init__ is not RETREAgent.__init__:
@@ -328,12 +328,11 @@ class RETREAgent(TableLearner):
 
     @classmethod
     def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
-        # Files of format 1 have no stage, and their networks have no card features.
-        options = options if "stage" in state else {**options, "card_features": False}
         own_bound = options.get("bound") == _OWN_BOUND
         agent = super().from_saved(game, {**options, "bound": None} if own_bound else options, state)
         if own_bound:
             agent._options = agent._options._replace(bound=_OWN_BOUND)
-        if "stage" not in state or type(agent).__init__ is RETREAgent.__init__:
+        if type(agent).__init__ is RETREAgent.__init__:
+            # None, from a file of format 1, keeps the rule that the agent had.
             agent._options = agent._options._replace(variant=options["variant"])
         return agent

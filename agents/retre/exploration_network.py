@@ -18,7 +18,7 @@ from regret_envs.util.jit import Array
 if TYPE_CHECKING:
     from agents.neural.network import Network
 
-_STEPS, _BATCH, _KEPT_SETS = 50, 256, 40_000
+_STEPS, _BATCH, _KEPT_SETS = 50, 256, 500_000
 
 #: It is fitted again once it has been wanted for this many sets, so it costs in line with its use.
 _DEMAND = 10_000

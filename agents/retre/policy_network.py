@@ -12,7 +12,7 @@ from agents.sampling.table import InfosetTable
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
 
-_KEPT_SETS = 80_000
+_KEPT_SETS = 500_000
 
 
 class PolicyNetwork:
