@@ -12,6 +12,7 @@ from regret_envs.util.keys import mix
 
 
 class Purpose(enum.IntEnum):
+    SELECTION = 1
     RESERVOIR = 2
     WEIGHTS = 3
     FITTING = 4
