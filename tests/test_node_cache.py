@@ -34,7 +34,7 @@ def test_any_cap_gives_the_same_digits(name, spec, monkeypatch):
     monkeypatch.setattr("agents.sampling.traversal.batch_rows", lambda game: 50)
     monkeypatch.setattr("agents.sampling.traversal._SMALL_CACHE", 60)
     runs = [LEARNERS[name](spec, cache_bytes=cap).learn(5) for cap in (0, 6000, 1 << 24)]
-    assert 0 < runs[1]._cache.nbytes <= 6000 < runs[2]._cache.nbytes
+    assert 0 < runs[1]._node_cache.nbytes <= 6000 < runs[2]._node_cache.nbytes
     for run in runs[1:]:
         assert run.nodes_touched == runs[0].nodes_touched
         np.testing.assert_equal(run.state_dict(), runs[0].state_dict())

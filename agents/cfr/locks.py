@@ -38,7 +38,7 @@ class Lock(NamedTuple):
     Example:
         >>> import agents
         >>> never_bluffs = agents.Lock("", "check", hands="J")
-        >>> agents.CFRAgent("kuhn", locks=[never_bluffs]).learn(100).average_policy()[0, "J"]
+        >>> agents.CFRAgent("kuhn", locks=[never_bluffs]).learn(100).average_policy()["J, no moves yet"]
         {'check': 1.0, 'bet': 0.0}
     """
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import pkgutil
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,7 +16,7 @@ from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game, parse_call
 from regret_envs.policy import check_seated
 from regret_envs.util.files import PathLike
-from regret_envs.util.imports import add_import_folder
+from regret_envs.util.imports import add_import_folder, check_call, resolve
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 
@@ -77,10 +76,7 @@ def _build(name: str, entry: registry.Entry, game: Game, options: Mapping[str, A
     if clash := options.keys() & entry.fixed.keys():
         raise InputError(f"The name {name} sets {min(clash)} already. Remove that option.")
     args, kwargs = registry.with_game(signature, game, {**entry.fixed, **options})
-    try:
-        signature.bind(*args, **kwargs)
-    except TypeError as error:
-        raise InputError(f"{name}: {error}. Its options are: {', '.join(known)}.") from None
+    check_call(name, signature, args, kwargs, known)
     agent: Agent = entry.load()(*args, **kwargs)
     return agent
 
@@ -166,11 +162,7 @@ def _playable_entry(name: str, text: str, folder: Path) -> registry.Entry:
 
 def _call_factory(reference: str, game: Game, folder: Path) -> Any:
     add_import_folder(folder)
-    try:
-        factory = pkgutil.resolve_name(reference)
-    except (ImportError, AttributeError) as error:
-        hint = f" Write {reference.replace('.py:', ':')}." if ".py:" in reference else ""
-        raise InputError(f"Cannot import {reference}: {error}.{hint}") from error
+    factory = resolve(reference)
     if not callable(factory):
         return factory
     try:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import importlib.metadata
 import inspect
-import pkgutil
 import sys
 import weakref
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 
 from agents.core.rules import RULES
 from regret_envs.errors import InputError, InputTypeError, suggest
+from regret_envs.util.imports import resolve
 
 ENTRY_POINTS = "regret_envs.agents"
 
@@ -33,12 +33,7 @@ class Entry(NamedTuple):
 
     def load(self) -> Callable[..., Any]:
         """The class or the function."""
-        if not isinstance(self.factory, str):
-            return self.factory
-        try:
-            factory: Callable[..., Any] = pkgutil.resolve_name(self.factory)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f"Cannot import {self.factory}: {error}.") from error
+        factory: Callable[..., Any] = resolve(self.factory) if isinstance(self.factory, str) else self.factory
         return factory
 
     def learns(self) -> bool:
@@ -125,11 +120,6 @@ BUILT_IN: dict[str, Entry] = {
     "network": _player("agents.neural.agent:NetworkAgent", listed=False),
     "sb3": _learner("agents.sb3.agent:SB3Agent")._replace(listed=False),
 }
-
-BASELINES = ("maskable_ppo", "ppo", "a2c", "dqn")
-LEARNERS = [
-    name for name, entry in BUILT_IN.items() if entry.learner and entry.listed and name not in BASELINES
-]
 
 _registered: dict[str, Entry] = {}
 

@@ -110,7 +110,7 @@ class DeepCFRAgent(Learner):
             MergingReservoir(game, buffer_size, self._seed, i) for i in range(seats + 1)
         )
         self._policy: NetworkAgent | None = None
-        self._iteration, self._cache = Iteration(), NodeCache(game, cache_bytes)
+        self._iteration, self._node_cache = Iteration(), NodeCache(game, cache_bytes)
         self.measure_every = max(1, self._policy_steps // (self._steps * seats))
 
     @locked
@@ -137,7 +137,14 @@ class DeepCFRAgent(Learner):
         for stage in iteration.stages(3 * game.num_players):
             seat, part = divmod(stage, 3)
             if part == 0 and updates.needs_averaging_pass(game):
-                arguments = (self._cache, seat, 4 * self._roots, self._sample, self._seed, self.iterations)
+                arguments = (
+                    self._node_cache,
+                    seat,
+                    4 * self._roots,
+                    self._sample,
+                    self._seed,
+                    self.iterations,
+                )
                 start = partial(updates.averaging_pass, *arguments, keep=True)
                 found = iteration.traverse(start, self.should_stop)
                 self._remember_strategies(found, updates.own_visits(found))
@@ -152,7 +159,7 @@ class DeepCFRAgent(Learner):
         streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
         scheme = SamplingScheme()
         return Traversal(
-            self._cache, seat, self._roots, self._sample, scheme, streams, keep_observations=True
+            self._node_cache, seat, self._roots, self._sample, scheme, streams, keep_observations=True
         )
 
     def _sample(self, new: NewInfosets) -> None:

@@ -1,4 +1,4 @@
-"""A policy network on its own: small, fixed, and able to play at sets that no one has visited."""
+"""A policy network on its own: small, fixed, and able to play at infosets that no one has visited."""
 
 from __future__ import annotations
 

@@ -136,7 +136,7 @@ class RETREAgent(TableLearner):
         self._dictionary = Dictionary(by_rounds=self._options.top_k, predictive=self._options.rule.predictive)
         self._table = self._dictionary.table
         self._least_count, self._tidy_at, self._iteration = 1.0, _TIDY_BYTES, Iteration()
-        self._cache = NodeCache(game, cache_bytes)
+        self._node_cache = NodeCache(game, cache_bytes)
         super().__init__(game, self._table, max_bytes)
 
     @property
@@ -254,9 +254,11 @@ class RETREAgent(TableLearner):
         )
         keep, roots = self._explorer is not None or self._imitator is not None, options.batch_size
         if averaging:
-            return updates.averaging_pass(self._cache, seat, 4 * roots, policy, self._seed, t, keep=keep)
+            return updates.averaging_pass(self._node_cache, seat, 4 * roots, policy, self._seed, t, keep=keep)
         streams = traversal_streams(self._seed, t, seat, game.num_players)
-        return Traversal(self._cache, seat, roots, policy, options.scheme, streams, keep_observations=keep)
+        return Traversal(
+            self._node_cache, seat, roots, policy, options.scheme, streams, keep_observations=keep
+        )
 
     def _update(self, found: Traversal, t: int, averaging: bool) -> None:
         table, options, sets, moves = self._table, self._options, found.sets, found.moves

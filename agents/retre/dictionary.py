@@ -11,7 +11,7 @@ from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import Traversal
 from regret_envs.util.jit import Array, kernel
 
-#: In the converging form, what a child's count keeps each time that its set is updated.
+#: In the converging form, what a child's count keeps each time that its infoset is updated.
 _DECAY = 0.95
 _LEAST_COUNT = 1e-6
 
@@ -47,7 +47,7 @@ class Dictionary:
             _update_pass(found.sets, found.moves, found.seat, entries)
 
     def stamp(self, sets: Array, seat: int, weights: Array, t: int) -> Array:
-        """Count visits. Returns bool[2, sets]: which were updated, and averaged, for the first time."""
+        """Count visits. Returns bool[2, infosets]: which were updated, and averaged, for the first time."""
         table, firsts = self.table, np.empty((2, len(sets)), np.bool_)
         _stamp(sets, seat, weights, t, table["visits"], table["updated_at"], table["averaged_at"], firsts)
         return firsts

@@ -20,15 +20,16 @@ if TYPE_CHECKING:
 
 _STEPS, _BATCH, _KEPT_SETS = 50, 256, 500_000
 
-#: It is fitted again once it has been wanted for this many sets, so it costs in line with its use.
+#: It is fitted again once it has been wanted for this many infosets, so it costs in line with its use.
 _DEMAND = 10_000
 
-#: Past this many visits a set weighs no more, or the first few sets of a game would be all that it fits.
+#: Past this many visits an infoset weighs no more, or the first few infosets of a game would be all that it
+#: fits.
 _STEADY_VISITS = 20
 
 
 class ExplorationNetwork:
-    """One output for each action. `sets` is a sample of the table's updated sets, with their tensors."""
+    """One output for each action. `sets` is a sample of the table's updated infosets, with their tensors."""
 
     def __init__(self, game: Game, network_config: NetworkConfig) -> None:
         self._network_config, self._scale = network_config, payoff_scale(game)

@@ -16,7 +16,7 @@ from regret_envs.game import Game, require_branching
 #: The largest tree that `traversal="auto"` follows in full.
 FULL_NODES = 20_000_000
 
-#: In a game above this size most sets are met too seldom to learn from their own visits.
+#: In a game above this size most infosets are met too seldom to learn from their own visits.
 _SPARSE_NODES, _MIN_VISITS = 1e9, 30
 
 

@@ -1,4 +1,4 @@
-"""The policy network: the table's average strategy, carried over to sets that the table lacks."""
+"""The policy network: the table's average strategy, carried over to infosets that the table lacks."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class PolicyNetwork:
             known = self.sets.columns
             rows, targets = table.find(known["keys"]), np.zeros(known["masks"].shape, np.float32)
             targets[known["masks"] != 0] = table.strategy(rows)
-            # A set that play has since left holds an early strategy, and counts for little.
+            # An infoset that play has since left holds an early strategy, and counts for little.
             samples = known | {"targets": targets, "weights": table["averaged_at"][rows].astype(np.float32)}
             self._agent = NetworkAgent.fitted(self._game, self._network_config, samples, self._steps)
         return self._agent

@@ -144,7 +144,7 @@ class MCCFRAgent(TableLearner):
         self._scheme = SamplingScheme(single=sampling == "outcome", baselines=baselines)
         self._settings = {"sampling": sampling, "linear": self._linear, "baselines": baselines}
         self._settings |= {"epsilon": epsilon, "batch_size": self._roots, "seed": self._seed}
-        self._iteration, self._cache = Iteration(), NodeCache(game, cache_bytes)
+        self._iteration, self._node_cache = Iteration(), NodeCache(game, cache_bytes)
         self._origins: list[float] | None = None
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
@@ -166,7 +166,7 @@ class MCCFRAgent(TableLearner):
                 roots = self._roots * (1 if self._scheme.single else 4)
                 start = partial(
                     updates.averaging_pass,
-                    self._cache,
+                    self._node_cache,
                     seat,
                     roots,
                     self._sample,
@@ -180,7 +180,9 @@ class MCCFRAgent(TableLearner):
     def _traversal(self, seat: int) -> Traversal:
         streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
         origin = None if self._origins is None else self._origins[seat]
-        return Traversal(self._cache, seat, self._roots, self._sample, self._scheme, streams, origin=origin)
+        return Traversal(
+            self._node_cache, seat, self._roots, self._sample, self._scheme, streams, origin=origin
+        )
 
     def _sample(self, new: NewInfosets) -> None:
         table, bonus = self._table, _BONUS * (self.iterations / 2 + 1 if self._linear else 1)

@@ -23,8 +23,8 @@ from regret_envs.game import Game
 from regret_envs.policy import Policy, ask_observed
 from regret_envs.util.jit import Array
 
-#: With a network, a set needs this many visits before its own row is trusted, and rows are made only for
-#: sets that one pass visits more than once.
+#: With a network, an infoset needs this many visits before its own row is trusted, and rows are made only for
+#: infosets that one pass visits more than once.
 _MIN_VISITS = 500
 
 #: After each pass the network is fitted to the latest samples, with a step for every so many fresh ones.
@@ -62,7 +62,7 @@ class Responder(Learner):
         network_config = NetworkConfig.checked(game, HIDDEN, LEARNING_RATE, "cpu", seed)
         self._network, self._fitted = network_config.make(seat) if network else None, False
         self._samples: dict[str, Array] = {}
-        self._fresh, self._cache = 0, NodeCache(game)
+        self._fresh, self._node_cache = 0, NodeCache(game)
 
     def batch_probs(self, tensors: Array, masks: Array, states: Array | None = None) -> Array:
         table, rows = self._table, self._table.look_up(tensors, masks)
@@ -101,7 +101,7 @@ class Responder(Learner):
         game, table, neural = self.game, self._table, self._network is not None
         streams = traversal_streams(self._seed, self.iterations, self.seat, game.num_players)
         found = Traversal(
-            self._cache,
+            self._node_cache,
             self.seat,
             self._roots,
             self._sample,

@@ -1,4 +1,4 @@
-"""A hash table over information sets, in flat arrays, with room only for the legal actions of sets met."""
+"""A hash table over information sets, in flat arrays, with room only for the legal actions of infosets met."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array, allocating_kernel, kernel
 from regret_envs.util.keys import KeyIndex, observation_keys
 
-#: A set's key and its buckets, when the index is at its emptiest.
+#: An infoset's key and its buckets, when the index is at its emptiest.
 _INDEX_BYTES = 32
 
 
@@ -116,7 +116,7 @@ class InfosetTable:
         return _list_cells(rows.astype(np.int32, copy=False), self["first"], self["moves"])
 
     def keep(self, rows: Array) -> None:
-        """Forget every other set."""
+        """Forget every other infoset."""
         cells = self.cells(rows)
         kept = {name: self[name][rows if name in self._set_types else cells] for name in self._stored()}
         self._fill(self._index.keys[rows], kept)

@@ -119,7 +119,7 @@ class Traversal:
         origin: float | None = None,
     ) -> None:
         game = self._game = cache.game
-        self.seat, self._cache, self._policy, self._scheme = seat, cache, policy, scheme
+        self.seat, self._node_cache, self._policy, self._scheme = seat, cache, policy, scheme
         self._roots, self._started, self._origin = roots, 0, math.nan if origin is None else origin
         self._step, known = batch_rows(game), int(cache.arrays.used[NODES])
         self._one_in = 1 if scheme.full or known < _SMALL_CACHE else _ONE_IN
@@ -141,7 +141,7 @@ class Traversal:
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Work until it is done, and return True, or until `should_stop` says so. It can then run again."""
-        cache, counts, outcomes = self._cache, self._at.counts, self._game.num_chance_outcomes
+        cache, counts, outcomes = self._node_cache, self._at.counts, self._game.num_chance_outcomes
         cache.in_use = True
         try:
             while counts[TASKS] or self._started < self._roots:
@@ -202,7 +202,7 @@ class Traversal:
         at = self._at
         sets = at.sets[at.counts[PLANNED] : at.counts[SETS]]
         moves, depth = at.moves[sets[0]["first"] : at.counts[MOVES]], self._depth() if self._states else 0
-        states = _Gather(self._cache, self._states.get(depth), at.entries, sets)
+        states = _Gather(self._node_cache, self._states.get(depth), at.entries, sets)
         if self._seen is not None:
             states.locate()
         self._policy(new := NewInfosets(self._game, self.seat, sets, moves, states))
@@ -210,7 +210,7 @@ class Traversal:
             self._seen.append(new)
 
     def _simulate(self) -> None:
-        game, at, cache, depth = self._game, self._at, self._cache, self._depth()
+        game, at, cache, depth = self._game, self._at, self._node_cache, self._depth()
         if depth and cache.arrays.used[NODES] < self._fetch_until and 2 * cache.nbytes < cache.max_bytes:
             steps.fetch_ahead(at, cache.arrays, min(self._step, _FETCHED_AT_ONCE))
         count = int(at.counts[MISSING])
@@ -255,7 +255,7 @@ class _Gather:
     """Fetches the states of some new information sets, if they are wanted."""
 
     def __init__(self, cache: NodeCache, fresh: Array | None, entries: Array, sets: Array) -> None:
-        self._cache, self._fresh, self._entries, self._sets = cache, fresh, entries, sets
+        self._node_cache, self._fresh, self._entries, self._sets = cache, fresh, entries, sets
         self._places: Array | None = None
 
     def locate(self) -> Array:
@@ -263,12 +263,15 @@ class _Gather:
         if self._places is None:
             self._places = np.empty(len(self._sets), np.int32)
             steps.states_of(
-                self._entries, np.ascontiguousarray(self._sets["entry"]), self._cache.arrays, self._places
+                self._entries,
+                np.ascontiguousarray(self._sets["entry"]),
+                self._node_cache.arrays,
+                self._places,
             )
         return self._places
 
     def __call__(self) -> Array:
-        return _take_states(self._cache, self._fresh, self.locate())
+        return _take_states(self._node_cache, self._fresh, self.locate())
 
 
 def _take_states(cache: NodeCache, fresh: Array | None, places: Array) -> Array:

@@ -25,17 +25,17 @@ class Treeplex(NamedTuple):
     seat_levels: Array  #: each seat's first level
     level_tiles: Array  #: each level's first tile
     tile_groups: Array  #: each tile's first group
-    groups: Array  #: [n, 4]: the first set, how many sets, how many actions, the first sequence
-    parents: Array  #: each set's parent sequence
-    widest: int  #: the most sets in any group
+    groups: Array  #: [n, 4]: the first infoset, how many infosets, how many actions, the first sequence
+    parents: Array  #: each infoset's parent sequence
+    widest: int  #: the most infosets in any group
 
 
 class Layout(NamedTuple):
     treeplex: Treeplex
-    seat_infosets: Array  #: each seat's first set
-    old_infoset: Array  #: for each set, its number in order of discovery
+    seat_infosets: Array  #: each seat's first infoset
+    old_infoset: Array  #: for each infoset, its number in order of discovery
     new_sequence: Array  #: for each sequence in order of discovery, its place
-    owner: Array  #: for each sequence, its set; -1 for an empty one
+    owner: Array  #: for each sequence, its infoset; -1 for an empty one
 
 
 def _starts(*columns: Array) -> Array:
@@ -53,7 +53,7 @@ def _run_start(starts: Array) -> Array:
 
 
 def lay_out(num_seats: int, seat: Array, level: Array, parent: Array, counts: Array) -> Layout:
-    """Arrange sets that are given in order of discovery, with their sequences numbered in that order."""
+    """Arrange infosets that are given in order of discovery, with their sequences numbered in that order."""
     size = len(seat)
     rank = seat.astype(np.int64) * (int(level.max(initial=0)) + 1) + level
     order = np.argsort(rank << 32 | parent, kind="stable")

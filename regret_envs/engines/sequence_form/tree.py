@@ -46,16 +46,16 @@ class Tree:
         self.num_nodes = num_nodes
         self.treeplex = layout.treeplex
         self.payoffs = payoffs
-        #: Each set's table key, and one of its states.
+        #: Each infoset's table key, and one of its states.
         self.keys, self.states = keys, states
         self.seat_infosets = layout.seat_infosets
-        #: Each set's number in the order of play, which people find easier to read.
+        #: Each infoset's number in the order of play, which people find easier to read.
         self.discovery = layout.old_infoset
-        #: Each sequence's set (-1 for an empty sequence) and action.
+        #: Each sequence's infoset (-1 for an empty sequence) and action.
         self.owner, self.action = layout.owner, np.empty_like(actions)
         self.action[layout.new_sequence] = actions
         self.index = KeyIndex(keys)
-        #: A set that its seat reaches after different moves of its own, if there is one.
+        #: An infoset that its seat reaches after different moves of its own, if there is one.
         self.imperfect_recall_at = self._find_imperfect_recall()
 
     @property
