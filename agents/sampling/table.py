@@ -1,4 +1,4 @@
-"""A hash table over information sets, in flat arrays, with room only for the legal actions of infosets met."""
+"""A hash table in flat arrays, with room only for the legal actions of the information sets met."""
 
 from __future__ import annotations
 

@@ -27,7 +27,7 @@ def group_at(groups: Array, group: int) -> tuple[np.uint64, np.uint64, np.uint64
 
 @kernel
 def normalise(treeplex: Treeplex, weights: Array, strategy: Array, totals: Array) -> None:
-    """The strategy that is proportional to the weights at each infoset, and uniform where they are all zero."""
+    """The strategy in proportion to the weights at each infoset, and uniform where they are all zero."""
     groups = treeplex.groups
     for group in range(len(groups)):
         _, width, actions, first = group_at(groups, group)
