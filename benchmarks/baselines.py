@@ -35,10 +35,13 @@ def self_play(
     at_most: float | None = None,
     opponent: str = "self",
     seeds: tuple[int, ...] = SEEDS,
+    fading: bool = True,
 ) -> Figure:
-    trained = (agents.train_baseline(game, "maskable_ppo", steps, opponent=opponent, seed=s) for s in seeds)
+    options = {"opponent": opponent} | ({} if fading else {"ent_fade_after": None})
+    trained = (agents.train_baseline(game, "maskable_ppo", steps, seed=s, **options) for s in seeds)
     values = [evaluation.exploitability(game, agent) for agent in trained]
     how = "self-play" if opponent == "self" else "self-play with a pool"
+    how += "" if fading else " with a constant entropy bonus"
     return Figure(f"MaskablePPO on {game}, {steps:,} steps of {how}: exploitability", values, at_most=at_most)
 
 
@@ -50,4 +53,5 @@ def run() -> Iterator[Row]:
     yield self_play("kuhn", 200_000, 0.10)
     yield self_play("leduc", 500_000, 0.7)
     yield self_play("leduc", 500_000, opponent="pool")
+    yield self_play("leduc", 5_000_000, seeds=SEEDS[:1], fading=False)
     yield self_play("leduc", 5_000_000, seeds=SEEDS[:1])
