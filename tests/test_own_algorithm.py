@@ -101,6 +101,17 @@ def test_every_kind_of_state_comes_back_as_it_was(tmp_path):
     assert type(find_agent("holder(label=3)", load_game("kuhn"))) is Holder
 
 
+def test_a_large_array_of_mostly_zeros_takes_little_room_and_keeps_every_bit(tmp_path):
+    agent, array = Holder(load_game("kuhn")), np.zeros((1001, 301)).T
+    array[::7, ::3], array[1, :3] = 1.5, [-0.0, np.nan, 5e-324]
+    agent.held = {"array": array}
+    agent.save(tmp_path / "a")
+    (tmp_path / "plain").touch()
+    assert agents.load_agent(tmp_path / "a").held["array"].tobytes() == array.tobytes()
+    assert (tmp_path / "a").stat().st_size < array.nbytes / 10
+    assert (tmp_path / "a").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
 class Unregistered(Net):
     pass
 

@@ -5,6 +5,7 @@ In the JSON, every object has one key, which says what it stands for. `docs/file
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from regret_envs.errors import InputTypeError
 from regret_envs.util.jit import Array
 
-_MAX_DEPTH = 64
+_MAX_DEPTH, _LARGE_BYTES = 64, 1 << 20
 
 
 def encode(value: Any, path: str, arrays: dict[str, Array], depth: int = 0) -> Any:
@@ -25,6 +26,9 @@ def encode(value: Any, path: str, arrays: dict[str, Array], depth: int = 0) -> A
         raise InputTypeError(f"{path[:80]}... holds itself, or is nested over {_MAX_DEPTH} deep.")
     if isinstance(value, np.str_):
         return str(value)
+    if isinstance(value, np.ndarray) and (parts := _without_zeros(value)):
+        names = [_store(part, f"{path}.{name}", arrays) for name, part in parts.items()]
+        return {"sparse": [list(value.shape), *names]}
     if isinstance(value, np.ndarray | np.generic):
         return {"array" if isinstance(value, np.ndarray) else "scalar": _store(value, path, arrays)}
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
@@ -53,6 +57,19 @@ def encode(value: Any, path: str, arrays: dict[str, Array], depth: int = 0) -> A
     )
 
 
+def _without_zeros(array: Array) -> dict[str, Array] | None:
+    """For a large array that is mostly zeros, a bit for each entry, and the entries whose bit is set."""
+    if array.nbytes < _LARGE_BYTES or array.dtype.kind not in "biuf" or array.itemsize > 8:
+        return None
+    # By their bits, so that -0.0 is kept.
+    flat = array.reshape(-1)
+    bits = flat.view(f"u{array.itemsize}")
+    if 2 * np.count_nonzero(bits) > len(flat):
+        return None
+    nonzero = bits != 0
+    return {"nonzero": np.packbits(nonzero), "values": flat[nonzero]}
+
+
 def _store(value: Any, path: str, arrays: dict[str, Array]) -> str:
     # safetensors silently garbles an array that is not contiguous.
     array = np.asarray(value, order="C")
@@ -76,6 +93,13 @@ def decode(value: Any, arrays: Mapping[str, Array]) -> Any:
         return {decode(key, arrays): decode(item, arrays) for key, item in content}
     if tag == "tuple":
         return tuple(decode(content, arrays))
+    if tag == "sparse":
+        shape, nonzero, values = content[0], arrays[content[1]], arrays[content[2]]
+        if len(nonzero) != -(-math.prod(shape) // 8):
+            raise ValueError("a sparse array has the wrong shape")
+        whole = np.zeros(shape, values.dtype)
+        whole.reshape(-1)[np.unpackbits(nonzero, count=whole.size).view(np.bool_)] = values
+        return whole
     array = np.require(arrays[content], requirements="W")
     if tag in ("tensor", "bfloat16"):
         import torch

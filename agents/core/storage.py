@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import zlib
@@ -86,7 +87,14 @@ def write(path: PathLike, kind: str, game: Game | None, contents: Contents) -> N
             described["options"] = definition
     header = json.loads(json.dumps({"format": FORMAT, "kind": kind, "game": described, **fields}))
     header["checksum"] = _checksum(header, tensors)
-    write_atomically(path, safetensors.numpy.save(tensors, {_KEY: json.dumps(header, sort_keys=True)}))
+
+    def stream(draft: Path) -> None:
+        try:
+            safetensors.numpy.save_file(tensors, draft, {_KEY: json.dumps(header, sort_keys=True)})
+        except safetensors.SafetensorError as error:
+            raise OSError(errno.EIO, str(error)) from error
+
+    write_atomically(path, stream)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 import time
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 import regret_envs
 from agents import CFRAgent, RandomAgent
 from agents.core.agent import Agent
-from evaluation.cli import common, demo_holdem, demo_rps
+from evaluation.cli import demo_holdem, demo_rps
 from evaluation.exact import expected_returns, exploitability
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.game import Game
@@ -33,8 +32,6 @@ def run(args: argparse.Namespace) -> Any:
     """Run the command."""
     if args.lesson == "rps":
         return demo_rps.run(args)
-    if common.on_terminal():
-        print("The first run compiles the kernels, which takes a few seconds.", file=sys.stderr)
     if args.lesson == "holdem":
         return demo_holdem.run(args)
     game = regret_envs.load_game("leduc")

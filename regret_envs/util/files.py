@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+import stat
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
@@ -47,15 +49,22 @@ def check_writable(path: PathLike) -> None:
         raise _refusal(path, error) from error
 
 
-def write_atomically(path: PathLike, data: bytes) -> None:
-    """Replace a file's content. On any failure, the old content stays."""
+def write_atomically(path: PathLike, data: bytes | Callable[[Path], object]) -> None:
+    """Replace a file's content. On any failure, the old content stays.
+
+    For content that is too large to hold twice, `data` may be a function that writes it to a given path.
+    """
     check_writable(path)
     target = Path(path).resolve()
     draft = _draft_beside(target)
     try:
         with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
+            mode = os.fstat(file.fileno()).st_mode
+            file.write(b"" if callable(data) else data)
+        if callable(data):
+            data(draft)
+            draft.chmod(stat.S_IMODE(mode))  # The function may have put a private file in its place.
+        with draft.open("r+b") as file:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)

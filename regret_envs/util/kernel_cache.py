@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import multiprocessing
 import pickle
 import sys
 import types
@@ -73,6 +74,13 @@ def _described(kind: Any) -> str:
     return f"{kind}{getattr(kind, 'fields', '')}[{','.join(map(_described, parts))}]"
 
 
+@functools.cache
+def _announce_compiling() -> None:
+    """Tell a person at a terminal, once, why nothing seems to happen."""
+    if sys.stderr is not None and sys.stderr.isatty() and multiprocessing.parent_process() is None:
+        print("regret-envs: compiling kernels, which takes some seconds on their first use.", file=sys.stderr)
+
+
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     """One file for each signature of a kernel. Any fault in reading or writing it only costs a compile."""
 
@@ -84,6 +92,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
                 return self._impl.rebuild(target_context, pickle.loads(stored[32:]))
         except Exception:
             pass
+        _announce_compiling()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
