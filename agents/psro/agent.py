@@ -202,7 +202,7 @@ class PSROAgent(Learner):
         """The strategy whose reach of each sequence is the mixture of the members' (Kuhn's theorem)."""
         tree = self._tree()
         reach, counts = np.zeros(tree.num_sequences), np.diff(tree.treeplex.roots)
-        for member in mixture.any(axis=0).nonzero()[0]:
+        for member in np.flatnonzero(mixture.any(axis=0)).tolist():
             reach += mixture[:, member].repeat(counts) * tree.reach(self._strategy(member))
         return tree.normalise(reach)
 

@@ -72,7 +72,7 @@ class Networks:
         behaviours = [member.batch_probs for member in (members[0], *members)]
         batch, movers, _, nodes = play_episodes(self._game, behaviours, seating, rng, should_stop)
         counts = batch.totals(None, (movers > 0).nonzero()[0])
-        seen = counts.any(axis=1).nonzero()[0]
+        seen = np.flatnonzero(counts.any(axis=1))
         parts = [rng.permutation(seen)[:MINIBATCH] for _ in range(_STEPS if len(seen) else 0)]
         steps = ((batch.tensors[rows], imitation_loss, (counts[rows], batch.masks[rows])) for rows in parts)
         self._student = self._student.trained(steps, (1 - progress) * self._config.learning_rate, should_stop)
