@@ -127,7 +127,7 @@ def _can_be_quiet(game: PatrolGame, near: Array, routes: Array) -> Array:
         hidden = np.isin(np.arange(len(near)), entrances)[None]
         for step, places in enumerate(doubtful.T):
             seen = np.unpackbits(near[places], axis=1, count=len(near), bitorder="little")
-            hidden = hidden[:, site.neighbours].any(axis=2) if step else hidden
+            hidden = np.asarray(hidden[:, site.neighbours].any(axis=2)) if step else hidden
             hidden = hidden & (seen == 0) & (last_visit < step)
         quiet[~quiet] = hidden.any(axis=1)
     return quiet
