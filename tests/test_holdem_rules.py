@@ -262,6 +262,7 @@ def test_a_spot_deals_pairs_in_proportion_to_the_product_of_their_weights():
         ("T9s-76s", 16),
         ("any, AA:0", 1320),
         ("AA, AA:0.5", 3),
+        ("AA:0,33,KK:0, 75", 22),
     ],
 )
 def test_range_notation(text, weight):
@@ -294,6 +295,8 @@ def test_a_pasted_range_reads_like_a_clean_one(pasted):
         ({"ranges": ("22", "AKs-T8s")}, "'aks-t8s' in the range of seat 1"),
         ({"ranges": ("AsAs", "22")}, "As appears twice"),
         ({"ranges": ("AA:0,5", "22")}, "decimal comma"),
+        ({"ranges": ("KK, AA:0,25", "22")}, "decimal comma"),
+        ({"ranges": ("KK, AA:0,75", "22")}, "decimal comma"),
         ({"ranges": ("AA:-1", "22")}, "weight '-1'"),
         ({"ranges": (" , ", "22")}, "is empty"),
         ({"ranges": ("KsKh", "22")}, "blocks every hand.*'KsKh'"),
@@ -316,3 +319,10 @@ def test_an_agent_file_holds_ranges_of_any_length(tmp_path):
     agents.RandomAgent(game).save(tmp_path / "a")
     assert agents.load_agent(tmp_path / "a").game == game
     assert len(str(game)) < 100
+
+
+def test_a_finished_hand_shows_no_empty_rounds():
+    state = load_game("holdem").initial_state()
+    for move in ["As", "Kh", "7d", "7c", "all-in", "call", "Ks", "8d", "5c", "2h", "3h"]:
+        state = state.child(move)
+    assert str(state).endswith("\nall-in, call")

@@ -116,6 +116,14 @@ def test_local_best_response_stays_below_the_exact_figure(spec):
         assert bound.interval[1] > 0.6 * exact or isinstance(agent, agents.CFRAgent)
 
 
+def test_local_best_response_refuses_a_subclass_whose_rules_it_would_ignore():
+    class Raked(type(load_game("flop_holdem"))):
+        pass
+
+    with pytest.raises(RegretError, match="heads-up"):
+        approximate_exploitability(Raked(ranks=5, suits=2), agents.RandomAgent(), responder="lbr")
+
+
 def test_local_best_response_is_for_heads_up_holdem():
     for spec in ("kuhn", "holdem(players=3)"):
         with pytest.raises(RegretError, match="heads-up hold'em"):

@@ -14,7 +14,7 @@ import agents
 import regret_envs
 from agents import CFRAgent, Lock
 from agents.core.rules import RULES
-from evaluation import best_response, expected_returns, exploitability
+from evaluation import approximate_exploitability, best_response, expected_returns, exploitability
 from regret_envs import RegretError, load_game
 
 SPOTS = Path(__file__).parents[2] / "shared" / "holdem" / "spots.json"
@@ -248,3 +248,43 @@ def test_ctrl_c_saves_a_solve(tmp_path):
     np.testing.assert_equal(
         agents.load_agent(tmp_path / "a").state_dict(), CFRAgent(TURN).learn(4).state_dict()
     )
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "holdem(board='QsQh5d5c2c',pot=30,stack=40,ranges=('AsAh,AsKs','AsAd,AhKh:0.1,KsKh'))",
+        # On a river ace or king, some hands of each seat block all that is left to the other.
+        "holdem(board='2c2d2h7s',pot=10,stack=10,bets=(),ranges=('AsAh,AsAd,AhAd','KK,AKs'))",
+    ],
+)
+def test_an_agent_is_not_asked_about_hands_that_no_deal_gives(spec):
+    table = CFRAgent(spec, engine="sequence_form").learn(10)
+    exact = exploitability(spec, table, engine="sequence_form")
+    assert exploitability(spec, table) == pytest.approx(exact, abs=close(table.game))
+    bound = approximate_exploitability(spec, table, episodes=50)
+    assert bound.value < exact + 4 * bound.stderr + 1e-6
+
+
+def test_ranges_that_nearly_block_each_other_are_scored_in_float64():
+    spot = {"board": "Qs9s5h2d3c", "pot": 10, "stack": 30}
+    game = load_game("holdem", **spot, ranges=("AsAh,AsKd:0.7", "AsKs,AsJd:0.3,QhQd:1e-7,JhTh:1e-7"))
+    same = load_game("holdem", **spot, ranges=("AsAh,AsKd:0.7", "QhQd,JhTh"))
+    player = agents.RandomAgent()
+    assert exploitability(game, player) == pytest.approx(exploitability(same, player), abs=close(game))
+    assert CFRAgent(game).learn(target=0.01).measure() < 0.01
+    with pytest.raises(RegretError, match="share a card"):
+        exploitability(game, player, engine="public_tree")
+
+
+def test_a_file_has_the_locks_that_the_agent_was_given(tmp_path):
+    mix = {"check": 1.0}
+    agent = CFRAgent(GAMES["river"], locks=[Lock("", mix)]).learn(3)
+    mix.update({"check": 0.0, "all-in": 1.0})
+    agent.save(tmp_path / "locked.safetensors")
+    assert agents.load_agent(tmp_path / "locked.safetensors").learn(3).measure() == agent.learn(3).measure()
+
+
+def test_too_much_betting_is_named_as_the_cause():
+    with pytest.raises(RegretError, match=r"betting is too large.*max_raises"):
+        CFRAgent("holdem(bets='any',board='Ks8d5c2h3h',pot=10,ranges=('AA','KK'))")

@@ -30,8 +30,6 @@ def test_both_engines_give_the_same_analysis(spec):
         analyze(game, agent, engine=engine).sort_values(ORDER, ignore_index=True)
         for engine in ("public_tree", "sequence_form")
     )
-    # The public tree also lists a hand that blocks all of the other range, which no deal gives.
-    ours = ours[ours["information_state"].isin(theirs["information_state"])].reset_index(drop=True)
     pd.testing.assert_frame_equal(ours, theirs, atol=2e-4, rtol=1e-4)
     text = theirs.loc[theirs["reach"].idxmax(), "information_state"]
     beliefs = [
@@ -39,6 +37,25 @@ def test_both_engines_give_the_same_analysis(spec):
         for e in ("public_tree", "sequence_form")
     ]
     pd.testing.assert_series_equal(*beliefs, atol=1e-6)
+
+
+def test_a_hand_that_blocks_nearly_all_the_reach_has_no_value_rather_than_a_wrong_one():
+    game = load_game("holdem(board='Qs9s5h2d3c',pot=10,stack=30,bets=(),ranges=('AsAh,JJ','AsKs,KhKd'))")
+    rarely = agents.Lock("", {"check": 1 - 1e-8, "all-in": 1e-8}, hands="JJ")
+    agent = agents.CFRAgent(game, locks=[agents.Lock("", "all-in"), rarely])
+    ours, theirs = (
+        analyze(game, agent, where="after all-in", engine=engine).sort_values(ORDER, ignore_index=True)
+        for engine in ("public_tree", "sequence_form")
+    )
+    blocker = ours["information_state"].str.startswith("AsKs")
+    assert ours["value"].isna().tolist() == blocker.tolist()
+    np.testing.assert_allclose(ours["value"][~blocker], theirs["value"][~blocker], atol=1e-4)
+    np.testing.assert_allclose(ours["reach"], theirs["reach"], rtol=1e-4)
+    assert belief(game, agent, ours["information_state"][blocker].iloc[0])["probability"].tolist() == (
+        pytest.approx([1 / 6] * 6)
+    )
+    with pytest.raises(RegretError, match="must begin Qs9s5h2d3c"):
+        belief(game, agent, "AsKs on 9sQs5h2d3c, after all-in")
 
 
 def test_a_line_picks_one_decision(solved):

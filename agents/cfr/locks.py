@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,7 +34,8 @@ class Lock(NamedTuple):
             every card. Outside hold'em, the text of one information set serves too.
         strategy: The name of the move to make, or a dict of probabilities by name.
         hands: Lock only these hands of the seat to move: a range in hold'em, and otherwise the names of
-            private hands, such as "J, Q". By default, all of them.
+            private hands, such as "J, Q". By default, all of them. A hand with any weight in the range is
+            locked wholly.
 
     Example:
         >>> import agents
@@ -48,10 +50,14 @@ class Lock(NamedTuple):
 
 
 def check_locks(locks: Any) -> list[Lock]:
-    """Locks from `Lock`s, or from the dicts or tuples that a file or a command line has."""
+    """Locks from `Lock`s, or from the dicts or tuples that a file or a command line has.
+
+    They are copies, so that an agent's file has the locks that it solved under, whatever the caller changes.
+    """
     locks = [locks] if isinstance(locks, Lock | Mapping) else locks
     try:
-        return [Lock(**lock) if isinstance(lock, Mapping) else Lock(*_parts(lock)) for lock in locks]
+        given = [Lock(**lock) if isinstance(lock, Mapping) else Lock(*_parts(lock)) for lock in locks]
+        return [Lock._make(dict(p) if isinstance(p, Mapping) else copy.copy(p) for p in one) for one in given]
     except TypeError:
         raise InputTypeError(
             f"locks must be a list of agents.Lock(line, strategy, hands), not {locks!r}."

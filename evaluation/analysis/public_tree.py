@@ -32,9 +32,10 @@ def line_in_text(game: HoldemGame, text: str) -> Line:
             f"{text!r} is no information set of {game}. They read as 'AsKs on Qd9c4s, after check'."
         )
     state, board = follow_line(game, match[2] or "").state, game.deck.parse(match[1] or "", "board")
-    if len(board) != BOARD_SIZES[state[ROUND]] or board[: len(game.spot.board if game.spot else [])] != (
-        game.spot.board if game.spot else []
-    ):
+    if game.spot is not None and board[: len(game.spot.board)] != game.spot.board:
+        fixed = game.deck.text(game.spot.board)
+        raise InputError(f"{text!r} is no information set of {game}: its board must begin {fixed}.")
+    if len(board) != BOARD_SIZES[state[ROUND]]:
         raise InputError(f"{text!r} is no information set of {game}: its board does not fit its betting.")
     game.boards(state)[: len(board)] = board
     return line_at(game, state)
@@ -72,9 +73,8 @@ class PublicTreeEngine:
             )
             if rows > 1.1 * MAX_ROWS:
                 raise TooLargeError(
-                    f"That table would have over {MAX_ROWS:,} rows. Choose a decision with line= "
-                    f"(--line), such "
-                    "as 'check', and name the cards in it."
+                    f"That table would have over {MAX_ROWS:,} rows. Choose a decision with line= (--line), "
+                    "such as 'check', and name the cards in it."
                 )
         # For each decision: the hands that stand for its information sets, and the chance of each.
         self._found: list[tuple[Decision, Array, Array]] = []
@@ -92,7 +92,8 @@ class PublicTreeEngine:
         self, view: BoardView, decision: Decision, times: int, line: Line | None
     ) -> tuple[Array, Array]:
         classes = view.classes[decision.seat]
-        hands = np.flatnonzero(classes >= 0)[::-1]
+        dealt = self._game.deck.dealt_beside(view.classes[1 - decision.seat] >= 0)
+        hands = np.flatnonzero((classes >= 0) & dealt)[::-1]
         members: Array = np.ones(1)
         if self._game.spot is None:
             # Hands that differ only in suits are one information set. A state's own hand stands for its set.
@@ -129,7 +130,9 @@ class PublicTreeEngine:
         parts, done = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0), np.zeros(0))], 0
         for decision, hands, chance in self._parts(infosets):
             places = (done + np.arange(len(hands))).repeat(len(decision.actions))
-            values = (decision.values[hands] * chance[:, None]).ravel()
+            values = (
+                decision.values[hands] * np.where(decision.imprecise[hands], np.nan, chance)[:, None]
+            ).ravel()
             parts.append(
                 (places, np.tile(decision.actions, len(hands)), decision.probs[hands].ravel(), values)
             )

@@ -65,5 +65,5 @@ def _page(args: argparse.Namespace, game: Game, players: list[Any]) -> str:
     if not isinstance(engine, Tree):
         return holdem_page(engine, players, args.line, args.cards)
     if args.line or args.cards:
-        raise InputError("--line and --cards are for heads-up hold'em. Remove them.")
+        raise InputError("--line and --cards are for heads-up hold'em on the public tree. Remove them.")
     return tree_page(engine, players)

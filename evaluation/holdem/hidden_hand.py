@@ -8,12 +8,12 @@ mean zero, so any multiple of that change can be subtracted without bias.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TypeGuard
 
 import numpy as np
 
+from regret_envs.engines.exact import is_heads_up_holdem as is_heads_up_holdem
 from regret_envs.engines.playout import batch_rows
-from regret_envs.game import Game, cache_of
+from regret_envs.game import cache_of
 from regret_envs.games.holdem import showdowns
 from regret_envs.games.holdem.equity import exact_equity
 from regret_envs.games.holdem.game import HoldemGame
@@ -22,16 +22,11 @@ from regret_envs.policy import Policy, ask
 from regret_envs.util.jit import Array
 
 
-def is_heads_up_holdem(game: Game) -> TypeGuard[HoldemGame]:
-    """Whether this folder's tools fit a game."""
-    return isinstance(game, HoldemGame) and game.num_players == 2
-
-
 def starting_range(game: HoldemGame, seat: int) -> Array:
-    """A seat's weight for each hand, before any card is dealt to it."""
+    """A seat's weight for each hand, before any card is dealt to it. It is 0 if no deal gives that hand."""
     if game.spot is None:
         return np.ones(len(game.deck.hands))
-    weights = game.spot.ranges[seat] * ~np.isin(game.deck.hands, game.spot.board).any(axis=1)
+    weights = game.spot.ranges[seat] * game.deck.dealt_beside(game.spot.ranges[1 - seat] > 0)
     scaled: Array = weights / weights.max()
     return scaled
 

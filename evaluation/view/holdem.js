@@ -79,7 +79,9 @@ function showGrid(step, hands, board, palette) {
   for (const high of free) for (const low of free) if (low < high) squares[squareOf(high, low)].possible += 1;
   for (const hand of hands) squares[squareOf(hand.high, hand.low)].hands.unshift(hand);
   const heaviest = Math.max(...hands.map((hand) => hand.weight));
-  if (chosenSquare === null || !squares[chosenSquare].hands.length) chosenSquare = squares.findIndex((square) => square.hands.length);
+  if (chosenSquare === null || !squares[chosenSquare].hands.length) {
+    chosenSquare = hands.length ? squares.findIndex((square) => square.hands.length) : null;
+  }
   const cells = squares.map((square, place) => {
     const weight = square.hands.reduce((sum, hand) => sum + hand.weight, 0);
     const shares = step.moves.map((_, i) => square.hands.reduce((sum, hand) => sum + hand.weight * hand.shares[i], 0) / weight);
@@ -95,7 +97,8 @@ function showGrid(step, hands, board, palette) {
   });
   document.getElementById("grid").style.gridTemplateColumns = `repeat(${facts.ranks}, 1fr)`;
   fill("grid", ...cells);
-  showDetail(chosenSquare, squares[chosenSquare].hands, step, palette);
+  if (chosenSquare === null) fill("detail");
+  else showDetail(chosenSquare, squares[chosenSquare].hands, step, palette);
 }
 
 function showDeal(step, board) {

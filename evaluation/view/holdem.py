@@ -14,7 +14,7 @@ from evaluation.report.template import render
 from evaluation.text import number
 from regret_envs.engines.public_tree.betting import deal_unseen
 from regret_envs.engines.public_tree.engine import PublicEngine
-from regret_envs.engines.public_tree.inspection import BoardView, Decision, equities, inspect_board, unblocked
+from regret_envs.engines.public_tree.inspection import BoardView, Decision, equities, inspect_board
 from regret_envs.engines.public_tree.lines import follow_line
 from regret_envs.errors import InputError, TooLargeError
 from regret_envs.games.holdem.layout import BOARD_SIZES, FOLDED, LIMIT, PLAYER, POT, ROUND, ROUND_NAMES
@@ -78,8 +78,7 @@ def holdem_page(
 def _too_large() -> TooLargeError:
     return TooLargeError(
         f"That page would be over {MAX_PAGE_BYTES // 10**6} MB. Choose fewer cards (--cards), or "
-        f"keep only some "
-        "lines (--line)."
+        "keep only some lines (--line)."
     )
 
 
@@ -177,13 +176,14 @@ class _Page:
         """The weight of the pairs of hands with which these cards can come."""
         ranges, deck = self._scorer.tree.root.ranges, self._game.deck
         first, second = ranges / ranges.sum(axis=1, keepdims=True) * ~np.isin(deck.hands, board).any(axis=1)
-        return float(first @ unblocked(deck, second)) or 1.0
+        return float(first @ deck.unblocked(second)) or 1.0
 
     def _columns(self, decision: Decision, equity: Array) -> Array:
         """16-bit rows over the hands: weight, equity, value, and the actions' probabilities and values."""
         hands = self._hands[decision.seat]
         weight = decision.reach[decision.seat, hands] / self._scorer.tree.weights[decision.seat].max()
         shown = (weight > _LEAST_WEIGHT * weight.max()) & (decision.facing[hands] > 0)
+        shown &= ~decision.imprecise[hands]
         values = decision.values[hands] / np.where(shown, decision.facing[hands], 1)[:, None] / self._unit
         probs = decision.probs[hands]
         rows = [np.ceil(10_000 * weight), 1000 * np.nan_to_num(equity[hands]), (probs * values).sum(axis=1)]

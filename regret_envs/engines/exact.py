@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, TypeGuard
 
 from regret_envs.engines.public_tree.engine import PublicEngine
 from regret_envs.engines.sequence_form import Tree, get_tree
@@ -14,6 +14,10 @@ from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
 
 ENGINES = ("auto", "sequence_form", "public_tree")
+
+#: The public tree takes the pairs of hands that share a card off a float32 total. If a smaller share of the
+#: ranges' weight than this is left, its scores lose the precision that is promised.
+_LEAST_UNBLOCKED = 0.02
 
 
 class ExactEngine(Protocol):
@@ -33,16 +37,26 @@ class ExactEngine(Protocol):
         """The sum of what the seats would gain by best responses."""
 
 
-def has_public_tree(game: Game) -> bool:
-    """Whether a game is heads-up hold'em. A subclass is not, since the engine would ignore its rules."""
+def is_heads_up_holdem(game: Game) -> TypeGuard[HoldemGame]:
+    """Whether a game is heads-up hold'em. A subclass is not, since tools for poker would ignore its rules."""
     return isinstance(game, HoldemGame) and game.num_players == 2 and is_built_in(game)
+
+
+def has_public_tree(game: Game) -> bool:
+    """Whether the public tree serves a game, memory aside."""
+    return is_heads_up_holdem(game) and (game.spot is None or game.spot.unblocked >= _LEAST_UNBLOCKED)
 
 
 def public_engine(game: Game) -> PublicEngine:
     """A game's public-tree engine, whether or not its tables would fit."""
-    if not (isinstance(game, HoldemGame) and has_public_tree(game)):
+    if not is_heads_up_holdem(game):
         raise UnsupportedGameError(
             f"The public tree is for heads-up hold'em, and not for {game}. Use engine='sequence_form'."
+        )
+    if not has_public_tree(game):
+        raise UnsupportedGameError(
+            f"Over {1 - _LEAST_UNBLOCKED:.0%} of the pairs of hands in {game} share a card, by weight, which "
+            "is past the public tree's precision. Remove the blocked hands, or use engine='sequence_form'."
         )
     if "public_engine" not in cache_of(game):
         cache_of(game)["public_engine"] = PublicEngine(game)
@@ -53,7 +67,7 @@ def public_engine(game: Game) -> PublicEngine:
 def exact_engine(
     game: Game, engine: str = "auto", max_nodes: int | None = None, *, recall_for: str | None = None
 ) -> Tree | PublicEngine:
-    """The engine of that name. "auto" is the public tree for heads-up hold'em, and else the sequence form.
+    """The engine of that name. "auto" is the public tree where it serves, and else the sequence form.
 
     `max_nodes` limits the sequence form, and the game's `max_bytes` the public tree. `recall_for` names a job
     that refuses a game of imperfect recall.

@@ -92,7 +92,7 @@ class _Builder:
             symmetries,
             ranges > 0,
         )
-        self._hand_bits = deck.bits[deck.hands].sum(axis=1)
+        self._hand_bits = deck.hand_bits
         self._images = deck.hand_numbers[symmetries[:, deck.hands[:, 0]], symmetries[:, deck.hands[:, 1]]]
         # Tied hands go in a scrambled order, since a sweep stalls on neighbours that share a card.
         self._scramble = np.random.default_rng(0).permutation(len(deck.hands))

@@ -21,9 +21,12 @@ from regret_envs.engines.public_tree.lookup import as_strategy, follow_boards
 from regret_envs.engines.public_tree.passes import EXPECT
 from regret_envs.engines.public_tree.scoring import Job, Scorer
 from regret_envs.engines.public_tree.tree import PublicTree, aligned_zeros
-from regret_envs.games.holdem.cards import Deck
 from regret_envs.util.jit import Array
 from regret_envs.util.vectors import WIDTH
+
+#: A sweep takes the blocked reach off the total in float32. If less than this share is left, rounding
+#: error starts to show in the hand's values and equity, and soon swamps them.
+_LEAST_FACING = 1e-4
 
 
 class Decision(NamedTuple):
@@ -39,6 +42,12 @@ class Decision(NamedTuple):
     reach: Array  #: [2, hands]: each seat's weight for the hand, times its probabilities on the way here
     facing: Array  #: the other seat's reach, summed over the hands that share no card with this one
 
+    @property
+    def imprecise(self) -> Array:
+        """bool[hands]: whether a hand blocks so nearly all of the other seat's reach that it has no value."""
+        least: float = _LEAST_FACING * self.reach[1 - self.seat].sum()
+        return (self.facing > 0) & (self.facing < least)
+
 
 class BoardView(NamedTuple):
     decisions: list[Decision]
@@ -47,13 +56,6 @@ class BoardView(NamedTuple):
     #: The kept board that stands for this one, and each hand's class there, for each seat.
     board: int
     classes: Array
-
-
-def unblocked(deck: Deck, reach: Array) -> Array:
-    """For each hand, the sum of the reach of the hands that share no card with it."""
-    by_card = np.bincount(deck.hands.ravel(), reach.repeat(2), deck.size)
-    total: Array = reach.sum() - by_card[deck.hands].sum(axis=1) + reach
-    return np.where(total > 1e-13 * reach.sum(), total, 0.0)
 
 
 def _by_class(table: Array, start: int, width: int, actions: int) -> Array:
@@ -89,7 +91,7 @@ def inspect_board(
             game.boards(state)[:] = board_cards
             values = by_hand(_by_class(outs[seat], width * node[FIRST], width, node[ACTIONS]), seat)
             both = np.array([by_hand(reach[other], other) for other in range(2)])
-            facing = unblocked(deck, both[1 - seat]) * (classes[seat] >= 0)
+            facing = deck.unblocked(both[1 - seat]) * (classes[seat] >= 0)
             actions = masks[row].nonzero()[0]
             decisions.append(Decision(seat, row, state, actions, by_hand(probs, seat), values, both, facing))
     return BoardView(decisions, tree.chance_of_deals(len(cards)) / tree.mass, board, classes)

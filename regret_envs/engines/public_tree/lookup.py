@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from regret_envs.engines.playout import batch_rows
-from regret_envs.engines.public_tree.boards import CLASSES, Boards
+from regret_envs.engines.public_tree.boards import Boards
 from regret_envs.engines.public_tree.tree import PublicTree
 from regret_envs.errors import InputError
 from regret_envs.games.holdem.game import HoldemGame
@@ -58,19 +58,20 @@ def _read_rows(table: Array, places: Array, masks: Array, out: Array) -> None:
 
 
 @kernel
-def _write_rows(probs: Array, masks: Array, table: Array) -> None:
-    """Store `probs[node, class, action]` for some neighbouring decisions."""
-    at, classes = 0, probs.shape[1]
+def _write_rows(probs: Array, masks: Array, classes: Array, width: int, table: Array) -> None:
+    """Store `probs[node, place in classes, action]` for some neighbouring decisions."""
+    at = 0
     for node in range(len(probs)):
         count, nth = 0, 0
         for action in range(masks.shape[1]):
             count += masks[node, action]
         for action in range(masks.shape[1]):
             if masks[node, action]:
-                for i in range(classes):
-                    table[at + (i // WIDTH * count + nth) * WIDTH + i % WIDTH] = probs[node, i, action]
+                for place in range(len(classes)):
+                    i = classes[place]
+                    table[at + (i // WIDTH * count + nth) * WIDTH + i % WIDTH] = probs[node, place, action]
                 nth += 1
-        at += (classes + WIDTH - 1) // WIDTH * WIDTH * count
+        at += width * count
 
 
 def as_strategy(numbers: Array, masks: Array, *, regrets: bool) -> Array:
@@ -150,17 +151,19 @@ class Lookup:
         return out
 
     def ask(self, agent: Policy, seat: int, board: int, table: Array) -> None:
-        """Write an agent's strategy on one board to `table`, which begins where that board does."""
+        """Write an agent's strategy on one board to `table`, which begins where that board does.
+
+        A hand that no deal gives is no information set, so the agent is not asked about it.
+        """
         tree, game = self._tree, self._tree.game
-        depth, classes = tree.boards.tables.depth[board], tree.boards.tables.spans[board, seat, CLASSES]
+        depth, asked = tree.boards.tables.depth[board], tree.dealt_classes(board, seat)
+        classes, width = len(asked), tree.widths[seat, board]
         (states, masks, firsts), betting = tree.betting.rounds[depth][seat], self._betting[depth][seat]
         if not (len(states) and classes):
             return
         dealt = states[:1].repeat(classes, axis=0)
-        game.holes(dealt)[:, seat], game.boards(dealt)[:] = (
-            tree.hands_of(board, seat),
-            tree.boards.cards[board],
-        )
+        game.holes(dealt)[:, seat] = tree.hands_of(board, seat)[asked]
+        game.boards(dealt)[:] = tree.boards.cards[board]
         cards = game.observe(dealt, game.player(dealt))[:, : self._split]
         step = max(1, min(batch_rows(game), 4096) // classes)
         for start in range(0, len(states), step):
@@ -169,8 +172,8 @@ class Lookup:
             tensors[:, :, : self._split], tensors[:, :, self._split :] = cards, betting[part, None]
             rows, legal = tensors.reshape(-1, game.observation_size), masks[part].repeat(classes, axis=0)
             probs = ask_observed(game, agent, rows, legal, _Restored(game, states[part], dealt))  # type: ignore[arg-type]
-            at = tree.widths[seat, board] * firsts[start]
-            _write_rows(probs.reshape(-1, classes, game.num_actions), masks[part], table[at:])
+            probs = probs.reshape(-1, classes, game.num_actions)
+            _write_rows(probs, masks[part], asked, width, table[width * firsts[start] :])
 
 
 class _Restored:

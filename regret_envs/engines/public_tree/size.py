@@ -68,17 +68,17 @@ class MemoryEstimate:
             cause = f"the limit is {size_text(limit)}. Raise game.max_bytes (--max-bytes) if memory allows"
         elif size > machine:
             cause = f"this machine has {size_text(machine)}. Use a larger one"
-        else:
+        elif self.betting is None:
             cause = (
-                f"it has over {_MOST_SEQUENCES:,} lines of betting in a round, or {_MOST_BOARDS:,} boards. "
-                "Use a smaller deck"
+                f"its betting is too large to list: at most {_MOST_SEQUENCES:,} lines fit in a round, and "
+                "fewer with many actions. Lower max_raises or the stacks"
             )
+        else:
+            cause = f"it has over {_MOST_BOARDS:,} boards. Use a smaller deck"
         raise TooLargeError(
-            f"Exact work on {self._game} needs {self.text(symmetries, tables)} of memory, and "
-            f"{cause}. Or give it fewer bet sizes, "
-            "start from a later street with board= and pot=, or sample: MCCFRAgent and RETREAgent "
-            "learn at any "
-            "size, and approximate_exploitability (regret exploit) measures them."
+            f"Exact work on {self._game} needs {self.text(symmetries, tables)} of memory, and {cause}. Or "
+            "give it fewer bet sizes, start from a later street with board= and pot=, or sample: MCCFRAgent "
+            "and RETREAgent learn at any size, and approximate_exploitability (regret exploit) measures them."
         )
 
     def _note(self, round_: int, sequences: int) -> None:

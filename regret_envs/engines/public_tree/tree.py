@@ -67,13 +67,12 @@ class PublicTree:
         #: int64[2, boards + 1]: where each board begins in each seat's tables, and then their lengths.
         self.offsets = np.zeros((2, len(tables.depth) + 1), np.int64)
         self.offsets[:, 1:] = (self.widths * sequences[:, tables.depth]).cumsum(axis=1)
-        # An odd number of cache lines, so that the same place in several vectors does not share one cache
-        # set.
+        # An odd number of cache lines, so that the same place in several vectors does not share a cache set.
         self._stride = (int(self.widths.max()) // 16 + 1 | 1) * 16
         #: Each seat's weight for a hand of each of the root's classes, scaled so that its hands sum to 1.
         self.weights = [self.by_class(root.ranges[seat] / root.ranges[seat].sum(), seat) for seat in range(2)]
         self._members = [np.bincount(own[own >= 0]) for own in self.boards.class_of[0]]
-        bits = game.deck.bits[game.deck.hands].sum(axis=1)
+        bits = game.deck.hand_bits
         first, second = (np.flatnonzero(weights) for weights in root.ranges)
         apart = bits[first, None] & bits[second] == 0
         self._num_pairs = int(np.count_nonzero(apart))
@@ -137,6 +136,11 @@ class PublicTree:
         """int32[classes, 2]: the cards of one hand of each class."""
         count, start = self.boards.tables.spans[board, seat, [CLASSES, CLASS_START]]
         return self.boards.tables.classes[start : start + count, :2].astype(np.int32)
+
+    def dealt_classes(self, board: int, seat: int) -> Array:
+        """The classes that some deal gives the seat: those that do not block the whole of the other range."""
+        dealt = self.game.deck.dealt_beside(self.boards.class_of[board, 1 - seat] >= 0)
+        return np.flatnonzero(self.by_class(dealt, seat, board))
 
     def by_class(self, per_hand: Array, seat: int, board: int = 0) -> Array:
         """A number for each hand, as one for each class."""

@@ -60,6 +60,16 @@ class Deck:
         numbers[low, high] = numbers[high, low] = np.arange(len(low))
         return numbers
 
+    def unblocked(self, weights: Array) -> Array:
+        """For each hand, the sum of the weights of the hands that share no card with it."""
+        by_card = np.bincount(self.hands.ravel(), weights.repeat(2), self.size)
+        total: Array = weights.sum() - by_card[self.hands].sum(axis=1) + weights
+        return np.where(total > 1e-13 * weights.sum(), total, 0.0)
+
+    def dealt_beside(self, held: Array) -> Array:
+        """bool[hands]: whether a hand can be dealt beside at least one of those that are marked."""
+        return self.unblocked(held.astype(np.float64)) > 0
+
     def parse(self, text: Any, what: str = "cards") -> list[int]:
         """The distinct cards in text such as "Ks8d5c" or "ks 10d, 5c", or in a list of names."""
         if isinstance(text, list | tuple) and all(isinstance(name, str) for name in text):

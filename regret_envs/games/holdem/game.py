@@ -229,7 +229,8 @@ class HoldemGame(KernelGame):
         rounds: list[list[str]] = [[] for _ in range(self.rules.first_round, state[ROUND] + 1)]
         for move in self.history(state):
             rounds[move.round - self.rules.first_round].append(move.name)
-        return " / ".join(", ".join(names) for names in rounds).strip()
+        text = " / ".join(", ".join(names) for names in rounds)
+        return text.rstrip(" /") if state[PLAYER] == TERMINAL else text.strip()
 
     def information_state(self, state: Any, seat: int) -> str:
         tensor, size = self.observe(state[None], np.array([seat], np.int32))[0], self.deck.size

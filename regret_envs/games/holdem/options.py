@@ -26,6 +26,8 @@ class Spot(NamedTuple):
     board: list[int]
     pot: int
     ranges: Array  #: float64[2, hands], with 0 for the hands that the board blocks
+    #: The chance that two hands, drawn each from its own range, share no card.
+    unblocked: float
 
 
 def _is_list(value: Any) -> bool:
@@ -97,16 +99,18 @@ def check_spot(board: Any, pot: Any, ranges: Any, deck: Deck, players: int, roun
     for seat in np.flatnonzero(~weights.any(axis=1)):
         shown = f" {ranges[seat][:80]!r}" if isinstance(ranges[seat], str) else ""
         raise InputError(f"The board {deck.text(cards)} blocks every hand in seat {seat}'s range{shown}.")
-    return Spot([*sorted(cards[:3], reverse=True), *cards[3:]], check_int("pot", pot, 1, MAX_CHIPS), weights)
+    first, second = weights / weights.max(axis=1, keepdims=True)
+    unblocked = float(first @ deck.unblocked(second) / (first.sum() * second.sum()))
+    cards[:3] = sorted(cards[:3], reverse=True)
+    return Spot(cards, check_int("pot", pot, 1, MAX_CHIPS), weights, unblocked)
 
 
 def deal_weights(spot: Spot | None, deck: Deck) -> Array:
     """`Rules.deal`. A pair of hands that share no card comes in proportion to the product of its weights."""
     if spot is None:
         return np.zeros((2, 0, 0))
-    masks = deck.bits[deck.hands].sum(axis=1)
     first, second = spot.ranges / spot.ranges.max(axis=1, keepdims=True)
-    first = first * np.where(masks[:, None] & masks, 0, second).sum(axis=1)
+    first = first * np.where(deck.hand_bits[:, None] & deck.hand_bits, 0, second).sum(axis=1)
     if not first.any():
         raise InputError("The two ranges block each other wholly: every pair of their hands shares a card.")
     deal: Array = np.where(deck.hand_numbers >= 0, np.array([first, second])[:, deck.hand_numbers], 0)

@@ -74,8 +74,11 @@ def _entries(text: str, what: str) -> Iterator[tuple[str, str | None]]:
     text = " ".join(plain_notation(text).split())
     text = re.sub(r" ?[-\u2013\u2014] ?", "-", re.sub(r" ?: ?", ":", re.sub(r" ([+%])", r"\1", text)))
     text = re.sub(rf"(?<![^ ,;])({_CARD}) ({_CARD})(?![^ ,;:])", r"\1\2", text)
-    if comma := re.search(r"[^ ,;]+:0,(?![2-9]{2}(?!\d))\d+(?![^ ,;])", text):
-        raise InputError(f"{comma[0]!r} in the {what} has a decimal comma. Write weights with a point: 0.5.")
+    if comma := re.search(r"[^ ,;]+:0,(?!([2-9])\1(?!\d))\d+%?(?![^ ,;])", text):
+        raise InputError(
+            f"{comma[0]!r} in the {what} has a decimal comma. Write weights with a point, as in 0.5, or put "
+            "a space after a comma that parts entries."
+        )
     for entry in filter(None, re.split(r"[ ,;]", text)):
         hands, colon, weight = entry.partition(":")
         yield hands, weight if colon else None
