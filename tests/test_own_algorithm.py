@@ -234,3 +234,24 @@ def test_predict_can_be_seeded():
     agent, batch = agents.RandomAgent("kuhn"), np.ones((64, load_game("kuhn").observation_size + 2))
     draws = [agent.set_random_seed(seed) or agent.predict(batch)[0].tolist() for seed in (1, 1, 2)]
     assert draws[0] == draws[1] != draws[2]
+
+
+def test_a_mixin_s_step_is_not_bypassed():
+    class Counting:
+        calls = 0
+
+        def step(self):
+            self.calls += 1
+            return super().step()
+
+    class Counted(Counting, agents.CFRAgent):
+        pass
+
+    class Heir(Counted):
+        pass
+
+    plain = exploitability("kuhn", agents.CFRAgent("kuhn").learn(6))
+    for kind in (Counted, Heir):
+        agent = kind("kuhn").learn(5)
+        agent.step()
+        assert (agent.calls, agent.iterations, exploitability("kuhn", agent)) == (6, 6, plain)

@@ -149,13 +149,19 @@ class Learner(Agent):
             base for base in cls.__mro__[: cls.__mro__.index(Learner)] if not issubclass(base, Learner)
         ]
         inherited = {name: getattr(cls, name) for base in mixed_in for name in vars(base) if name in _LOCKED}
+        step_owner, many_owner = (
+            next(base for base in cls.__mro__ if name in vars(base)) for name in ("step", "step_many")
+        )
+        for name, owner in (("step", step_owner), ("step_many", many_owner)):
+            if owner in mixed_in:
+                inherited[name] = vars(owner)[name]
         for name, method in (inherited | dict(vars(cls))).items():
             if inspect.isfunction(method) and name in _LOCKED:
                 setattr(cls, name, locked(method))
             elif inspect.isfunction(method) and name in ("step", "step_many"):
                 setattr(cls, name, _counted(method, many=name == "step_many"))
         # A subclass that changes `step` must not be bypassed by its parent's faster `step_many`.
-        if "step" in vars(cls) and "step_many" not in vars(cls):
+        if cls.__mro__.index(step_owner) < cls.__mro__.index(many_owner):
             cls.step_many = _counted(Learner.step_many, many=True)  # type: ignore[method-assign]
 
     def step(self) -> int | None:
