@@ -4,6 +4,7 @@ import copy
 import pickle
 import subprocess
 import sys
+import types
 
 import cloudpickle
 import numpy as np
@@ -16,6 +17,7 @@ from regret_envs import CHANCE, TERMINAL, KernelGame, Kernels, PythonGame, Regre
 from regret_envs.engines.sequence_form import compiled_tree, get_tree
 from regret_envs.game import accepts_agents_of, provable_identity
 from regret_envs.games.kuhn import Kuhn
+from regret_envs.util.digest import digest
 
 NOTEBOOK = """
 def legal(rows, rules, out):
@@ -189,3 +191,23 @@ def test_kernels_that_write_past_a_declared_size_are_refused(declared):
 def test_an_endless_line_of_moves_is_refused_at_once(rounds):
     with pytest.raises(RegretError, match=r"limit|stop at"):
         get_tree(matrix_game([[1]], rounds=rounds, memory=1))
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["return getattr(settings, 'RATE')", "return rate_of(settings)", "import settings; rate_of(settings)"],
+)
+def test_a_digest_covers_a_module_that_is_passed_on(body, tmp_path, monkeypatch):
+    settings = types.ModuleType("settings")
+    settings.__file__, settings.RATE = str(tmp_path / "settings.py"), 1
+    monkeypatch.setitem(sys.modules, "settings", settings)
+    scope = {"__name__": "__main__", "settings": settings}
+    exec(f"def rate_of(module): return module.RATE\ndef rate(): {body}", scope)
+    before = digest(scope["rate"])
+    assert before == digest(scope["rate"])
+    settings.RATE = 2
+    assert digest(scope["rate"]) not in (before, None)
+
+
+def test_a_digest_covers_the_order_of_parameters():
+    assert digest(lambda mine, theirs: mine - theirs) != digest(lambda theirs, mine: theirs - mine)

@@ -9,6 +9,7 @@ import dis
 import functools
 import hashlib
 import io
+import itertools
 import os
 import site
 import sys
@@ -31,6 +32,7 @@ _BOOKKEEPING = {
 
 _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_VARIABLE_READS = (*_GLOBAL_READS, "LOAD_FAST", "LOAD_DEREF")
 
 #: Code that uses one of these names, or one that starts with "read_", may depend on outside data.
 _OUTSIDE_READS = {
@@ -136,6 +138,8 @@ class _Digester:
             )
         elif isinstance(item, types.CodeType):
             yield from (item.co_code, item.co_consts, item.co_names, item.co_exceptiontable)
+            # The parameters' names decide where a keyword argument goes.
+            yield item.co_varnames[: item.co_argcount + item.co_kwonlyargcount]
         elif isinstance(item, types.ModuleType):
             yield from self._module(item)
         elif isinstance(item, type):
@@ -147,7 +151,7 @@ class _Digester:
         elif isinstance(item, types.MethodType):
             yield from (item.__func__, item.__self__)
         elif isinstance(item, property):
-            yield item.fget
+            yield from (item.fget, item.fset)
         elif isinstance(item, functools.cached_property):
             yield item.func
         elif isinstance(item, types.MemberDescriptorType | types.GetSetDescriptorType):
@@ -199,7 +203,7 @@ class _Digester:
             yield _library(function.__module__ or "")
             return
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
-        names, read, imported = _names_in(function.__code__)
+        names, read, imported, whole = _names_in(function.__code__)
         if names & _OUTSIDE_READS or "eval" in read or any(n.startswith("read_") for n in names):
             raise UndigestibleError
         pending = [function.__globals__[name] for name in sorted(read) if name in function.__globals__]
@@ -207,6 +211,11 @@ class _Digester:
             if name not in sys.modules:
                 raise UndigestibleError
             pending.append(sys.modules[name])
+        # A module that is passed on, as to `getattr` or to a helper, may have any of its attributes read.
+        for name in sorted(whole):
+            value = sys.modules[name] if name in imported else function.__globals__.get(name)
+            if isinstance(value, types.ModuleType):
+                yield value
         visited = set()
         while pending:
             value = pending.pop()
@@ -233,13 +242,18 @@ def _source_digest(path: str | None) -> str:
     return hashlib.blake2b(Path(str(path)).read_bytes(), digest_size=8).hexdigest() if is_source else ""
 
 
-def _names_in(code: types.CodeType) -> tuple[set[str], set[str], set[str]]:
-    """All the names in some code, those that it reads as globals, and the modules that it imports."""
-    operations = list(dis.get_instructions(code))
+def _names_in(code: types.CodeType) -> tuple[set[str], set[str], set[str], set[str]]:
+    """The names in some code: all, the globals that it reads, its imports, and those used without a dot."""
+    operations = [op for op in dis.get_instructions(code) if op.opname != "EXTENDED_ARG"]
     found = (
         set(code.co_names),
         {op.argval for op in operations if op.opname in _GLOBAL_READS},
         {op.argval for op in operations if op.opname == "IMPORT_NAME"},
+        {
+            op.argval
+            for op, after in itertools.pairwise(operations)
+            if op.opname in _VARIABLE_READS and after.opname not in ("LOAD_ATTR", "LOAD_METHOD")
+        },
     )
     for const in code.co_consts:
         if isinstance(const, types.CodeType):
