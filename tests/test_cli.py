@@ -51,7 +51,7 @@ def test_sizes_are_exact_or_marked(regret):
     assert (small["nodes"], small["infosets"], small["nodes_exact"]) == (1939, 288, True)
     assert (huge["nodes_exact"], huge["solvers"]) == (
         False,
-        ["mccfr (outcome sampling)", "retre", "the RL baselines"],
+        ["mccfr (outcome sampling)", "retre", "nfsp", "psro", "mmd", "the RL baselines"],
     )
     assert "a sampled estimate" in regret("games goofspiel(cards=13)")
 

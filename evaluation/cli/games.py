@@ -91,7 +91,9 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
     )
     if traversal <= traversal_limit(game, networks=True):
         solvers.append("deep_cfr")
-    solvers += ["retre", "the RL baselines"] if game.branchable else ["the RL baselines"]
+    if game.branchable:
+        solvers.append("retre")
+    solvers += ["nfsp", "psro", "mmd", "the RL baselines"]
     return {
         "game": str(game),
         "players": game.num_players,
