@@ -177,3 +177,23 @@ def test_the_baseline_s_default_entropy_bonus_fades_in_long_runs(tmp_path):
     agent.model.num_timesteps = 2_000_000
     assert agent.learn(1).model.ent_coef == pytest.approx(full / 2)
     assert agent.learn(1, ent_coef=0.3).model.ent_coef == pytest.approx(0.3)
+
+
+@every_learner
+def test_a_constant_added_to_the_payoffs_changes_nothing(name):
+    table = np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0]])
+    games = [matrix_game(np.stack([origin + table, origin - table], axis=-1)) for origin in (0, 10_000)]
+    plain, moved = (probs_of(MAKERS[name](game).learn(3)) for game in games)
+    np.testing.assert_allclose(moved, plain, atol=1e-5)
+
+
+def test_nash_mixing_solves_a_table_whose_payoffs_are_far_from_zero():
+    table = np.array([[0, -1, 2], [1, 0, -1], [-1, 1, 0]])
+    game = matrix_game(np.stack([1e8 + table, 1e8 - table], axis=-1))
+    assert exploitability(game, PSROAgent(game).learn(5)) < 1e-6
+
+
+def test_mmd_s_defaults_learn_a_game_of_simultaneous_moves():
+    agent = MMDAgent("goofspiel(cards=4)").learn(100)
+    assert exploitability(agent.game, agent) < 0.25  # uniform play has 0.708
+    assert [a.saved_options()["temperature"] for a in (agent, MMDAgent("leduc"))] == [1, 0.25]

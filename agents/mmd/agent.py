@@ -27,6 +27,7 @@ from agents.core.streams import Purpose, generator
 from agents.neural.config import NetworkConfig, payoff_scale, warn_if_featureless
 from agents.neural.episodes import MINIBATCH, SMALL_HIDDEN, Episodes, checked_batch_size, play_episodes
 from agents.neural.trainable import Minibatch, Trainable, masked_log_softmax, weighted_squared_error
+from agents.sampling.origin import centred_rewards
 from regret_envs.errors import check_int, check_real
 from regret_envs.loading.spec import GameLike
 from regret_envs.policy import plays_like
@@ -66,7 +67,8 @@ class MMDAgent(Learner):
     Args:
         game: The game, or its spec.
         temperature: The strength of the pull towards uniform play at the start. Payoffs are measured in
-            tenths of the game's payoff range.
+            tenths of the game's payoff range. By default it is 0.25, or 1 in a game of simultaneous moves,
+            whose every round can set off a cycle as in rock-paper-scissors.
         step_size: The step of mirror descent. The smaller it is, the nearer a step stays to the last policy.
             It acts from a batch's second gradient step on, so raise `epochs` with it.
         anneal: After t iterations, the temperature is divided by the fourth root of 1 + t / anneal, and the
@@ -89,7 +91,7 @@ class MMDAgent(Learner):
         self,
         game: GameLike,
         *,
-        temperature: float = 0.25,
+        temperature: float | None = None,
         step_size: float = 10.0,
         anneal: float | None = 100,
         batch_size: int | None = None,
@@ -101,6 +103,8 @@ class MMDAgent(Learner):
         seed: int = 0,
     ) -> None:
         super().__init__(game)
+        if temperature is None:
+            temperature = 1.0 if self.game.simultaneous else 0.25
         self._temperature = check_real("temperature", temperature, 0)
         self._step_size = check_real("step_size", step_size, 0, above=True)
         self._anneal = math.inf if anneal is None else check_real("anneal", anneal, 0, above=True)
@@ -133,7 +137,8 @@ class MMDAgent(Learner):
         values = self._critic.predict(tensors).astype(np.float64)
         before = values[batch.infosets, 0]
         after = np.where(batch.successors >= 0, before[batch.successors], 0)
-        advantages = batch.rewards / payoff_scale(self.game) + after - before
+        rewards = centred_rewards(self.game, batch.rewards, batch.successors)
+        advantages = rewards / payoff_scale(self.game) + after - before
         _add_later_errors(advantages, batch.successors, self._gae_lambda)
 
         visits = np.bincount(batch.infosets)[:, None]
@@ -161,6 +166,12 @@ class MMDAgent(Learner):
             trained(self._policy, (tensors, loss, (action_values, log_probs, masks, weights[:, 0]))),
             trained(self._critic, (tensors, weighted_squared_error, (targets, weights))),
         )
+
+    def saved_options(self) -> dict[str, Any]:
+        options = super().saved_options()
+        if type(self).__init__ is MMDAgent.__init__:  # the default may change, and a file must not
+            options["temperature"] = self._temperature
+        return options
 
     def state_dict(self) -> dict[str, Any]:
         return {"policy": self._policy.state_dict(), "critic": self._critic.state_dict()}

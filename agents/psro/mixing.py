@@ -17,6 +17,9 @@ def nash_mixture(table: Array, *, constant_sum: bool) -> Array:
     For two seats with a constant sum it is a Nash equilibrium. Otherwise it is the average of regret matching
     plus, which need not be one.
     """
+    # The solvers' tolerances are absolute, so a seat's payoffs that are all on one side of 0 are moved to it.
+    entries = table.reshape(-1, table.shape[-1])
+    table = table - np.clip(0, entries.min(axis=0), entries.max(axis=0))
     table = table / (np.abs(table).max() or 1.0)
     if constant_sum and table.shape[-1] == 2:
         return _minimax(table[..., 0])
