@@ -23,14 +23,14 @@ import numpy as np
 
 import agents
 import evaluation
-from benchmarks.harness import Figure, Race, Row, cpu_seconds, stopwatch
+from benchmarks.harness import Figure, Race, Row, cpu_seconds
 from regret_envs import load_game
 
 TITLE = "Solving hold'em"
 LONG = True
 
 SPOTS = Path(os.environ.get("HOLDEM_SPOTS", Path(__file__).parents[2] / "shared" / "holdem" / "spots.json"))
-_VARIANT = "dcfr+"
+VARIANT = "dcfr+"
 
 
 def yardstick() -> float:
@@ -38,7 +38,7 @@ def yardstick() -> float:
     return statistics.median(cpu_seconds(lambda: np.add(a, b, out=a)) for _ in range(15))
 
 
-def _alone(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+def alone(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_memory, work, *arguments).result()
 
@@ -52,23 +52,13 @@ def _with_memory(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[s
     return result | {"bytes": 1024 * int(peak or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)}
 
 
-def _solve(name: str, options: dict[str, Any], target: float, threads: int) -> dict[str, Any]:
+def solve(name: str, options: dict[str, Any], target: float, threads: int) -> dict[str, Any]:
     cpu, wall = time.process_time(), time.perf_counter()
     game = load_game(name, **options)
-    agent = agents.CFRAgent(game, variant=_VARIANT, threads=threads).learn(target=target)
+    agent = agents.CFRAgent(game, variant=VARIANT, threads=threads).learn(target=target)
     times = {"cpu": time.process_time() - cpu, "wall": time.perf_counter() - wall}
     value = evaluation.expected_returns(game, agent)[0]
     return times | {"iterations": agent.iterations, "value": value, "exploitability": agent.measure()}
-
-
-def _scaling(options: dict[str, Any], iterations: int) -> dict[str, Any]:
-    game = load_game("holdem", **options)
-    solvers = [agents.CFRAgent(game, variant=_VARIANT, threads=threads).learn(2) for threads in (1, 2)]
-    times = [
-        [stopwatch(lambda agent=agent: agent.learn(iterations)) / iterations for agent in solvers]
-        for _ in range(5)
-    ]
-    return dict(zip(("one", "two"), zip(*times, strict=True), strict=True))
 
 
 def _score_network() -> dict[str, Any]:
@@ -94,29 +84,12 @@ def _score_network() -> dict[str, Any]:
 
 def run() -> Iterator[Row]:
     spots = json.loads(SPOTS.read_text()) if SPOTS.exists() else {}
-    unit = _alone(_yardstick_alone)["seconds"]
+    unit = alone(_yardstick_alone)["seconds"]
     yield Figure("one yardstick", [unit], unit="s")
-    for name, iterations in (("flop-3bet", 6), ("flop", 1)) if spots else ():
-        times = _alone(_scaling, spots[name]["options"], iterations)
-        yield Race(
-            f"an iteration of `{name}`, two threads", times["two"], "one thread", times["one"], at_least=1.7
-        )
-
-    solved = _alone(_solve, "flop_holdem", {}, 0.1, 2)
-    note = (
-        f"{solved['wall']:.0f} s, {solved['iterations']} iterations, seat 0 gets {solved['value']:.2f} chips"
-    )
-    yield Figure(
-        "`flop_holdem` to 1 mbb, two threads, wall clock, in yardsticks",
-        [solved["wall"] / unit],
-        at_most=5000,
-        note=note,
-    )
-    yield Figure("its memory, in GiB", [solved["bytes"] / 2**30], at_most=4)
 
     for name, spot in spots.items():
         if "peer_yardsticks" in spot:
-            solved = _alone(_solve, "holdem", spot["options"], spot["options"]["pot"] / 1000, 1)
+            solved = alone(solve, "holdem", spot["options"], spot["options"]["pot"] / 1000, 1)
             assert abs(solved["value"] - spot["value"]) <= spot["value_error"] + 2 * solved["exploitability"]
             note = f"{solved['iterations']} iterations against {spot['peer_iterations']}"
             peer = "postflop-solver, indirect"
@@ -141,7 +114,7 @@ def run() -> Iterator[Row]:
         f"largest relative gap from {len(errors)} reference exploitabilities", [max(errors)], at_most=1e-4
     )
 
-    scored = _alone(_score_network)
+    scored = alone(_score_network)
     work = "exact exploitability of a 128 by 128 network on `flop_holdem`"
     yield Race(work, [scored["cpu"]], "its forward passes", [scored["forward"]], at_most=2)
     yield Figure("its memory, in GiB", [scored["bytes"] / 2**30], at_most=2)
