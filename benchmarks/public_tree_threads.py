@@ -1,5 +1,5 @@
-"""These are by the wall clock, so they need both cores free. The solver, the spots and the yardstick are those
-of "Solving hold'em". One and two threads take turns, five times."""
+"""These are by the wall clock, so they need both cores free. The solver, the spots and the yardstick are
+those of "Solving hold'em". One and two threads take turns, five times."""
 
 from __future__ import annotations
 

@@ -10,6 +10,7 @@ import os
 import platform
 import re
 import statistics
+import subprocess
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
@@ -62,9 +63,20 @@ def _machine() -> str:
     return f"{processor}, {cores} cores; Python {platform.python_version()}, {versions}"
 
 
+def _commit() -> str:
+    try:
+        done = subprocess.run(
+            ["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, capture_output=True, text=True
+        )
+    except OSError:
+        return ""
+    return done.stdout.strip()
+
+
 def store(name: str, title: str, method: str, rows: Sequence[Row]) -> None:
     records = [dataclasses.asdict(row) for row in rows]
     document = {"title": title, "method": inspect.cleandoc(method), "machine": _machine(), "rows": records}
+    document["commit"] = _commit()
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"{name}.json").write_text(json.dumps(document, indent=1, default=float) + "\n")
 
@@ -138,6 +150,7 @@ def write_page() -> None:
         parts.append("![Times faster than each peer](images/speed.png)")
     for name, document in documents.items():
         elsewhere = "" if document["machine"] == machine else f" Measured on: {document['machine']}."
+        elsewhere += f" The code was that of commit {document['commit']}." if document.get("commit") else ""
         parts += [
             f"## {document['title']}",
             document["method"],

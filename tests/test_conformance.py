@@ -101,7 +101,9 @@ def test_the_tree_agrees_with_a_plain_walk(spec):
     game, agent, texts = regret_envs.load_game(spec), agents.FunctionAgent(uneven), set()
     nodes, value = walk(game.initial_state(), agent, texts)
     assert (get_tree(game).num_nodes, get_tree(game).num_infosets) == (nodes, len(texts))
-    np.testing.assert_allclose(evaluation.expected_returns(game, agent), value, atol=1e-12)
+    np.testing.assert_allclose(
+        evaluation.expected_returns(game, agent, engine="sequence_form"), value, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -245,11 +245,14 @@ def test_walking_the_tree_gives_what_asking_the_agents_gives(spec, method, monke
     game, walked, walk = regret_envs.load_game(spec), [], TablePlayout.__call__
     monkeypatch.setattr(TablePlayout, "__call__", lambda *given: walked.append(1) or walk(*given))
     tables = [agents.CFRAgent(game).learn(30), *[RANDOM] * (game.num_players - 1)]
-    asked = play_match(
-        game, [agents.FunctionAgent(a.action_probs, batched=True) for a in tables], 60_000, method=method
-    )
-    assert not walked
-    result = play_match(game, tables, 60_000, method=method)
-    assert walked
-    for field in ("mean", "stderr", "wins", "draws"):
-        np.testing.assert_allclose(getattr(result, field), getattr(asked, field), atol=1e-12)
+    functions = [agents.FunctionAgent(a.action_probs, batched=True) for a in tables]
+    with monkeypatch.context() as slow:
+        slow.setattr("evaluation.match.sampled.as_tables", lambda *given: None)
+        asked = play_match(game, functions, 60_000, method=method)
+    for players in (tables, functions):
+        assert not walked
+        result = play_match(game, players, 60_000, method=method)
+        assert walked
+        walked.clear()
+        for field in ("mean", "stderr", "wins", "draws"):
+            np.testing.assert_allclose(getattr(result, field), getattr(asked, field), atol=1e-12)

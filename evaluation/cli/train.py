@@ -187,6 +187,9 @@ def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[d
     lines = [f"{type(learner).__name__} on {game}: {spent}, {learner.seconds:.3g} s"]
     if score is not None:
         lines.append(f"exploitability {score:.6g}")
+        if isinstance(learner, CFRAgent) and learner.saved_options().get("locks"):
+            document["exploitability_under_locks"] = converged = learner.measure()
+            lines.append(f"exploitability {converged:.6g} by responses that keep to the locks")
     lines.append(f"saved to {args.out}" if args.out else "not saved: pass --out FILE to keep it")
     return document, "\n".join(lines + notes)
 
