@@ -255,3 +255,8 @@ def test_a_mixin_s_step_is_not_bypassed():
         agent = kind("kuhn").learn(5)
         agent.step()
         assert (agent.calls, agent.iterations, exploitability("kuhn", agent)) == (6, 6, plain)
+
+
+def test_a_class_that_is_named_by_its_module_is_told_how_to_get_a_name():
+    with pytest.raises(RegretError, match="entry point in the group"):
+        agents.make("mine:Learner", "kuhn")

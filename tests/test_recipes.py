@@ -273,3 +273,26 @@ def test_results_are_the_same_whatever_other_games_are_loaded():
 
     alone, loaded = run(), [regret_envs.load_game(name) for name in ("rps", "leduc")]
     assert run() == alone and not alone["games"][0]["failures"] and loaded
+
+
+def test_a_learner_whose_state_leaves_out_part_of_its_policy_competes_as_trained(tmp_path):
+    class Forgetful(agents.Learner):
+        boldness = 0.5
+
+        def step(self):
+            self.boldness = 1.0
+
+        def batch_probs(self, tensors, masks):
+            return masks * [1 - self.boldness, self.boldness]
+
+        def state_dict(self):
+            return {}
+
+        def load_state_dict(self, state):
+            pass
+
+    field = {"mine": Recipe(Forgetful, iterations=1), "random": agents.RandomAgent()}
+    with pytest.warns(UserWarning, match="state_dict"):
+        standings = Tournament("kuhn", field).run(out=tmp_path).standings().set_index("name")
+    # Always betting has 1/3, and the uniform play of a new agent has 0.458.
+    assert standings.exploitability["mine"] == pytest.approx(1 / 3)

@@ -195,7 +195,13 @@ def lookup(name: Any, *, learners: bool = False) -> Entry:
     """The entry of a name that a user gave, or an error that lists the names."""
     entry = find(name) if isinstance(name, str) else None
     if entry is None or not entry.listed:
-        raise InputError(f"Unknown agent {name!r}. {suggest(name, names(learners=learners))}")
+        advice = suggest(name, names(learners=learners))
+        if ":" in str(name):
+            advice += (
+                " A class of your own needs a name first: from agents.register, or for the command line from "
+                f"an entry point in the group {ENTRY_POINTS}."
+            )
+        raise InputError(f"Unknown agent {name!r}. {advice}")
     if learners and not entry.learns():
         raise InputError(f"{name} does not learn. Choose from: {', '.join(names(learners=True))}.")
     return entry

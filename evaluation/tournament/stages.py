@@ -186,7 +186,11 @@ class Stages:
             self._identities[name], self._players[name] = None, outcome.value
             entrant |= {"adaptive": record.pop("adaptive"), "training": record}
             if key is not None:
-                warnings.warn(f"No agent file can hold {name!r}, so every run trains it again.", stacklevel=2)
+                warnings.warn(
+                    f"No agent file can hold {name!r}, so every run trains it again. A file needs a "
+                    "state_dict that has all that the policy depends on, as data.",
+                    stacklevel=2,
+                )
             return
         entrant["training"] = record | {"file": "/".join(outcome.path.parts[-2:])}
         # A training that is done again may give another agent, as one with a budget in seconds does.

@@ -8,19 +8,26 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from agents.core import registry, storage
 from agents.core.agent import contents_of, restore
 from agents.core.learner import Learner
 from agents.core.making import load_agent, make_learner
+from agents.policies.simple import RandomAgent
 from evaluation.budgets import with_opponent_found
 from evaluation.jobs.job import Done
 from evaluation.jobs.payload import Payload
 from evaluation.match.result import plain
 from evaluation.tournament.identity import code_identity, identity_of, is_built_in_agent, key_of
 from evaluation.tournament.recipe import Recipe, algorithm_name
+from regret_envs.envs.self_play import self_play_env
 from regret_envs.errors import InputError, InputTypeError
 from regret_envs.game import Game
 from regret_envs.policy import check_seated, frozen, is_adaptive
+
+#: The moves of random play on which a user's agent is compared with its file.
+_COMPARED_STEPS = 16
 
 #: The algorithms and games that have had an iteration in this process.
 _warmed_up: set[tuple[str, str]] = set()
@@ -84,7 +91,7 @@ class Training:
             agent.learn(**self.recipe.budget, record=self.recipe.record and (measurable or own_measure))
         check_seated(game, agent)
         record = training_record(agent) | {"agent": type(agent).__name__}
-        if (file := self._file_of(agent)) is not None:
+        if (file := self._file_of(agent, game)) is not None:
             return Done(record, file)
         agent = self.entrant(agent)
         return Done(record | {"adaptive": is_adaptive(agent)}, value=Payload(agent, "changing"))
@@ -139,16 +146,37 @@ class Training:
             instead = f", and not {wrong[0]}" if wrong else ""
             raise InputError(f"Say how long to train {self.name}: give {' or '.join(known)}{instead}.")
 
-    def _file_of(self, agent: Any) -> bytes | None:
+    def _file_of(self, agent: Any, game: Game) -> bytes | None:
         """An agent file's content, or None for an agent that no file can hold."""
         kind = type(agent)
         name = registry.name_of(kind) or (kind.__name__ if self._kind is not None else None)
         if name is None or (registry.built_in_name(kind) and not is_built_in_agent(agent)):
             return None
+
+        def save(path: Path) -> None:
+            storage.write(path, name, agent.game, contents_of(agent))
+            if not is_built_in_agent(agent) and self._plays_otherwise(path, agent, game):
+                raise InputTypeError(f"The state_dict of {kind.__name__} leaves out part of its policy.")
+
         try:
-            return file_content(lambda path: storage.write(path, name, agent.game, contents_of(agent)))
+            return file_content(save)
         except InputTypeError:
             return None
+
+    def _plays_otherwise(self, path: Path, agent: Any, game: Game) -> bool:
+        """Whether the agent in a file, which is the one that would compete, differs from the one trained."""
+        try:
+            loaded, env, rng = self.load(path, game), self_play_env(game, 8), np.random.default_rng(0)
+            observation, info = env.reset(seed=0)
+            for _ in range(_COMPARED_STEPS):
+                own = np.full(env.num_envs, True) if agent.seat is None else info["player"] == agent.seat
+                seen = {part: values[own] for part, values in observation.items()}
+                if not np.allclose(agent.action_probs(seen), loaded.action_probs(seen), atol=1e-5):
+                    return True
+                observation, *_, info = env.step(RandomAgent().act(observation, rng))
+        except Exception:  # A file that does not open, or an agent that raises, fails at its own stage.
+            return False
+        return False
 
 
 def training_record(agent: Any) -> dict[str, Any]:
