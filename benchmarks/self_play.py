@@ -2,8 +2,9 @@
 
 A run is scored at intervals that grow by an eighth, and ends as soon as it is at its goal. So a time is that
 of the first score at the goal, and a later policy may be worse again. A run that is not there at its cap is
-reported by its exploitability at the cap. The defaults were tuned on Kuhn and Leduc with another seed, and
-Goofspiel was kept out of the tuning. PSRO with exact responses draws nothing, so it has one run.
+reported by its exploitability at the cap. The defaults were tuned on Kuhn and Leduc with another seed.
+Goofspiel was kept out of the tuning, except that MMD's temperature for simultaneous moves was chosen on it.
+PSRO with exact responses draws nothing, so it has one run.
 
 OpenSpiel's NFSP has the settings of its Leduc example, on a tree equal to ours, and like ours two hidden
 layers of 64 units. It has one run, which is cut off at twelve times our time. In the race of environments,

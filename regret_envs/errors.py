@@ -88,6 +88,8 @@ def check_bool(name: str, value: Any) -> bool:
 
 def as_index(value: Any) -> int | None:
     """A Python or numpy integer as an int; None for anything else, booleans included."""
+    if type(value) is int:
+        return value
     if isinstance(value, bool | np.bool_):
         return None
     try:
@@ -99,12 +101,12 @@ def as_index(value: Any) -> int | None:
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     """A whole number in range. Whole floats pass, so that budgets can be written as 1e7."""
     number = int(value) if isinstance(value, float) and value.is_integer() else as_index(value)
+    if number is not None and number >= low and (high is None or number <= high):
+        return number
     wanted = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
     if number is None:
         raise InputTypeError(f"{name} must be a whole number {wanted}, not {value!r}.")
-    if number < low or (high is not None and number > high):
-        raise InputError(f"{name} must be a whole number {wanted}, not {number}.")
-    return number
+    raise InputError(f"{name} must be a whole number {wanted}, not {number}.")
 
 
 def check_real(

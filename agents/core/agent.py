@@ -79,11 +79,10 @@ class Agent:
             RegretError: If the observation is malformed, or is from another game.
         """
         tensors, masks, single = observations.split(observation, self.game)
-        moving = masks.any(axis=1)
-        if 0 < np.count_nonzero(moving) == len(masks):
+        if 0 < observations.rows_to_move(masks) == len(masks):
             probs = self.batch_probs(tensors, masks)
         else:
-            probs = np.zeros(masks.shape)
+            probs, moving = np.zeros(masks.shape), masks.any(axis=1)
             if moving.any():
                 probs[moving] = self.batch_probs(tensors[moving], masks[moving])
         return np.asarray(probs)[0] if single else probs
@@ -222,12 +221,12 @@ class Agent:
 
     def __distribution(self, observation: Any, action_masks: Any) -> tuple[Array, bool]:
         tensors, masks, single = observations.split(observation, self.game, action_masks)
-        if np.count_nonzero(moving := masks.any(axis=1)) < len(masks):
+        if observations.rows_to_move(masks) < len(masks):
             if single:
                 raise InputError(
                     "No action is legal in this observation: the game is over, or another seat is to move."
                 )
-            probs = np.zeros(masks.shape)
+            probs, moving = np.zeros(masks.shape), masks.any(axis=1)
             if moving.any():
                 rest = {"observation": tensors[moving], "action_mask": masks[moving]}
                 probs[moving] = self.__distribution(rest, None)[0]

@@ -54,6 +54,13 @@ def split(observation: Any, game: Game | None, action_masks: Any = None) -> tupl
     return np.ascontiguousarray(tensors), np.ascontiguousarray(masks != 0).view(np.int8), single
 
 
+def rows_to_move(masks: Array) -> int:
+    """How many rows of a batch of masks have a legal action. For one row, `any` is several times slower."""
+    if len(masks) == 1:
+        return min(int(np.count_nonzero(masks)), 1)
+    return int(np.count_nonzero(masks.any(axis=1)))
+
+
 def _count_actions(flat_size: int, masks: Array | None) -> int:
     counts = action_counts_for(flat_size) if masks is None else {masks.shape[-1]}
     if len(counts) != 1:

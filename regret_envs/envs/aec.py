@@ -145,7 +145,10 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
                 raise OrderError(f"The game is over: {self.agent_selection} must step(None). Then reset().")
             self._was_dead_step(None)
             return
-        self._action[0], self._offended[self._player] = self._checked(batch, action, self._mask)
+        if self._illegal == "error":
+            self._action[0] = check_action(self._own_game, batch, action, self._mask)
+        else:
+            self._action[0], self._offended[self._player] = self._checked(batch, action, self._mask)
         self._cumulative_rewards[self.agent_selection] = 0.0
         if self._illegal == "loss" and self._is_forfeit():
             self._forfeit()
@@ -166,8 +169,8 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         return shared.flatten(tensor, mask) if self._flat else {"observation": tensor, "action_mask": mask}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._started()
         if not self.agents:
+            self._started()
             raise OrderError("The game is over and every agent has left. Call reset() for a new one.")
         agent = self.agent_selection
         observation = self.observe(agent) if observe else None
@@ -205,7 +208,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         returns = np.array(self._returns)
         final = forfeit(self._own_game, returns, np.flatnonzero(self._offended).tolist())
         self._returns, self._unpaid = final.tolist(), (final - returns + (self._unpaid or 0)).tolist()
-        self._hand_to(TERMINAL)
+        self._hand_to(self._started(), TERMINAL)
 
     def _earn(self, rewards: Array) -> None:
         """Most moves pay nothing, and on so few numbers lists are faster than arrays."""
@@ -218,10 +221,10 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         game = self._own_game
         while (player := game.player(batch).item()) == CHANCE:
             self._earn(move_chance(game, batch, self._rng.random(1))[1])
-        self._hand_to(player)
+        self._hand_to(batch, player)
 
-    def _hand_to(self, player: int) -> None:
-        game, batch, self._player = self._own_game, self._started(), player
+    def _hand_to(self, batch: Array, player: int) -> None:
+        game, self._player = self._own_game, player
         if player == TERMINAL:
             self.agent_selection = self.possible_agents[0]
             self._mask = np.full(game.num_actions, self._final_ones, np.int8)

@@ -89,6 +89,8 @@ def load_game(game: GameLike, /, **options: Any) -> Game:
         >>> regret_envs.load_game("leduc", ranks=13)
         <Game leduc(ranks=13)>
     """
+    if isinstance(game, Game) and not options:
+        return game
     if isinstance(game, str | os.PathLike):
         return _load_spec(os.fspath(game), options)
     if inspect.isroutine(game) or isinstance(game, type | functools.partial):
