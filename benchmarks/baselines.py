@@ -3,6 +3,9 @@
 A share is the agent's mean payoff over both seats against uniform play, divided by a best response's.
 Self-play is against the latest policy unless a pool is named. Uniform play has an exploitability of 0.458 in
 Kuhn and 2.37 in Leduc. The run of 5 million steps has one seed.
+
+The runs that vary the entropy bonus have one seed too. They keep the policy after every rollout of their last
+two thirds. If self-play only circled round the equilibrium, the average of those policies would be near it.
 """
 
 from collections.abc import Iterator
@@ -11,7 +14,9 @@ import numpy as np
 
 import agents
 import evaluation
+import regret_envs
 from benchmarks.harness import Figure, Row
+from regret_envs.engines.sequence_form.compiler import get_tree
 
 TITLE = "RL baselines"
 LONG = True
@@ -35,14 +40,26 @@ def self_play(
     at_most: float | None = None,
     opponent: str = "self",
     seeds: tuple[int, ...] = SEEDS,
-    fading: bool = True,
 ) -> Figure:
-    options = {"opponent": opponent} | ({} if fading else {"ent_fade_after": None})
-    trained = (agents.train_baseline(game, "maskable_ppo", steps, seed=s, **options) for s in seeds)
+    trained = (agents.train_baseline(game, "maskable_ppo", steps, seed=s, opponent=opponent) for s in seeds)
     values = [evaluation.exploitability(game, agent) for agent in trained]
     how = "self-play" if opponent == "self" else "self-play with a pool"
-    how += "" if fading else " with a constant entropy bonus"
     return Figure(f"MaskablePPO on {game}, {steps:,} steps of {how}: exploitability", values, at_most=at_most)
+
+
+def circling(ent_coef: float, steps: int = 500_000) -> Iterator[Figure]:
+    """The last policy of a run, and the reach-weighted average of the policies before it."""
+    tree, reaches = get_tree(regret_envs.load_game("leduc")), []
+
+    def keep(agent: agents.SB3Agent) -> None:
+        if agent.timesteps > steps / 3:
+            reaches.append(tree.reach(tree.strategy_of(agent, range(2))))
+
+    agent = agents.train_baseline("leduc", "maskable_ppo", steps, seed=0, ent_coef=ent_coef, callback=keep)
+    work = f"MaskablePPO on leduc, {steps:,} steps of self-play, `ent_coef={ent_coef}`: exploitability"
+    yield Figure(f"{work} of the last policy", [evaluation.exploitability("leduc", agent)])
+    average = tree.normalise(np.mean(reaches, axis=0))
+    yield Figure(f"{work} of the average of {len(reaches)}", [tree.nash_conv(average) / 2])
 
 
 def run() -> Iterator[Row]:
@@ -53,5 +70,6 @@ def run() -> Iterator[Row]:
     yield self_play("kuhn", 200_000, 0.10)
     yield self_play("leduc", 500_000, 0.7)
     yield self_play("leduc", 500_000, opponent="pool")
-    yield self_play("leduc", 5_000_000, seeds=SEEDS[:1], fading=False)
     yield self_play("leduc", 5_000_000, seeds=SEEDS[:1])
+    for ent_coef in (0.13, 0.04):
+        yield from circling(ent_coef)

@@ -170,15 +170,6 @@ def test_a_sample_plays_as_it_did_and_learns_on(name):
     assert agent.learn(1).iterations == 3
 
 
-def test_the_baseline_s_default_entropy_bonus_fades_in_long_runs(tmp_path):
-    agents.make("maskable_ppo", "kuhn").save(tmp_path / "ppo")
-    agent, full = agents.load_agent(tmp_path / "ppo"), 0.14 / np.log(2)
-    assert agent.learn(1).model.ent_coef == pytest.approx(full)
-    agent.model.num_timesteps = 2_000_000
-    assert agent.learn(1).model.ent_coef == pytest.approx(full / 2)
-    assert agent.learn(1, ent_coef=0.3).model.ent_coef == pytest.approx(0.3)
-
-
 @every_learner
 def test_a_constant_added_to_the_payoffs_changes_nothing(name):
     table = np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0]])

@@ -164,7 +164,7 @@ class TrainingCallback(BaseCallback):
         agent = self._agent
         self._between_rollouts(measure=agent.timesteps >= 1.2 * self._measured_at)
         if "ent_coef" in agent._options:
-            agent._model.ent_coef = settings.entropy_bonus(agent._options, self.remaining(), agent.timesteps)
+            agent._model.ent_coef = agent._options["ent_coef"](self.remaining())
         if isinstance(agent._opponent, str) and agent._opponent == "pool":
             self._refresh_pool()
 

@@ -72,11 +72,9 @@ _AGAINST_FIXED = {"learning_rate": (2e-3, 0.0), "ent_coef": (0.1, 0.0)}
 _IN_SELF_PLAY = {"learning_rate": (1e-3, 0.0)}
 #: Self-play's bonus for uniform play, whose entropy grows with the number of actions.
 _UNIFORM_BONUS = 0.14
-#: A constant bonus holds the policy at a fixed distance from equilibrium, so it fades after this many steps.
-_FULL_BONUS_STEPS = 500_000
 
 SCHEDULES = ("learning_rate", "ent_coef", "clip_range", "clip_range_vf")
-_OURS = ("n_envs", "net_arch", "activation_fn", "reward_scale", "ent_fade_after")
+_OURS = ("n_envs", "net_arch", "activation_fn", "reward_scale")
 _COUNTS = ("n_envs", "n_steps", "batch_size", "n_epochs", "buffer_size", "target_update_interval")
 _SHARES = (
     "gamma",
@@ -103,28 +101,16 @@ class LinearSchedule:
 
 def defaults(algo: str, self_play: bool, actions: int) -> dict[str, Any]:
     """The hyper-parameters that suit an algorithm in self-play, or against a fixed opponent."""
-    entropy = {"ent_coef": _UNIFORM_BONUS / math.log(max(actions, 2)), "ent_fade_after": _FULL_BONUS_STEPS}
+    entropy = {"ent_coef": _UNIFORM_BONUS / math.log(max(actions, 2))}
     pace = _IN_SELF_PLAY | entropy if self_play else _AGAINST_FIXED
     every = {"gamma": 1.0, "device": "cpu", **_DEFAULTS[algo], **pace}
     return {name: value for name, value in every.items() if name in option_names(algo)}
 
 
-def own_bonus_stays(options: Mapping[str, Any]) -> dict[str, Any]:
-    """A user's options, in which an `ent_coef` of their own does not fade unless they say so."""
-    return ({"ent_fade_after": None} if "ent_coef" in options else {}) | dict(options)
-
-
-def entropy_bonus(options: Mapping[str, Any], remaining: float, timesteps: int) -> float:
-    """`ent_coef` by its schedule. Past `ent_fade_after` it also falls as 1 / sqrt(timesteps)."""
-    fade = math.sqrt(max(1.0, timesteps / (options.get("ent_fade_after") or math.inf)))
-    return float(options["ent_coef"](remaining)) / fade
-
-
 def option_names(algo: str) -> list[str]:
     """The options that an algorithm takes: ours, and the library's."""
     names = inspect.signature(ALGORITHMS[algo]).parameters
-    ours = [name for name in _OURS if name != "ent_fade_after" or "ent_coef" in names]
-    return [*ours, *(name for name in names if name not in ("env", "seed", "_init_setup_model"))]
+    return [*_OURS, *(name for name in names if name not in ("env", "seed", "_init_setup_model"))]
 
 
 def checked(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -134,8 +120,6 @@ def checked(algo: str, options: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in options.items():
         if name in _COUNTS:
             values[name] = check_int(name, value, 1, 10**8)
-        elif name == "ent_fade_after" and value is not None:
-            values[name] = check_int(name, value, 1)
         elif name in _SHARES or name in _AMOUNTS:
             values[name] = check_real(name, value, 0, 1 if name in _SHARES else np.inf)
         elif name in SCHEDULES and not (callable(value) or (value is None and name == "clip_range_vf")):

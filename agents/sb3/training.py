@@ -48,8 +48,8 @@ def train_baseline(
         progress: Show a progress bar on stderr.
         record: Add exact exploitabilities to the agent's `curve`.
         checkpoint: A file to save to every minute, at the end, on Ctrl-C and on SIGTERM.
-        **options: The algorithm's own, or `n_envs`, `net_arch`, `activation_fn`, `reward_scale` or
-            `ent_fade_after`. `learning_rate`, `ent_coef` and both clip ranges may be pairs (start, end).
+        **options: The algorithm's own, or `n_envs`, `net_arch`, `activation_fn` or `reward_scale`.
+            `learning_rate`, `ent_coef`, `clip_range` and `clip_range_vf` may be pairs (start, end).
 
     Returns:
         The trained agent. Its `learn` trains it further.
@@ -84,7 +84,6 @@ def untrained(
     stake = max(map(abs, game.payoff_range))
     scale = {"reward_scale": 1 / stake if 0 < stake < math.inf else 1.0}
     self_play = isinstance(opponent, str) and opponent in SELF_PLAY
-    options = settings.own_bonus_stays(options)
     options = settings.checked(algo, settings.defaults(algo, self_play, game.num_actions) | scale | options)
     inputs = observation_space(game, flat=True)
     model = settings.make_model(algo, inputs, game.num_actions, options, settings.library_seed(seed, 0))
