@@ -1,5 +1,5 @@
 """`train_baseline` with its defaults on `limit_holdem`, against an opponent that always calls. It is scored
-on 200,000 duplicate hands. A best response wins about 1,160 mbb a hand, and the target is half of that.
+on 200,000 duplicate hands. A best response wins about 1,160 mbb a hand.
 """
 
 from collections.abc import Iterator

@@ -38,6 +38,15 @@ _FIRST = (
     "retre_large",
     "retre_study",
 )
+#: The races that open the page, as a benchmark and the start of a row's name. Every lost race joins them.
+_HEADLINES = (
+    ("solving", "solve Liar's dice"),
+    ("cfr", "CFR+ iteration, Leduc"),
+    ("public_tree", "`turn`"),
+    ("public_tree", "`flop`"),
+    ("self_play", "A move in"),
+    ("self_play", "NFSP to"),
+)
 _PACKAGES = ("numba", "numpy", "torch", "open_spiel", "LiteEFG", "pgx", "pettingzoo", "rlcard", "scipy")
 
 _INTRODUCTION = """\
@@ -47,7 +56,7 @@ _INTRODUCTION = """\
 name, with the command given under each. A cell is the median of the repeats or seeds, with the least and the
 most in brackets. Everything runs on one thread unless the row says otherwise. "Times faster" is the peer's
 cost divided by ours, so below 1 we lose. The machine is a virtual one with other work on it, so trust the
-ratios more than the times, and read a ratio near its target as a tie.
+ratios more than the times, and read a ratio within a quarter of 1 as a tie.
 """
 
 
@@ -123,8 +132,28 @@ def cells(row: Row) -> list[str]:
 
 
 def _table(header: list[str], rows: Sequence[Row]) -> list[str]:
-    lines = [header, ["---"] * len(header), *(cells(row) for row in rows)]
+    """The rows without their verdicts, which only a run prints."""
+    return _markdown(header, [cells(row)[:-1] for row in rows])
+
+
+def _markdown(header: list[str], rows: Sequence[list[str]]) -> list[str]:
+    lines = [header, ["---"] * len(header), *rows]
     return ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if rows else []
+
+
+def _headlines(documents: dict[str, dict[str, Any]]) -> list[str]:
+    won, lost = [], []
+    for name, document in documents.items():
+        chosen = tuple(start for benchmark, start in _HEADLINES if benchmark == name)
+        anchor = re.sub(r"[^\w -]", "", document["title"].lower()).replace(" ", "-")
+        for row in document["rows"]:
+            if isinstance(row, Race) and row.theirs and row.at_most is None:
+                line = [f"[{row.work}](#{anchor})", row.peer, _number(row.ratio)]
+                if row.ratio < 1:
+                    lost.append([*line[:2], f"{line[2]}, a loss"])
+                elif row.work.startswith(chosen):
+                    won.append(line)
+    return _markdown(["work", "against", "times faster"], won + lost)
 
 
 def _load() -> dict[str, dict[str, Any]]:
@@ -141,7 +170,7 @@ def write_page() -> None:
     if not documents:
         return
     machine = statistics.mode(document["machine"] for document in documents.values())
-    parts = [_INTRODUCTION.strip(), f"Measured on: {machine}."]
+    parts = [_INTRODUCTION.strip(), *_headlines(documents), f"Measured on: {machine}."]
     charted = [
         row for name in _FIRST[:5] for row in documents.get(name, {}).get("rows", []) if isinstance(row, Race)
     ]
@@ -157,10 +186,8 @@ def write_page() -> None:
             f"Command: `python -m benchmarks {name}`.{elsewhere}",
         ]
         races = [row for row in document["rows"] if isinstance(row, Race)]
-        parts += _table(["work", "ours", "against", "theirs", "times faster", "target"], races)
-        parts += _table(
-            ["measure", "result", "target"], [r for r in document["rows"] if isinstance(r, Figure)]
-        )
+        parts += _table(["work", "ours", "against", "theirs", "times faster"], races)
+        parts += _table(["measure", "result"], [r for r in document["rows"] if isinstance(r, Figure)])
     (ROOT / "docs" / "performance.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 

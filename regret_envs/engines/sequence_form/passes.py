@@ -101,3 +101,12 @@ def respond(
         for i in range(width):
             values[parents[infoset + i]] += work[i]
     return expected, values[roots[seat]]
+
+
+@kernel
+def respond_all(
+    treeplex: Treeplex, payoffs: Payoffs, reach: Array, values: Array, work: Array, locked: Array, both: Array
+) -> None:
+    """`respond` for each seat, into the two rows of `both`. On small trees, calls cost more than passes."""
+    for seat in range(both.shape[1]):
+        both[0, seat], both[1, seat] = respond(treeplex, payoffs, seat, reach, values, work, locked)

@@ -129,11 +129,9 @@ class Tree:
     def values(self, strategy: Array, locked: Array = _NO_LOCKS) -> tuple[Array, Array]:
         """Each seat's expected return, and what it would get by a best response that keeps to any locks."""
         reach, values, work = self.reach(strategy), np.zeros(self.num_sequences), self.scratch()
-        seats = range(self.game.num_players)
-        both = np.array(
-            [passes.respond(self.treeplex, self.payoffs, s, reach, values, work, locked) for s in seats]
-        )
-        return both[:, 0], both[:, 1]
+        both = np.empty((2, self.game.num_players))
+        passes.respond_all(self.treeplex, self.payoffs, reach, values, work, locked, both)
+        return both[0], both[1]
 
     def expected_returns(self, strategy: Array) -> Array:
         """Each seat's expected return, without the work of a best response."""
