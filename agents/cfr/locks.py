@@ -28,7 +28,7 @@ from regret_envs.util.vectors import WIDTH
 class Lock(NamedTuple):
     """A strategy that `CFRAgent` keeps at one decision, while it solves the rest of the game.
 
-    Args:
+    Attributes:
         line: The moves that lead to the decision, such as "check, bet 33", or "" for the first. Board cards
             may stand where they are dealt, as in "check, check / 2h, check"; without them the lock holds on
             every card. Outside hold'em, the text of one information set serves too.
