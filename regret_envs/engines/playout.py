@@ -69,15 +69,29 @@ def move_chance(game: Game, states: Array, draws: Array) -> tuple[Array, Array]:
     Returns:
         The outcomes, int32[n, moves] padded with -1, and the rewards.
     """
-    if "deals_rounds" not in (cache := cache_of(game)):
-        cache["deals_rounds"] = hasattr(type(game), "deal_rounds") and is_built_in(game)
-    dealt: tuple[Array, Array] | None = None
-    if cache["deals_rounds"]:
-        dealt = cast(Any, game).deal_rounds(states, draws)
-    if dealt is not None:
-        return dealt
+    if _deals_rounds(game) and (dealt := cast(Any, game).deal_rounds(states, draws)) is not None:
+        return cast(tuple[Array, Array], dealt)
     outcomes = sample(game.chance_probs(states), draws)
     return outcomes[:, None], game.apply(states, outcomes)
+
+
+def dealer_of(game: Game) -> Callable[[Game, Array, Array], Array]:
+    """`move_chance` with the rewards alone, for a loop over single states, in which every call counts."""
+    return _deal_round if _deals_rounds(game) else _deal_move
+
+
+def _deal_move(game: Game, states: Array, draws: Array) -> Array:
+    return game.apply(states, sample(game.chance_probs(states), draws))
+
+
+def _deal_round(game: Game, states: Array, draws: Array) -> Array:
+    return move_chance(game, states, draws)[1]
+
+
+def _deals_rounds(game: Game) -> bool:
+    if "deals_rounds" not in (cache := cache_of(game)):
+        cache["deals_rounds"] = hasattr(type(game), "deal_rounds") and is_built_in(game)
+    return bool(cache["deals_rounds"])
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from regret_envs.engines.playout import move_chance
+from regret_envs.engines.playout import dealer_of
 from regret_envs.envs import spaces as shared
 from regret_envs.envs.opponent_pool import check_illegal, forfeit
 from regret_envs.envs.seeding import FreshCopies
@@ -75,7 +75,8 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         super().__init__()
         self._own_game = game
         self._illegal = check_illegal(game, illegal)
-        self._final_ones = check_choice("final_mask", final_mask, ("zeros", "ones")) == "ones"
+        ones = check_choice("final_mask", final_mask, ("zeros", "ones")) == "ones"
+        self._final_mask = np.full(game.num_actions, ones, np.int8)
         self._flat, self._in_rounds = flat, game.simultaneous and game.branchable
         self.render_mode = shared.check_render_mode(game, render_mode)
         self.metadata = {
@@ -93,7 +94,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         low, high = game.observation_range
         self.state_space = spaces.Box(low, high, (game.num_players * game.observation_size,), np.float32)
         self._seats = {agent: np.array([seat], np.int32) for seat, agent in enumerate(self.possible_agents)}
-        self._action = np.zeros(1, np.int32)
+        self._action, self._deal = np.zeros(1, np.int32), dealer_of(game)
         self._rng = np.random.default_rng()
         self._batch: Array | None = None
 
@@ -115,9 +116,9 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
             raise InputError(f"options['state'] must be a State of {game}, not {start!r}.")
         if start is not None and start.player == TERMINAL:
             raise InputError("options['state'] is a finished game. Give a state with a move left to make.")
-        seed = None if seed is None else check_int("seed", seed, 0)
-        if self._wants_entropy(seeded=seed is not None) or seed is not None:
-            self._rng = np.random.default_rng(seed)
+        if seed is not None or self._needs_entropy:
+            self._rng = np.random.default_rng(None if seed is None else check_int("seed", seed, 0))
+            self._wants_entropy(seeded=seed is not None)
         self._batch = game.initial_batch(1) if start is None else batch_of(start)
         self._returns = [0.0] * game.num_players if start is None else start.returns().tolist()
         self.agents = self.possible_agents[:]
@@ -161,11 +162,13 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
 
     def observe(self, agent: str) -> Any:
         """What an agent knows. Its mask is zero unless it is to move, now or in this simultaneous round."""
-        batch, seat = self._started(), self._seats[self._known(agent)]
-        if agent != self.agent_selection and self._is_waiting(agent):
+        batch = self._started()
+        if agent == self.agent_selection:
+            tensor, mask = self._own_game.observe(batch, self._seats[agent])[0], self._mask.copy()
+        elif self._is_waiting(self._known(agent)):
             tensor, mask = self._coming_turn(agent).values()
         else:
-            tensor, mask = self._own_game.observe(batch, seat)[0], self._mask_of(agent)
+            tensor, mask = self._own_game.observe(batch, self._seats[agent])[0], self._mask_of(agent)
         return shared.flatten(tensor, mask) if self._flat else {"observation": tensor, "action_mask": mask}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -220,20 +223,20 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         """Make the chance moves that are due, and hand the turn on."""
         game = self._own_game
         while (player := game.player(batch).item()) == CHANCE:
-            self._earn(move_chance(game, batch, self._rng.random(1))[1])
+            self._earn(self._deal(game, batch, self._rng.random(1)))
         self._hand_to(batch, player)
 
     def _hand_to(self, batch: Array, player: int) -> None:
         game, self._player = self._own_game, player
         if player == TERMINAL:
             self.agent_selection = self.possible_agents[0]
-            self._mask = np.full(game.num_actions, self._final_ones, np.int8)
+            self._mask = self._final_mask
             self.terminations = dict.fromkeys(self.agents, True)
         else:
             self.agent_selection, self._mask = self.possible_agents[player], game.legal_mask(batch)[0]
-        self.infos: dict[str, dict[str, Any]] = {
-            a: {"action_mask": self._mask_of(a)} if self._flat else {} for a in self.agents
-        }
+        self.infos: dict[str, dict[str, Any]] = {}
+        for agent in self.agents:
+            self.infos[agent] = {"action_mask": self._mask_of(agent)} if self._flat else {}
         if self._illegal != "error":
             for info, offended in zip(self.infos.values(), self._offended, strict=True):
                 info["illegal"] = offended
