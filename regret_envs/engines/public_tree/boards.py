@@ -58,21 +58,6 @@ def padded(classes: Array) -> Array:
     return np.asarray(-(-classes // WIDTH) * WIDTH)
 
 
-def find_symmetries(deck: Deck, fixed: list[list[int]], weights: Array) -> Array:
-    """The renamings of suits that keep each of some sets of cards, and each row of weights over the hands."""
-    ranks, suits = np.divmod(np.arange(deck.size), deck.suits)
-    every = np.array(
-        [ranks * deck.suits + np.take(p, suits) for p in itertools.permutations(range(deck.suits))]
-    )
-    kept = [
-        renamed
-        for renamed in every
-        if all(set(renamed[cards]) == set(cards) for cards in fixed)
-        and np.array_equal(weights[:, deck.hand_numbers[tuple(renamed[deck.hands].T)]], weights)
-    ]
-    return np.array(kept, np.int32)
-
-
 def outcome_ids(cards: Array, deck_size: int) -> Array:
     """A number for each set of one or three cards, along the last axis."""
     ids: Array = np.sort(cards, axis=-1).astype(np.int64) @ deck_size ** np.arange(cards.shape[-1])

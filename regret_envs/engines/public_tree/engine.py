@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regret_envs.engines.public_tree import passes
-from regret_envs.engines.public_tree.boards import find_symmetries
 from regret_envs.engines.public_tree.lookup import Lookup
 from regret_envs.engines.public_tree.passes import EXPECT, RESPOND
 from regret_envs.engines.public_tree.scoring import Job, Scorer, Source
 from regret_envs.engines.public_tree.size import MemoryEstimate
 from regret_envs.engines.public_tree.tree import PublicTree, Root
+from regret_envs.games.holdem.cards import find_symmetries
 from regret_envs.games.holdem.game import HoldemGame
 from regret_envs.policy import Policy, held_strategy
 from regret_envs.util.jit import Array

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -100,3 +101,18 @@ class Deck:
     def hand_name(self, hand: int) -> str:
         """Such as "AsKh", with the higher card first."""
         return self.text(self.hands[hand, ::-1].tolist())
+
+
+def find_symmetries(deck: Deck, fixed: list[list[int]], weights: Array) -> Array:
+    """The renamings of suits that keep each of some sets of cards, and each row of weights over the hands."""
+    ranks, suits = np.divmod(np.arange(deck.size), deck.suits)
+    every = np.array(
+        [ranks * deck.suits + np.take(p, suits) for p in itertools.permutations(range(deck.suits))]
+    )
+    kept = [
+        renamed
+        for renamed in every
+        if all(set(renamed[cards]) == set(cards) for cards in fixed)
+        and np.array_equal(weights[:, deck.hand_numbers[tuple(renamed[deck.hands].T)]], weights)
+    ]
+    return np.array(kept, np.int32)

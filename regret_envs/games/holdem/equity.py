@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from regret_envs.errors import InputError, check_int
 from regret_envs.games.holdem import showdowns
-from regret_envs.games.holdem.cards import Deck
+from regret_envs.games.holdem.cards import Deck, find_symmetries
 from regret_envs.games.holdem.layout import BOARD_SIZES
 from regret_envs.games.holdem.ranges import parse_range
 from regret_envs.util.jit import Array
@@ -81,20 +80,15 @@ def equity(
 
 def exact_equity(deck: Deck, ranges: Array, board: Sequence[int], size: int) -> float:
     """The first range's equity, for float64[2, hands] weights of which some pair can be dealt."""
-    rank, suit = np.divmod(np.arange(deck.size), deck.suits)
-    renamings = []
-    for renaming in itertools.permutations(range(deck.suits)):
-        cards = deck.suits * rank + np.array(renaming)[suit]
-        hands = deck.hand_numbers[*cards[deck.hands].T]
-        if set(cards[list(board)].tolist()) == set(board) and np.array_equal(ranges[:, hands], ranges):
-            renamings.append(renaming)
+    # The lowest rank's cards are numbered by suit, so they show each renaming of the suits.
+    renamings = find_symmetries(deck, [list(board)], ranges)[:, : deck.suits].astype(np.int64)
     dealt, used = int(deck.bits[list(board)].sum()), ranges.any(axis=0)
     # A card that every hand of a range holds cannot come.
     held = [int(np.bitwise_and.reduce(deck.hand_bits[weights > 0])) for weights in ranges]
     free = deck.bits[deck.bits & (dealt | held[0] | held[1]) == 0]
     weights = np.ascontiguousarray(ranges[:, used] / ranges.max(axis=1, keepdims=True))
     lead, pairs = showdowns.sweep_boards(
-        dealt, free, size - len(board), deck.hand_bits[used], weights, np.array(renamings)
+        dealt, free, size - len(board), deck.hand_bits[used], weights, renamings
     )
     return float(np.clip(0.5 + 0.5 * lead / pairs, 0, 1))
 

@@ -10,17 +10,6 @@ from __future__ import annotations
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.simd import bit_length, count_bits
 
-CLASS_NAMES = (
-    "high card",
-    "pair",
-    "two pair",
-    "three of a kind",
-    "straight",
-    "flush",
-    "full house",
-    "four of a kind",
-    "straight flush",
-)
 HIGH_CARD, PAIR, TWO_PAIR, TRIPS, STRAIGHT, FLUSH, FULL_HOUSE, QUADS, STRAIGHT_FLUSH = range(9)
 
 CLASS_SHIFT, RANK_BITS = 26, 0x1FFF
