@@ -91,6 +91,32 @@ def seconds_each(
     return samples
 
 
+#: Something to time, and the number of units of work, such as decisions, in one call of it.
+Work = tuple[Callable[[], object], float]
+
+
+def in_turns(*works: Work | None, repeats: int = 11) -> list[list[float]]:
+    """CPU seconds for a unit of each work, after a warm-up. A missing peer is None, and gets no times.
+
+    The works take turns, so that a busy machine slows them alike.
+    """
+    times: list[list[float]] = [[] for _ in works]
+    for _ in range(repeats + 1):
+        for work, own in zip(works, times, strict=True):
+            own += [cpu_seconds(work[0]) / work[1]] if work else []
+    return [own[1:] for own in times]
+
+
+def repeated(work: Callable[[], object], times: int) -> Work:
+    """A work that makes the same call several times."""
+
+    def calls() -> None:
+        for _ in range(times):
+            work()
+
+    return calls, times
+
+
 def peer(module: str) -> ModuleType | None:
     """A peer's module, or None if it is not installed."""
     try:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
+import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import regret_envs
@@ -24,6 +25,21 @@ _NATIVE = {
         "turn_based_simultaneous_game(game=goofspiel(num_cards=6,imp_info=True,points_order=descending))"
     ),
 }
+
+#: Each of our variants that LiteEFG has, as its baseline and that baseline's options.
+LITEEFG_VARIANTS = {
+    "cfr+": ("CFRplus", {}),
+    "dcfr": ("DCFR", {}),
+    "dcfr+": ("DCFR", {"beta": -math.inf, "gamma": 4}),
+    "pcfr+": ("PCFR", {}),
+}
+
+
+class Solver(NamedTuple):
+    """A peer's solver: one iteration, and the exploitability of its average strategy by its own measure."""
+
+    iterate: Callable[[], object]
+    score: Callable[[], float]
 
 
 def openspiel_game(spec: str) -> Any:
@@ -55,19 +71,35 @@ def liteefg_file(game: Any) -> Iterator[str]:
         yield str(next(Path(home).glob("*/*.openspiel")))
 
 
-def liteefg_iteration(file: str, name: str) -> Callable[[], None]:
-    """Load the tree, and give one iteration of a baseline, with the averaging that it needs."""
+def openspiel_solver(game: Any) -> Solver:
+    """OpenSpiel's C++ CFR+."""
+    solver = pyspiel.CFRPlusSolver(game)
+    return Solver(
+        solver.evaluate_and_update_policy, lambda: pyspiel.nash_conv(game, solver.average_policy(), True) / 2
+    )
+
+
+def liteefg_solver(file: str, variant: str) -> Solver:
+    """Load the tree, and give one of LiteEFG's baselines, with the averaging that it needs."""
+    name, options = LITEEFG_VARIANTS[variant]
     with _quiet():
-        graph = importlib.import_module(f"LiteEFG.baselines.{name}").graph()
+        graph = importlib.import_module(f"LiteEFG.baselines.{name}").graph(**options)
         tree = liteefg.FileEnv(file, traverse_type="Enumerate")
     tree.set_graph(graph)
+    averages_itself = name == "DCFR"
 
     def iterate() -> None:
         graph.update_graph(tree)
-        if name != "DCFR":  # which averages by itself
+        if not averages_itself:
             tree.update_strategy(graph.current_strategy(), update_best=False)
 
-    return iterate
+    def score() -> float:
+        if not averages_itself:
+            return sum(tree.exploitability(graph.current_strategy(), "linear-avg-iterate")) / 2
+        tree.update_strategy(average := graph.current_strategy("average-iterate"), update_best=False)
+        return sum(tree.exploitability(average, "last-iterate")) / 2
+
+    return Solver(iterate, score)
 
 
 def _quiet() -> contextlib.AbstractContextManager[Any]:
