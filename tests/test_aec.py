@@ -1,8 +1,12 @@
+import pickle
+
 import numpy as np
 import pytest
 
 import regret_envs
 from regret_envs import RegretError
+from regret_envs.envs import single_state
+from regret_envs.envs.aec import GameEnv
 
 
 def dealt(*actions, **options):
@@ -75,3 +79,25 @@ def test_patrol_draws_each_step():
     env.step(1)
     assert (before.dtype, before.ndim, before.shape[2]) == (np.uint8, 3, 3)
     assert (env.render() != before).any()
+
+
+def _record(env, episodes=20):
+    """All that a loop can see of some seeded episodes, with the environment copied in the middle of each."""
+    seen, rng = [], np.random.default_rng(0)
+    for episode in range(episodes):
+        env.reset(seed=episode)
+        env = pickle.loads(pickle.dumps(env))
+        for agent in env.agent_iter():
+            observation, *rest = env.last()
+            seen.append((agent, observation, rest, dict(env.rewards), dict(env.terminations), env.state()))
+            env.step(None if rest[1] else rng.choice(observation["action_mask"].nonzero()[0]))
+        seen.append((env.agent_selection, env.rewards, env.truncations, env.infos))
+    return seen
+
+
+@pytest.mark.parametrize("spec", ["leduc(players=3)", "leduc(ranks=30)", "goofspiel", "limit_holdem"])
+def test_the_short_cuts_play_as_the_game_and_pettingzoo_do(spec, monkeypatch):
+    quick = _record(regret_envs.env(spec))
+    monkeypatch.setattr(single_state, "KernelStepper", single_state.Stepper)
+    monkeypatch.setattr(GameEnv, "_leave", lambda env: env._was_dead_step(None))
+    np.testing.assert_equal(quick, _record(regret_envs.env(spec)))

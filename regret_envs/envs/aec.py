@@ -12,10 +12,10 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from regret_envs.engines.playout import dealer_of
 from regret_envs.envs import spaces as shared
 from regret_envs.envs.opponent_pool import check_illegal, forfeit
 from regret_envs.envs.seeding import FreshCopies
+from regret_envs.envs.single_state import stepper_of
 from regret_envs.errors import InputError, OrderError, as_index, check_choice, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.loading.spec import GameLike, OwnEnvironment, load_game
@@ -93,8 +93,10 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         }
         low, high = game.observation_range
         self.state_space = spaces.Box(low, high, (game.num_players * game.observation_size,), np.float32)
-        self._seats = {agent: np.array([seat], np.int32) for seat, agent in enumerate(self.possible_agents)}
-        self._action, self._deal = np.zeros(1, np.int32), dealer_of(game)
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._stepper = stepper_of(game)
+        # Copying a dict takes a fraction of the time of making one.
+        self._zeros, self._falses = dict.fromkeys(self._seats, 0.0), dict.fromkeys(self._seats, False)
         self._rng = np.random.default_rng()
         self._batch: Array | None = None
 
@@ -111,7 +113,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a new hand, or with `options={"state": state}` go on from a `State`."""
-        game, start = self._own_game, (options or {}).get("state")
+        game, start = self._own_game, options.get("state") if options else None
         if start is not None and not (isinstance(start, State) and start.game == game):
             raise InputError(f"options['state'] must be a State of {game}, not {start!r}.")
         if start is not None and start.player == TERMINAL:
@@ -119,13 +121,11 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         if seed is not None or self._needs_entropy:
             self._rng = np.random.default_rng(None if seed is None else check_int("seed", seed, 0))
             self._wants_entropy(seeded=seed is not None)
-        self._batch = game.initial_batch(1) if start is None else batch_of(start)
+        self._batch = self._stepper.start() if start is None else batch_of(start)
         self._returns = [0.0] * game.num_players if start is None else start.returns().tolist()
         self.agents = self.possible_agents[:]
-        self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._cumulative_rewards = self.rewards.copy()
-        self.terminations = dict.fromkeys(self.agents, False)
-        self.truncations = self.terminations.copy()
+        self.rewards, self._cumulative_rewards = self._zeros.copy(), self._zeros.copy()
+        self.terminations, self.truncations = self._falses.copy(), self._falses.copy()
         self._skip_agent_selection = None
         #: For each seat, whether its latest action was illegal.
         self._offended = [False] * game.num_players
@@ -144,17 +144,18 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
                 raise OrderError("The game is over and every agent has left. Call reset() for a new one.")
             if action is not None:
                 raise OrderError(f"The game is over: {self.agent_selection} must step(None). Then reset().")
-            self._was_dead_step(None)
+            self._leave()
             return
         if self._illegal == "error":
-            self._action[0] = check_action(self._own_game, batch, action, self._mask)
+            action = check_action(self._own_game, batch, action, self._mask)
         else:
-            self._action[0], self._offended[self._player] = self._checked(batch, action, self._mask)
+            action, self._offended[self._player] = self._checked(batch, action, self._mask)
         self._cumulative_rewards[self.agent_selection] = 0.0
         if self._illegal == "loss" and self._is_forfeit():
             self._forfeit()
         else:
-            self._earn(self._own_game.apply(batch, self._action))
+            if any(paid := self._stepper.apply(batch, action)):
+                self._earn(paid)
             self._advance(batch)
         self._pay()
         if self.render_mode == "human":
@@ -164,11 +165,11 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         """What an agent knows. Its mask is zero unless it is to move, now or in this simultaneous round."""
         batch = self._started()
         if agent == self.agent_selection:
-            tensor, mask = self._own_game.observe(batch, self._seats[agent])[0], self._mask.copy()
+            tensor, mask = self._stepper.observe(batch, self._seats[agent]), self._mask.copy()
         elif self._is_waiting(self._known(agent)):
             tensor, mask = self._coming_turn(agent).values()
         else:
-            tensor, mask = self._own_game.observe(batch, self._seats[agent])[0], self._mask_of(agent)
+            tensor, mask = self._stepper.observe(batch, self._seats[agent]), self._mask_of(agent)
         return shared.flatten(tensor, mask) if self._flat else {"observation": tensor, "action_mask": mask}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -187,7 +188,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
     def state(self) -> Array:
         """Every seat's tensor, one after another, for centralised critics."""
         batch = self._started()
-        return np.concatenate([self.game.observe(batch, seat)[0] for seat in self._seats.values()])
+        return np.concatenate([self._stepper.observe(batch, seat) for seat in self._seats.values()])
 
     def render(self) -> str | Array | None:
         return shared.render(self.game, self._started()[0], self.render_mode)
@@ -203,6 +204,15 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
                 return int(mask.argmax()), True
         return check_action(self._own_game, batch, action, mask), False
 
+    def _leave(self) -> None:
+        """PettingZoo's `_was_dead_step`, made short by the fact that all agents finish together."""
+        agent = self.agent_selection
+        del self.terminations[agent], self.truncations[agent], self.infos[agent]
+        del self._cumulative_rewards[agent]
+        self.agents.remove(agent)
+        self.rewards = dict.fromkeys(self.agents, 0)
+        self.agent_selection = (self.agents or self.possible_agents)[0]
+
     def _is_forfeit(self) -> bool:
         """In a simultaneous round, the later seats still choose, and may lose too."""
         return any(self._offended) and not (self._in_rounds and self._player < len(self._offended) - 1)
@@ -213,27 +223,27 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         self._returns, self._unpaid = final.tolist(), (final - returns + (self._unpaid or 0)).tolist()
         self._hand_to(self._started(), TERMINAL)
 
-    def _earn(self, rewards: Array) -> None:
-        """Most moves pay nothing, and on so few numbers lists are faster than arrays."""
-        if any(paid := rewards.tolist()[0]):
-            self._returns = list(map(add, self._returns, paid))
-            self._unpaid = paid if self._unpaid is None else list(map(add, self._unpaid, paid))
+    def _earn(self, paid: list[float]) -> None:
+        """On so few numbers, lists are faster than arrays."""
+        self._returns = list(map(add, self._returns, paid))
+        self._unpaid = paid if self._unpaid is None else list(map(add, self._unpaid, paid))
 
     def _advance(self, batch: Array) -> None:
         """Make the chance moves that are due, and hand the turn on."""
-        game = self._own_game
-        while (player := game.player(batch).item()) == CHANCE:
-            self._earn(self._deal(game, batch, self._rng.random(1)))
+        stepper = self._stepper
+        while (player := stepper.player(batch)) == CHANCE:
+            if any(paid := stepper.deal(batch, self._rng)):
+                self._earn(paid)
         self._hand_to(batch, player)
 
     def _hand_to(self, batch: Array, player: int) -> None:
-        game, self._player = self._own_game, player
+        self._player = player
         if player == TERMINAL:
             self.agent_selection = self.possible_agents[0]
             self._mask = self._final_mask
             self.terminations = dict.fromkeys(self.agents, True)
         else:
-            self.agent_selection, self._mask = self.possible_agents[player], game.legal_mask(batch)[0]
+            self.agent_selection, self._mask = self.possible_agents[player], self._stepper.mask(batch)
         self.infos: dict[str, dict[str, Any]] = {}
         for agent in self.agents:
             self.infos[agent] = {"action_mask": self._mask_of(agent)} if self._flat else {}
@@ -243,7 +253,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
 
     def _pay(self) -> None:
         if self._unpaid is None:
-            self.rewards = dict.fromkeys(self.agents, 0.0)
+            self.rewards = self._zeros.copy()
         else:
             self.rewards, self._unpaid = dict(zip(self.agents, self._unpaid, strict=True)), None
             self._accumulate_rewards()
@@ -260,11 +270,11 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
 
     def _is_waiting(self, agent: str) -> bool:
         """Whether an agent's move in this simultaneous round is still to come."""
-        return self._in_rounds and 0 <= self._player < int(self._seats[agent][0])
+        return self._in_rounds and 0 <= self._player < self._seats[agent]
 
     def _coming_turn(self, agent: str) -> dict[str, Array]:
         """What a waiting agent will see. It cannot see the moves before its own, so any will do."""
-        game, batch, seat = self._own_game, self._started().copy(), int(self._seats[agent][0])
+        game, batch, seat = self._own_game, self._started().copy(), self._seats[agent]
         while 0 <= (player := int(game.player(batch)[0])) < seat:
             game.apply(batch, game.legal_mask(batch).argmax(axis=1).astype(np.int32))
         return observation_of(game, batch, seat, player)

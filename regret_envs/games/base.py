@@ -137,6 +137,11 @@ class KernelGame(Game):
         return out
 
 
+def kernel_rules(game: KernelGame) -> tuple[Any, ...]:
+    """A game's `rules` as its kernels get them."""
+    return game._kernel_rules()
+
+
 def card_names(ranks: int) -> list[str]:
     """Names from low to high: the usual faces where they suffice (J, Q, K for three), otherwise numbers."""
     if ranks > 13:

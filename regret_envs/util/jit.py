@@ -41,6 +41,16 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def specialised(function: F, *arguments: Any) -> F:
+    """A kernel's code for arguments of these types, which spares each call the search for it.
+
+    Nothing checks the types again, so every call must pass the same ones.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+
+
 def _cached(function: F, **options: bool) -> F:
     compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     # These errors mean that there is no source file, or no folder to write to.
