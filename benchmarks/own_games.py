@@ -1,19 +1,20 @@
 """Goofspiel and Liar's dice are brought in from outside, and an iteration of CFR+ on each is set against the
 built-in game with the same nodes, in alternating runs. The built-in Liar's dice declares its private hands,
-so the compiler uses dense blocks; a Python game can declare them too, but a file or OpenSpiel cannot. Loading
-and compiling are timed once and apart. Parsing is timed on complete trees of ten actions a node, with a set
-for every ten sibling nodes and an outcome for every leaf.
+so the compiler uses dense blocks. A Python game can declare them too, and otherwise the compiler finds the
+blocks by itself. Loading and compiling are timed once and apart. Parsing is timed on complete trees of ten
+actions a node, with a set for every ten sibling nodes and an outcome for every leaf. All times are CPU time.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import agents
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, peer, seconds_each, stopwatch
+from benchmarks.harness import Figure, Race, Row, cpu_seconds, in_turns, peer
 from regret_envs import CHANCE, TERMINAL
 from regret_envs.engines.sequence_form import get_tree
 
@@ -77,15 +78,13 @@ def solving(folder: Path, spec: str, openspiel: str, python: dict[str, type]) ->
     sources = {**python, "an .efg file": path} | ({"OpenSpiel": openspiel} if peer("pyspiel") else {})
     for name, source in sources.items():
         made = []
-        seconds = stopwatch(lambda source=source, made=made: made.append(agents.CFRAgent(source)))
+        seconds = cpu_seconds(lambda source=source, made=made: made.append(agents.CFRAgent(source)))
         nodes = get_tree(made[0].game).num_nodes
         assert nodes == get_tree(built_in.game).num_nodes
-        ours, theirs = [], []
-        for _ in range(5):
-            for samples, agent in ((ours, made[0]), (theirs, built_in)):
-                samples += seconds_each(lambda agent=agent: agent.learn(500), per=500, repeats=1)
+        works = [(functools.partial(agent.learn, 500), 500) for agent in (made[0], built_in)]
+        ours, theirs = in_turns(*works, repeats=31)
         yield Race(f"CFR+ iteration, {spec} from {name}", ours, "the built-in game", theirs, at_most=1.2)
-        yield Figure(f"load and compile its {nodes:,} nodes", [seconds], unit="s")
+        yield Figure(f"load and compile {spec} from {name}, {nodes:,} nodes", [seconds], unit="s")
 
 
 def parsing(folder: Path) -> Iterator[Row]:
@@ -93,7 +92,7 @@ def parsing(folder: Path) -> Iterator[Row]:
     seconds: dict[int, list[float]] = {depth: [] for depth in nodes}
     for _ in range(2):
         for depth, samples in seconds.items():
-            samples.append(stopwatch(lambda depth=depth: regret_envs.load_game(folder / f"{depth}.efg")))
+            samples.append(cpu_seconds(lambda depth=depth: regret_envs.load_game(folder / f"{depth}.efg")))
     for depth in (5, 6):
         smaller = f"{nodes[depth - 1]:,} nodes"
         yield Race(f"parse {nodes[depth]:,} nodes", seconds[depth], smaller, seconds[depth - 1], at_most=13)
@@ -101,8 +100,9 @@ def parsing(folder: Path) -> Iterator[Row]:
 
 def run() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
-        regret_envs.export_game("kuhn", Path(folder, "kuhn.efg"))
-        agents.CFRAgent(Path(folder, "kuhn.efg")).learn(1)  # so that no time includes compiling a kernel
+        for spec in ("kuhn", "leduc(ranks=6)"):  # so that no time includes compiling a kernel
+            regret_envs.export_game(spec, path := Path(folder, f"{spec[:4]}.efg"))
+            agents.CFRAgent(path).learn(1)
         theirs = "openspiel:goofspiel(num_cards=5,imp_info=True,points_order=descending)"
         yield from solving(Path(folder), "goofspiel(cards=5)", theirs, {})
         python = {"plain Python": PythonDice, "plain Python with num_hands": DealtDice}

@@ -16,6 +16,7 @@ from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.engines.walk import Edges, Nodes, chance_moves, join, walk
 from regret_envs.errors import BrokenRuleError, UnsupportedGameError, check_int
 from regret_envs.game import (
+    CHANCE,
     TERMINAL,
     Game,
     cache_of,
@@ -98,13 +99,13 @@ def compile_tree(game: Game, max_nodes: int) -> Tree:
     blocks, trusted = game.num_players == 2 and game.num_hands >= MIN_BLOCK_HANDS, is_built_in(game)
     declarations = None if trusted else Declarations(game, blocks)
     infosets = _Infosets(game, by_hand=blocks or (trusted and game.num_hands > 0), declarations=declarations)
-    leaves = BlockLeaves(game) if blocks else SparseLeaves(game)
+    leaves = BlockLeaves(game) if blocks else SparseLeaves(game, search=_may_hide_blocks(game))
     nodes = 0
     for batch in walk(game, moves=infosets.moves):
         nodes += len(batch.states)
         if nodes > max_nodes:
             raise too_large(game, Size(max_nodes, exact=False, complete=False), max_nodes)
-        batch.data = paths = _paths_to(batch, game.num_players)
+        batch.data = paths = _paths_to(batch, game)
         if declarations:
             declarations.check_nodes(batch, paths.hands, paths.public)
         ended = np.flatnonzero(batch.players == TERMINAL)
@@ -127,13 +128,18 @@ def compile_tree(game: Game, max_nodes: int) -> Tree:
     )
 
 
+def _may_hide_blocks(game: Game) -> bool:
+    """Whether a game opens with a deal, of which it declares nothing."""
+    return game.num_players == 2 and not game.num_hands and game.player(game.initial_batch(1))[0] == CHANCE
+
+
 class _Paths(NamedTuple):
     """What the paths to a batch of nodes have gathered."""
 
     players: Array
     sequences: Array  #: [n, seats], each seat's last action
     hands: Array  #: [n, seats], in a game that declares them
-    public: Array  #: a hash of the moves after the deal, likewise
+    public: Array  #: a hash of the moves after that deal; in any other game, of the seats' moves
 
 
 class _Infosets:
@@ -245,19 +251,20 @@ def _list_moves(
 
 
 @kernel
-def _inherit(rows: Array, actions: Array, moved: Array, dealt_to: int, old: _Paths, new: _Paths) -> None:
+def _inherit(
+    rows: Array, actions: Array, moved: Array, dealt_to: int, has_hands: bool, old: _Paths, new: _Paths
+) -> None:
     for edge in range(len(rows)):
         row = rows[edge]
         for seat in range(new.sequences.shape[1]):
             new.sequences[edge, seat] = moved[edge] if seat == old.players[row] else old.sequences[row, seat]
             new.hands[edge, seat] = actions[edge] if seat == dealt_to else old.hands[row, seat]
-        new.public[edge] = (
-            old.public[row] if dealt_to >= 0 else mix(old.public[row] + np.uint64(actions[edge]))
-        )
+        hidden = dealt_to >= 0 if has_hands else old.players[row] == CHANCE
+        new.public[edge] = old.public[row] if hidden else mix(old.public[row] + np.uint64(actions[edge]))
 
 
-def _paths_to(nodes: Nodes, seats: int) -> _Paths:
-    size = len(nodes.states)
+def _paths_to(nodes: Nodes, game: Game) -> _Paths:
+    size, seats = len(nodes.states), game.num_players
     if nodes.edges is None:
         empty = np.arange(seats, dtype=np.int32)[None]
         return _Paths(nodes.players, empty, np.zeros((1, seats), np.int32), np.zeros(1, np.uint64))
@@ -265,7 +272,6 @@ def _paths_to(nodes: Nodes, seats: int) -> _Paths:
     paths = _Paths(nodes.players, *by_seat, np.empty(size, np.uint64))
     rows, actions, _, sequences = nodes.edges
     assert sequences is not None
-    _inherit(
-        rows, actions, sequences, nodes.depth - 1 if nodes.depth <= seats else -1, nodes.parent_data, paths
-    )
+    dealt_to = nodes.depth - 1 if nodes.depth <= seats else -1
+    _inherit(rows, actions, sequences, dealt_to, game.num_hands > 0, nodes.parent_data, paths)
     return paths

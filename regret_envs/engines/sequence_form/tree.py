@@ -78,7 +78,7 @@ class Tree:
 
     def scratch(self) -> Array:
         """Working space for one thread's pass."""
-        return np.empty(max(3 * self.treeplex.widest, 2 * self.game.num_hands + LANES))
+        return np.empty(max(3 * self.treeplex.widest, 2 * self.payoffs.blocks.rows.shape[2] + LANES))
 
     def normalise(self, weights: Array) -> Array:
         strategy = np.zeros(self.num_sequences)
