@@ -1,8 +1,16 @@
-"""Random legal play, counted in decisions, with dealing and resets included. The AEC loop calls `last()` and
-`step()`, and draws its action from the mask in the same way for every library. PettingZoo's and RLCard's
-Leduc have blinds, so they are like ours and not equal to it. In the batch race both sides step 1,024 games,
-build every observation and mask, and restart finished games; pgx's whole step is compiled by JAX, once with a
-call for each step and once with 100 steps in one `scan`.
+"""Random legal play in Leduc, counted in decisions, with dealing, rewards and resets included. The libraries
+take turns, in CPU time.
+
+In the batch race both sides step 1,024 games, build every observation and mask, and restart finished games.
+Ours is the public `self_play_env`, with the actions drawn by NumPy. pgx's whole step is compiled by JAX, once
+with a call for each step and once with 100 steps in one `scan`. pgx is made for accelerators, and this race,
+on one thread of a CPU, says nothing of its speed there.
+
+The AEC loop calls `last()` and `step()` until every agent has left, and draws its action from the mask in the
+same way for us and for PettingZoo. RLCard's own loop steps its environment and asks for the payoffs.
+OpenSpiel has an environment, `rl_environment`, and under it the bare `State`, which a loop must deal for and
+which checks less. The Leduc of pgx, PettingZoo and RLCard hides the betting history, and the last two have
+blinds, so those are like ours and not equal to it.
 """
 
 from __future__ import annotations
@@ -15,16 +23,15 @@ import numpy as np
 import pettingzoo
 
 import regret_envs
-from benchmarks.harness import Race, Row, peer, seconds_each
-from regret_envs.engines.playout import play_chance, sample
-from regret_envs.policy import uniform
+from benchmarks.harness import Race, Row, Work, in_turns, peer
+from benchmarks.peers import openspiel_game, pyspiel
 
 TITLE = "Environments"
 
 DECISIONS, BATCH, STEPS = 2000, 1024, 100
 
 
-def aec(env: Any) -> list[float]:
+def aec(env: Any) -> Work:
     choose = random.Random(0).choice
 
     def play() -> None:
@@ -37,36 +44,69 @@ def aec(env: Any) -> list[float]:
                 if not (left := left - (not done)):
                     break
 
-    return seconds_each(play, per=DECISIONS)
+    return play, DECISIONS
 
 
-def rlcard_loop(rlcard: Any) -> list[float]:
-    env, choose = rlcard.make("leduc-holdem"), random.Random(0).choice
+def rlcard_loop(env: Any) -> Work:
+    choose = random.Random(0).choice
 
     def play() -> None:
         state, _ = env.reset()
         for _ in range(DECISIONS):
-            state, _ = env.reset() if env.is_over() else (state, 0)
+            if env.is_over():
+                env.get_payoffs()
+                state, _ = env.reset()
             state, _ = env.step(choose(list(state["legal_actions"])))
 
-    return seconds_each(play, per=DECISIONS)
+    return play, DECISIONS
 
 
-def batch_contract() -> list[float]:
-    game, rng = regret_envs.load_game("leduc"), np.random.default_rng(0)
-    states, first = game.initial_batch(BATCH), game.initial_batch(1)
+def openspiel_environment(game: Any) -> Work:
+    from open_spiel.python import rl_environment
+
+    env, choose = rl_environment.Environment(game), random.Random(0).choice
 
     def play() -> None:
+        step = env.reset()
+        for _ in range(DECISIONS):
+            seen = (env.reset() if step.last() else step).observations
+            step = env.step([choose(seen["legal_actions"][seen["current_player"]])])
+
+    return play, DECISIONS
+
+
+def openspiel_state(game: Any) -> Work:
+    """Chance's outcomes are drawn evenly, so the game must deal single cards."""
+    choose = random.Random(0).choice
+
+    def play() -> None:
+        state = game.new_initial_state()
+        for _ in range(DECISIONS):
+            while state.current_player() < 0:
+                if state.is_terminal():
+                    state.returns()
+                    state = game.new_initial_state()
+                state.apply_action(choose(state.legal_actions()))
+            np.array(state.information_state_tensor(), np.float32)
+            state.apply_action(choose(state.legal_actions()))
+
+    return play, DECISIONS
+
+
+def self_play() -> Work:
+    env, rng = regret_envs.self_play_env("leduc", BATCH), np.random.default_rng(0)
+    info = env.reset(seed=0)[1]
+
+    def play() -> None:
+        nonlocal info
         for _ in range(STEPS):
-            states[(game.player(states) == regret_envs.TERMINAL).nonzero()[0]] = first
-            play_chance(game, states, rng)
-            game.observe(states, game.player(states))
-            game.apply(states, sample(uniform(game.legal_mask(states)), rng.random(BATCH)))
+            masks = info["action_mask"]
+            info = env.step((rng.random(masks.shape) * masks).argmax(axis=1))[4]
 
-    return seconds_each(play, per=BATCH * STEPS)
+    return play, BATCH * STEPS
 
 
-def pgx_batch(pgx: Any, *, scan: bool) -> list[float]:
+def pgx_batch(pgx: Any, *, scan: bool) -> Work:
     import jax
     from pgx.experimental import act_randomly, auto_reset
 
@@ -90,16 +130,28 @@ def pgx_batch(pgx: Any, *, scan: bool) -> list[float]:
             state, _ = one(state, key)
         jax.block_until_ready(state)
 
-    return seconds_each((lambda: jax.block_until_ready(many(start))) if scan else play, per=BATCH * STEPS)
+    return (lambda: jax.block_until_ready(many(start))) if scan else play, BATCH * STEPS
 
 
 def run() -> Iterator[Row]:
-    ours, rlcard, pgx = aec(regret_envs.env("leduc")), peer("rlcard"), peer("pgx")
-    theirs = aec(pettingzoo.make("aec", "classic/leduc_holdem-v4")) if rlcard and peer("pygame") else []
-    yield Race("AEC decision, Leduc", ours, "PettingZoo", theirs, at_least=4)
-    yield Race("AEC decision, Leduc", ours, "RLCard's own loop", rlcard_loop(rlcard) if rlcard else [])
-    ours = batch_contract()
-    for scan, name in ((False, "pgx"), (True, "pgx, scanned")):
-        yield Race(
-            "batched decision, Leduc", ours, name, pgx_batch(pgx, scan=scan) if pgx else [], at_least=2
-        )
+    pgx, rlcard = peer("pgx"), peer("rlcard")
+    ours, called, scanned = in_turns(
+        self_play(), pgx and pgx_batch(pgx, scan=False), pgx and pgx_batch(pgx, scan=True), repeats=21
+    )
+    work = "A move in `self_play_env`, Leduc, 1,024 games"
+    yield Race(work, ours, "pgx", called, at_least=3)
+    yield Race(work, ours, "pgx, scanned", scanned, at_least=2)
+
+    ours, zoo, own_loop, environment, state = in_turns(
+        aec(regret_envs.env("leduc")),
+        rlcard and peer("pygame") and aec(pettingzoo.make("aec", "classic/leduc_holdem-v4")),
+        rlcard and rlcard_loop(rlcard.make("leduc-holdem")),
+        pyspiel and openspiel_environment(openspiel_game("leduc")),
+        pyspiel and openspiel_state(pyspiel.load_game("leduc_poker")),
+        repeats=21,
+    )
+    work = "AEC decision, Leduc"
+    yield Race(work, ours, "PettingZoo", zoo, at_least=4)
+    yield Race(work, ours, "RLCard's own loop", own_loop, at_least=1)
+    yield Race(work, ours, "OpenSpiel's `rl_environment`", environment)
+    yield Race(work, ours, "OpenSpiel's bare `State`", state)

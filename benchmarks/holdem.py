@@ -1,17 +1,18 @@
-"""Heads-up play with random legal actions, in CPU time. The AEC loops count the decisions of both seats. The
-vector environment counts only the learner's, and its random opponent's moves are extra work. OpenSpiel's
-`universal_poker` is stepped in a Python loop that deals and builds each information state tensor; its
-no-limit game has 200 chips a seat and fold, call, pot and all-in. Local best response is given the number of
-hands that a first short run says it needs. AIVAT's cut is in the variance of the mean at 10,000 hands,
-against a fresh deal for each hand; it knows the `EquityAgent`'s policy only.
+"""Heads-up play with random legal actions, in CPU time, by the loops of "Environments". Those count the
+decisions of both seats. The vector environment counts only the learner's, and its random opponent's moves are
+extra work. No peer has hold'em in batches, so those rows show what batching gains over one game at a time.
+OpenSpiel's `universal_poker` is stepped in a Python loop that deals and builds each information state tensor;
+its no-limit game has 200 chips a seat and fold, call, pot and all-in.
+
+Local best response is given the number of hands that a first short run says it needs. AIVAT's cut is in the
+variance of the mean at 10,000 hands, against a fresh deal for each hand; it knows the `EquityAgent`'s policy
+only.
 """
 
 from __future__ import annotations
 
 import functools
-import random
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pettingzoo
@@ -19,13 +20,14 @@ import pettingzoo
 import agents
 import evaluation
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, cpu_seconds, peer
+from benchmarks.environments import aec, openspiel_state, rlcard_loop
+from benchmarks.harness import Figure, Race, Row, Work, cpu_seconds, in_turns, peer
 from regret_envs.games.holdem.cards import Deck
 from regret_envs.games.holdem.evaluator import CLASS_SHIFT, strengths
 
 TITLE = "Hold'em"
 
-DECISIONS, GAMES, HANDS = 1000, 1024, 10_000
+GAMES, HANDS = 1024, 10_000
 
 #: From high card to straight flush.
 SEVEN_CARD_COUNTS = [23294460, 58627800, 31433400, 6461620, 6180020, 4047644, 3473184, 224848, 41584]
@@ -36,38 +38,15 @@ _DEAL = (
 PEERS = {
     "limit_holdem": (
         "texas_holdem-v4",
+        "limit-holdem",
         "betting=limit,blind=50 100,raiseSize=100 100 200 200,maxRaises=3 4 4 4",
     ),
-    "holdem": ("texas_holdem_no_limit-v6", "betting=nolimit,blind=1 2,stack=200 200,bettingAbstraction=fcpa"),
+    "holdem": (
+        "texas_holdem_no_limit-v6",
+        "no-limit-holdem",
+        "betting=nolimit,blind=1 2,stack=200 200,bettingAbstraction=fcpa",
+    ),
 }
-
-
-#: Something to time, and the number of decisions that it makes.
-Work = tuple[Callable[[], object], int]
-
-
-def cpu_each(*works: Work | None) -> list[list[float]]:
-    """Seconds for a decision in each work. They take turns, so that a busy machine slows them alike."""
-    times: list[list[float]] = [[] for _ in works]
-    for _ in range(12):
-        for work, own in zip(works, times, strict=True):
-            own += [cpu_seconds(work[0]) / work[1]] if work else []
-    return [own[1:] for own in times]  # the first is a warm-up
-
-
-def aec(env: Any) -> Work:
-    choose = random.Random(0).choice
-
-    def play() -> None:
-        env.reset()
-        for _ in range(DECISIONS):
-            observation, _, done, _, _ = env.last()
-            if done:
-                env.reset()
-                observation = env.last()[0]
-            env.step(choose(observation["action_mask"].nonzero()[0].tolist()))
-
-    return play, DECISIONS
 
 
 def vector(name: str) -> Work:
@@ -80,22 +59,6 @@ def vector(name: str) -> Work:
             env.step((rng.random(masks.shape) * masks).argmax(axis=1))
 
     return play, 50 * GAMES
-
-
-def universal_poker(pyspiel: Any, options: str) -> Work:
-    game, choose = pyspiel.load_game(f"universal_poker({options},{_DEAL})"), random.Random(0).choice
-
-    def play() -> None:
-        state = game.new_initial_state()
-        for _ in range(DECISIONS):
-            while state.current_player() < 0:
-                if state.is_terminal():
-                    state = game.new_initial_state()
-                state.apply_action(choose(state.legal_actions()))
-            np.array(state.information_state_tensor(), np.float32)
-            state.apply_action(choose(state.legal_actions()))
-
-    return play, DECISIONS
 
 
 def count_seven_card_hands() -> list[int]:
@@ -140,19 +103,22 @@ def aivat(name: str) -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    pyspiel, decisions = peer("pyspiel"), {}
-    for name, (theirs, options) in PEERS.items():
-        installed, who = peer("rlcard") and peer("pygame"), f"PettingZoo {theirs}"
-        single, decisions[name], batched, openspiel = cpu_each(
+    pyspiel, rlcard, decisions = peer("pyspiel"), peer("rlcard"), {}
+    for name, (zoo, rlcard_name, options) in PEERS.items():
+        single, decisions[name], own_loop, batched, openspiel = in_turns(
             aec(regret_envs.env(name)),
-            aec(pettingzoo.make("aec", f"classic/{theirs}")) if installed else None,
+            rlcard and peer("pygame") and aec(pettingzoo.make("aec", f"classic/{zoo}")),
+            rlcard and rlcard_loop(rlcard.make(rlcard_name)),
             vector(name),
-            universal_poker(pyspiel, options) if pyspiel else None,
+            pyspiel and openspiel_state(pyspiel.load_game(f"universal_poker({options},{_DEAL})")),
         )
-        yield Race(f"AEC decision, `{name}`", single, who, decisions[name], at_least=5)
+        work, state = f"AEC decision, `{name}`", "OpenSpiel's bare `State`"
+        yield Race(work, single, f"PettingZoo {zoo}", decisions[name], at_least=5)
+        yield Race(work, single, "RLCard's own loop", own_loop)
+        yield Race(work, single, state, openspiel)
         work = f"A step of `vector_env`, 1,024 games of `{name}`"
-        yield Race(work, batched, who, decisions[name], at_least=100)
-        yield Race(work, batched, "OpenSpiel", openspiel, at_least=10)
+        yield Race(work, batched, f"PettingZoo {zoo}, one game", decisions[name], at_least=100)
+        yield Race(work, batched, f"{state}, one game", openspiel, at_least=10)
     yield local_best_response(decisions["limit_holdem"])
     counts: list[int] = []
     seconds = cpu_seconds(lambda: counts.extend(count_seven_card_hands()))

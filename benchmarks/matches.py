@@ -1,7 +1,9 @@
 """Leduc, between CFR+ agents.
 
-The peer is OpenSpiel's `State` in a Python loop, with the same two policies as dictionaries from information
-states. Coverage is the share of 1,000 seeded matches of 1,000 episodes whose 95% interval holds the exact
+OpenSpiel plays the same two policies in two ways: as dictionaries in a Python loop over its `State`, and as
+C++ bots under `evaluate_bots`. All take turns, in CPU time.
+
+Coverage is the share of 1,000 seeded matches of 1,000 episodes whose 95% interval holds the exact
 value; the unlike agents have had 1,000 and 10 iterations, and AIVAT knows the first one's strategy only. A
 cut compares the spread of those matches' estimates with that of plain ones.
 """
@@ -15,12 +17,12 @@ import numpy as np
 
 import agents
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, peer, seconds_each
+from benchmarks.harness import Figure, Race, Row, Work, in_turns, peer
 from evaluation import play_match
 
 TITLE = "Matches"
 
-EPISODES = 100_000
+EPISODES, PEER_EPISODES = 100_000, 2000
 
 
 def as_dictionary(start: Any, agent: Any) -> dict[str, tuple[list[int], list[float]]]:
@@ -41,14 +43,23 @@ def as_dictionary(start: Any, agent: Any) -> dict[str, tuple[list[int], list[flo
     return table
 
 
-def openspiel_episode(players: list[Any], exact: float) -> list[float]:
+def openspiel_matches(players: list[Any], returns: list[list[float]]) -> tuple[Work | None, Work | None]:
+    """A match in a Python loop, and one between C++ bots. Each lists the first player's returns."""
     if (pyspiel := peer("pyspiel")) is None:
-        return []
-    game, rng, returns = pyspiel.load_game("leduc_poker"), random.Random(0), []
+        return None, None
+    game, rng = pyspiel.load_game("leduc_poker"), random.Random(0)
     tables = [as_dictionary(game.new_initial_state(), agent) for agent in players]
+    policies = [
+        pyspiel.TabularPolicy({key: list(zip(*row, strict=True)) for key, row in table.items()})
+        for table in tables
+    ]
+    seatings = [
+        [pyspiel.make_policy_bot(game, seat, 2 * turn + seat, policies[(seat + turn) % 2]) for seat in (0, 1)]
+        for turn in (0, 1)
+    ]
 
-    def episodes() -> None:
-        for turn in range(2000):
+    def loop() -> None:
+        for turn in range(PEER_EPISODES):
             state = game.new_initial_state()
             while not state.is_terminal():
                 if state.is_chance_node():
@@ -58,31 +69,49 @@ def openspiel_episode(players: list[Any], exact: float) -> list[float]:
                         state.information_state_string()
                     ]
                 state.apply_action(rng.choices(actions, probs)[0])
-            returns.append(state.returns()[turn % 2])
+            returns[0].append(state.returns()[turn % 2])
 
-    seconds = seconds_each(episodes, per=2000)
-    assert abs(np.mean(returns) - exact) < 5 * np.std(returns) / len(returns) ** 0.5, "not the same match"
-    return seconds
+    def bots() -> None:
+        for turn in range(PEER_EPISODES):
+            paid = pyspiel.evaluate_bots(game.new_initial_state(), seatings[turn % 2], rng.getrandbits(31))
+            returns[1].append(paid[turn % 2])
+
+    return (loop, PEER_EPISODES), (bots, PEER_EPISODES)
+
+
+def races(game: Any, players: list[Any]) -> Iterator[Row]:
+    def match(entrants: list[Any]) -> Work:
+        return lambda: play_match(game, entrants, EPISODES), EPISODES
+
+    def general() -> None:
+        with mock.patch("evaluation.match.sampled.as_tables", return_value=None):
+            play_match(game, players, EPISODES)
+
+    returns: list[list[float]] = [[], []]
+    ours, playout, users, loop, bots = in_turns(
+        match(players),
+        (general, EPISODES),
+        match([agents.FunctionAgent(agent.action_probs, batched=True) for agent in players]),
+        *openspiel_matches(players, returns),
+    )
+    exact = play_match(game, players).mean[0]
+    for paid in filter(None, returns):
+        assert abs(np.mean(paid) - exact) < 5 * np.std(paid) / len(paid) ** 0.5, "not the same match"
+    work = "A sampled episode between users' batched agents"
+    yield Race(work, users, "OpenSpiel's Python loop", loop)
+    yield Race(work, users, "OpenSpiel's C++ bots", bots)
+    yield Race(work, users, "our own tables", ours, at_most=2)
+    work = "A sampled episode, by the fast path for tables"
+    yield Race(work, ours, "OpenSpiel's Python loop", loop, at_least=30)
+    yield Race(work, ours, "OpenSpiel's C++ bots", bots)
+    yield Race(work, ours, "our general playout", playout, at_least=1.5)
 
 
 def run() -> Iterator[Row]:
     game = regret_envs.load_game("leduc")
     solved, rough = (agents.CFRAgent(game).learn(iterations) for iterations in (1000, 10))
     unlike = [solved, rough]
-    ours = seconds_each(lambda: play_match(game, unlike, EPISODES), per=EPISODES)
-    theirs = openspiel_episode(unlike, play_match(game, unlike).mean[0])
-    yield Race("A sampled episode", ours, "OpenSpiel's Python loop", theirs, at_least=30)
-    with mock.patch("evaluation.match.sampled.as_tables", return_value=None):
-        general = seconds_each(lambda: play_match(game, unlike, EPISODES), per=EPISODES)
-    yield Race(
-        "A sampled episode, by the fast path for tables", ours, "our general playout", general, at_least=1.5
-    )
-
-    functions = [agents.FunctionAgent(agent.action_probs, batched=True) for agent in unlike]
-    users = seconds_each(lambda: play_match(game, functions, EPISODES), per=EPISODES)
-    yield Race("A sampled episode between users' batched agents", users, "OpenSpiel's Python loop", theirs)
-    yield Race("A sampled episode between users' batched agents", users, "our own tables", ours, at_most=2)
-
+    yield from races(game, unlike)
     for players, who, cut in ((unlike, "unlike agents", 45), ([solved, solved], "equilibrium self-play", 95)):
         exact, spread = play_match(game, players).mean[0], {}
         for method in ("plain", "duplicate", "aivat"):

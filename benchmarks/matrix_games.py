@@ -1,7 +1,8 @@
 """The table is 1,000 by 1,000 and zero-sum, with payoffs drawn uniformly from -1 to 1. An iteration of
 self-play is set against NumPy's `A @ y` and `x @ A` on the same table, in alternating runs. The times to
 exploitability 1e-3 start from the array, include every measurement on the way, and are for three tables.
-HiGHS solves the linear program exactly, by its interior point method.
+HiGHS solves the linear program exactly, by its interior point method. That is more than 1e-3 asks, so those
+rows show what an approximate answer saves, and not which solver is the faster at one job.
 """
 
 from __future__ import annotations

@@ -34,18 +34,21 @@ _FIRST = (
     "sampling_speed",
     "samplers",
     "samplers_neural",
+    "nfsp",
     "retre_time",
     "retre_large",
     "retre_study",
 )
 #: The races that open the page, as a benchmark and the start of a row's name. Every lost race joins them.
 _HEADLINES = (
-    ("solving", "solve Liar's dice"),
+    ("solving", "solve L"),
     ("cfr", "CFR+ iteration, Leduc"),
+    ("cfr", "exploitability, Leduc"),
+    ("environments", "A move in"),
+    ("environments", "AEC decision"),
     ("public_tree", "`turn`"),
     ("public_tree", "`flop`"),
-    ("self_play", "A move in"),
-    ("self_play", "NFSP to"),
+    ("samplers_neural", "Deep CFR"),
 )
 _PACKAGES = ("numba", "numpy", "torch", "open_spiel", "LiteEFG", "pgx", "pettingzoo", "rlcard", "scipy")
 

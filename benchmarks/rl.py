@@ -2,8 +2,10 @@
 
 Only the learner's steps count for our environments, and only steps that move (the vector environment resets
 in the same step); the opponent's moves are extra work. PettingZoo's `leduc_holdem_v4`, as `env()` makes it,
-has every move of both seats counted. It is a variant of Leduc of about the same length. The share of PPO's
-time is that inside the environment's `step`, opponent included, over `train_baseline` with its defaults.
+has every move of both seats counted. It is a variant of Leduc of about the same length, and plays one game
+at a time. So the rows with 1,024 games show mostly what batching gains, and the race against a batched peer
+is under [Environments](#environments). The share of PPO's time is that inside the environment's `step`,
+opponent included, over `train_baseline` with its defaults.
 """
 
 import time
@@ -15,7 +17,7 @@ import numpy as np
 
 import agents
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, peer, seconds_each
+from benchmarks.harness import Figure, Race, Row, Work, in_turns, peer, repeated
 from regret_envs.envs.sb3 import GameVecEnv
 
 TITLE = "Gymnasium and vector environments"
@@ -27,9 +29,9 @@ def random_legal(masks: Any, rng: np.random.Generator) -> Any:
     return (rng.random(masks.shape) * masks).argmax(axis=-1)
 
 
-def pettingzoo_step() -> list[float]:
+def pettingzoo_step() -> Work | None:
     if (leduc := peer("pettingzoo.classic.rlcard_envs.leduc_holdem")) is None:
-        return []
+        return None
     env, rng = leduc.env(), np.random.default_rng(0)
     env.reset(seed=0)
 
@@ -41,7 +43,7 @@ def pettingzoo_step() -> list[float]:
                 observation = env.last()[0]
             env.step(int(random_legal(observation["action_mask"], rng)))
 
-    return seconds_each(moves, per=STEPS)
+    return moves, STEPS
 
 
 def environment_share(opponent: Any, seed: int) -> float:
@@ -61,7 +63,6 @@ def environment_share(opponent: Any, seed: int) -> float:
 
 def run() -> Iterator[Row]:
     rival, rng = agents.CFRAgent("leduc").learn(1000), np.random.default_rng(0)
-    theirs, name = pettingzoo_step(), "PettingZoo leduc_holdem_v4"
     vector = regret_envs.vector_env("leduc", GAMES, opponent=rival, autoreset_mode="SameStep")
     sb3 = regret_envs.sb3_vec_env("leduc", GAMES, opponent=rival)
     single = regret_envs.gym_env("leduc", opponent=rival)
@@ -73,11 +74,14 @@ def run() -> Iterator[Row]:
             if single.step(random_legal(single.action_masks(), rng))[2]:
                 single.reset()
 
-    ours = seconds_each(lambda: vector.step(random_legal(vector.action_masks(), rng)), per=GAMES)
-    yield Race("A step of `vector_env`, 1,024 games", ours, name, theirs, at_least=100)
-    ours = seconds_each(lambda: sb3.step(random_legal(sb3.action_masks(), rng)), per=GAMES)
-    yield Race("A step of `sb3_vec_env`, 1,024 games", ours, name, theirs)
-    yield Race("A step of `gym_env`", seconds_each(single_steps, per=STEPS), name, theirs)
+    def batch_steps(env: Any) -> Work:
+        return repeated(lambda: env.step(random_legal(env.action_masks(), rng)), 50)[0], 50 * GAMES
+
+    *ours, theirs = in_turns(batch_steps(vector), batch_steps(sb3), (single_steps, STEPS), pettingzoo_step())
+    name = "PettingZoo leduc_holdem_v4, one game"
+    yield Race("A step of `vector_env`, 1,024 games", ours[0], name, theirs, at_least=100)
+    yield Race("A step of `sb3_vec_env`, 1,024 games", ours[1], name, theirs)
+    yield Race("A step of `gym_env`", ours[2], name, theirs)
     for opponent, how in ((rival, "against CFR+"), ("self", "in self-play, with the opponent's network")):
         shares = [environment_share(opponent, seed) for seed in range(3)]
         yield Figure(f"The environment's share of PPO training {how}", shares, at_most=10, unit="%")

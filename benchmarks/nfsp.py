@@ -1,0 +1,72 @@
+"""METHOD"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from benchmarks.peers import openspiel_game
+from benchmarks.self_play import until
+
+TITLE = "NFSP"
+LONG = True
+
+GOAL = 0.5
+SETTINGS = {
+    "OpenSpiel's NFSP": {},
+    "OpenSpiel's NFSP with Adam": {
+        "optimizer_str": "adam",
+        "rl_learning_rate": 1e-3,
+        "sl_learning_rate": 1e-3,
+    },
+}
+
+
+def openspiel_nfsp(goal: float, cap: float, changes: dict[str, Any]) -> tuple[float, float]:
+    """Its CPU seconds and its exploitability, at the goal or the cap."""
+    from open_spiel.python import policy, rl_environment
+    from open_spiel.python.algorithms import exploitability
+    from open_spiel.python.pytorch import nfsp
+
+    game = openspiel_game("leduc")
+    env = rl_environment.Environment(game)
+    sizes = env.observation_spec()["info_state"][0], env.action_spec()["num_actions"]
+    settings = {"replay_buffer_capacity": 200_000, "reservoir_buffer_capacity": 2_000_000}
+    settings |= {"anticipatory_param": 0.1, "update_target_network_every": 19_200, "discount_factor": 1.0}
+    settings |= {"epsilon_start": 0.06, "epsilon_end": 0.001, "epsilon_decay_duration": 20_000_000}
+    seats = [nfsp.NFSP(seat, *sizes, [64, 64], **settings | changes) for seat in range(2)]
+
+    def learn(episodes: int) -> None:
+        for _ in range(episodes):
+            step = env.reset()
+            while not step.last():
+                step = env.step([seats[step.observations["current_player"]].step(step).action])
+            for agent in seats:
+                agent.step(step)
+
+    def average(state: Any) -> dict[int, float]:
+        seat, legal = state.current_player(), state.legal_actions()
+        seen = {"info_state": [state.information_state_tensor()] * 2, "legal_actions": [legal] * 2}
+        step = rl_environment.TimeStep(seen | {"current_player": seat}, None, None, None)
+        with seats[seat].temp_mode_as(nfsp.MODE.AVERAGE_POLICY):
+            probs = seats[seat].step(step, is_evaluation=True).probs
+        return {action: probs[action] for action in legal}
+
+    def score() -> float:
+        return exploitability.exploitability(game, policy.tabular_policy_from_callable(game, average))
+
+    return until(goal, cap, learn, score, 20_000)[-1]
+
+
+def run() -> Iterator[Row]:
+    runs = curves("nfsp", "leduc", GOAL, 300)
+    assert all(curve[-1][1] <= GOAL for curve in runs)
+    ours = [curve[-1][0] for curve in runs]
+    for name, changes in SETTINGS.items():
+        theirs, note = [], ""
+        if peer("pyspiel") and peer("open_spiel.python.pytorch.nfsp"):
+            seconds, score = openspiel_nfsp(GOAL, 12 * statistics.median(ours), changes)
+            theirs = [seconds]
+            note = (
+                f"The peer was cut off at {score:.2f}, so the ratio is a lower bound" if score > GOAL else ""
+            )
+        yield Race(f"NFSP to {GOAL} on leduc", ours, name, theirs, at_least=10, note=note)
