@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import statistics
+from collections.abc import Iterator
 from typing import Any
 
+from benchmarks.harness import Race, Row, peer
 from benchmarks.peers import openspiel_game
-from benchmarks.self_play import until
+from benchmarks.self_play import curves, until
 
 TITLE = "NFSP"
 LONG = True
