@@ -56,8 +56,8 @@ def realise(treeplex: Treeplex, strategy: Array, reach: Array) -> None:
                 reach[start + i] = strategy[start + i] * reach[parents[infoset + i]]
 
 
-@kernel
-def expect(
+@inline
+def _expect(
     treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array
 ) -> float:
     """A seat's expected return.
@@ -73,8 +73,8 @@ def expect(
     return expected
 
 
-@kernel
-def respond(
+@inline
+def _respond(
     treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array, locked: Array
 ) -> tuple[float, float]:
     """A seat's expected return, and its best response's.
@@ -83,7 +83,7 @@ def respond(
     Unless `locked` is empty, the response keeps to those of its probabilities that are not -1.
     """
     groups, parents, roots = treeplex.groups, treeplex.parents, treeplex.roots
-    expected = expect(treeplex, payoffs, seat, reach, values, work)
+    expected = _expect(treeplex, payoffs, seat, reach, values, work)
     low, high = seat_groups(treeplex, seat)
     for group in range(high - 1, low - 1, -1):
         infoset, width, actions, first = group_at(groups, group)
@@ -103,10 +103,27 @@ def respond(
     return expected, values[roots[seat]]
 
 
+# A kernel that called another would compile both in full, so each of these takes in the helper instead.
+@kernel
+def expect(
+    treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array
+) -> float:
+    """`_expect`, for callers that are not kernels."""
+    return _expect(treeplex, payoffs, seat, reach, values, work)
+
+
+@kernel
+def respond(
+    treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array, locked: Array
+) -> tuple[float, float]:
+    """`_respond`, for callers that are not kernels."""
+    return _respond(treeplex, payoffs, seat, reach, values, work, locked)
+
+
 @kernel
 def respond_all(
     treeplex: Treeplex, payoffs: Payoffs, reach: Array, values: Array, work: Array, locked: Array, both: Array
 ) -> None:
     """`respond` for each seat, into the two rows of `both`. On small trees, calls cost more than passes."""
     for seat in range(both.shape[1]):
-        both[0, seat], both[1, seat] = respond(treeplex, payoffs, seat, reach, values, work, locked)
+        both[0, seat], both[1, seat] = _respond(treeplex, payoffs, seat, reach, values, work, locked)
