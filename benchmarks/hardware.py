@@ -1,8 +1,11 @@
-"""Threads: the same CFR+ iterations on one and on two, in alternating runs. Memory: an iteration must read
-each seat's payoff entries and its sets' parents, read and write five float64 numbers a sequence (regret,
-strategy, average, reach, value), and read the other seat's reach. That sum is set against the time that this
-machine takes to move as many bytes in `a += b` on two arrays of 256 MB, counted as 24 bytes an element. The
-large solves run in a process of their own, with all cores, and the memory is that process's peak.
+"""Threads: the same CFR+ iterations on one and on two, in alternating runs. They are by the wall clock, so
+they need two free cores.
+
+Memory: an iteration must read each seat's payoff entries and its sets' parents, read and write five float64
+numbers a sequence (regret, strategy, average, reach, value), and read the other seat's reach. That sum is set
+against the time that this machine takes to move as many bytes in `a += b` on two arrays of 256 MB, counted as
+24 bytes an element. The large solves run in a process of their own, with all cores, and the memory is that
+process's peak.
 """
 
 from __future__ import annotations
@@ -37,7 +40,7 @@ print(json.dumps([agent.nodes_touched / agent.iterations / 2, seconds, peak]))
 def threads(spec: str, batch: int) -> Race:
     one, two = CFRAgent(spec, threads=1), CFRAgent(spec, threads=2)
     times: dict[CFRAgent, list[float]] = {one: [], two: []}
-    for _ in range(5):
+    for _ in range(9):
         for agent, samples in times.items():
             samples += seconds_each(lambda agent=agent: agent.learn(batch), per=batch, repeats=1, at_least=0)
     assert np.array_equal(one._solver._tables.average, two._solver._tables.average)

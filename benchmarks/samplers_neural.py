@@ -71,7 +71,7 @@ def their_run(deep_cfr: Any, from_scratch: bool) -> tuple[float, float]:
         table = policy.tabular_policy_from_callable(game, probabilities)
         return pyspiel.exploitability(game, policy.python_policy_to_pyspiel_policy(table))
 
-    return to_goal(solver.solve, fit, score, 16.0)
+    return to_goal(solver.solve, fit, score, 24.0)
 
 
 def run() -> Iterator[Row]:
