@@ -64,6 +64,8 @@ def env(
 class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
     """One episode at a time, held as a batch of one state. Chance moves inside `reset` and `step`."""
 
+    agent_selection: str
+
     def __init__(
         self,
         game: Game,

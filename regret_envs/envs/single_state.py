@@ -76,7 +76,8 @@ class KernelStepper(Stepper):
         kernels, rules, start = game.kernels, kernel_rules(game), game.initial_batch(1)
         self._rules, self._start, self._tensor_shape = rules, start, (1, game.observation_size)
         self._masks, self._rewards = np.zeros((1, game.num_actions), np.int8), np.zeros((1, game.num_players))
-        self._probs, self._mask = np.zeros((1, game.num_chance_outcomes)), self._masks[0]
+        self._probs = np.zeros((1, game.num_chance_outcomes))
+        self._mask: Array = self._masks[0]
         tensors = np.zeros(self._tensor_shape, np.float32)
         self._legal = specialised(kernels.legal, start, rules, self._masks)
         self._apply = specialised(kernels.apply, start, self._action, rules, self._rewards)
