@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from agents import CFRAgent, RandomAgent
+from agents.policies.tabular import table_of
 from evaluation import expected_returns, exploitability, nash_conv
 from regret_envs import CHANCE, TERMINAL, RegretError, load_game
 from regret_envs.engines.sequence_form import compiler, get_tree
@@ -137,7 +138,8 @@ def test_dense_blocks_agree_with_the_sparse_matrix(spec, monkeypatch):
     sparse = compiler.compile_tree(game, 10**7)
     assert blocks.payoffs.blocks.rows.size and not sparse.payoffs.blocks.rows.size
     strategy = blocks.normalise(np.random.default_rng(0).random(blocks.num_sequences) ** 3)
-    np.testing.assert_allclose(blocks.values(strategy), sparse.values(strategy), atol=1e-12)
+    players = [table_of(blocks, strategy)] * 2  # since the two trees order their sequences differently
+    np.testing.assert_allclose(blocks.values(strategy), sparse.values_of(players), atol=1e-12)
 
 
 @pytest.mark.parametrize("spec", ["goofspiel(cards=13)", "liars_dice(dice=3)", "leduc(ranks=1000)"])

@@ -75,12 +75,35 @@ def _update_reach(treeplex: Treeplex, tables: Tables, keep: float, low: int, hig
 
 
 @inline
+def _first_sequence(treeplex: Treeplex, tile: int) -> int:
+    """Where a tile's sequences begin, or for the tile after the last, where all end."""
+    group, groups = treeplex.tile_groups[tile], treeplex.groups
+    return int(np.int64(groups[group, 3]) if group < len(groups) else treeplex.roots[-1])
+
+
+@inline
+def _share_start(treeplex: Treeplex, level: int, thread: int, threads: int) -> int:
+    """The first group of a thread's share of a level. The shares have about equally many sequences."""
+    low, high = treeplex.level_tiles[level], treeplex.level_tiles[level + 1]
+    if thread == threads:
+        low = high
+    elif thread:
+        goal = _first_sequence(treeplex, low) * (threads - thread) + _first_sequence(treeplex, high) * thread
+        while low < high:
+            middle = (low + high) // 2
+            both_ends = _first_sequence(treeplex, middle) + _first_sequence(treeplex, middle + 1)
+            if both_ends * threads < 2 * goal:
+                low = middle + 1
+            else:
+                high = middle
+    group: int = treeplex.tile_groups[low]
+    return group
+
+
+@inline
 def _share(treeplex: Treeplex, level: int, thread: int, threads: int) -> tuple[int, int]:
     """The groups of a level that one thread works on."""
-    first, tiles = treeplex.level_tiles[level], treeplex.level_tiles[level + 1] - treeplex.level_tiles[level]
-    return treeplex.tile_groups[first + tiles * thread // threads], treeplex.tile_groups[
-        first + tiles * (thread + 1) // threads
-    ]
+    return _share_start(treeplex, level, thread, threads), _share_start(treeplex, level, thread + 1, threads)
 
 
 @kernel
@@ -101,9 +124,12 @@ def iterate(
         step = step_at(rule, float(t))
         for seat in range(len(treeplex.roots) - 1):
             top, bottom = treeplex.seat_levels[seat], treeplex.seat_levels[seat + 1]
-            counterfactual_values(
-                payoffs, treeplex.roots, seat, tables.reach, tables.values, work, thread, threads
-            )
+            reach, values, end = tables.reach, tables.values, treeplex.roots[seat + 1]
+            # A level at a time, so that a thread mostly writes the values that it then reads.
+            for level in range(top, bottom):
+                low = _first_sequence(treeplex, treeplex.level_tiles[level])
+                high = min(_first_sequence(treeplex, treeplex.level_tiles[level + 1]), end)
+                counterfactual_values(payoffs, seat, low, high, reach, values, work, thread, threads)
             wait_for_all(barrier, threads)
             for level in range(bottom - 1, top - 1, -1):
                 low, high = _share(treeplex, level, thread, threads)
@@ -113,4 +139,4 @@ def iterate(
                 low, high = _share(treeplex, level, thread, threads)
                 _update_reach(treeplex, tables, step.keep_average, low, high, work)
                 wait_for_all(barrier, threads)
-            tables.values[treeplex.roots[seat]] = 0.0
+            values[treeplex.roots[seat]] = 0.0

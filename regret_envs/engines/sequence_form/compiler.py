@@ -99,7 +99,8 @@ def compile_tree(game: Game, max_nodes: int) -> Tree:
     blocks, trusted = game.num_players == 2 and game.num_hands >= MIN_BLOCK_HANDS, is_built_in(game)
     declarations = None if trusted else Declarations(game, blocks)
     infosets = _Infosets(game, by_hand=blocks or (trusted and game.num_hands > 0), declarations=declarations)
-    leaves = BlockLeaves(game) if blocks else SparseLeaves(game, search=_may_hide_blocks(game))
+    search = _may_hide_blocks(game)
+    leaves = BlockLeaves(game) if blocks else SparseLeaves(game, search=search)
     nodes = 0
     for batch in walk(game, moves=infosets.moves):
         nodes += len(batch.states)
@@ -112,10 +113,10 @@ def compile_tree(game: Game, max_nodes: int) -> Tree:
         leaves.add(ended, batch.weights, batch.returns, paths.sequences, paths.hands, paths.public)
     if declarations:
         declarations.check_infosets(infosets.keys.array, infosets.parent.array)
-    layout = lay_out(
-        game.num_players, infosets.seat.array, infosets.level.array, infosets.parent.array, infosets.counts
-    )
-    payoffs = leaves.finish(layout.new_sequence, layout.treeplex.roots, infosets.public_sequences())
+    public = infosets.public_sequences()
+    columns = infosets.seat.array, infosets.level.array, infosets.parent.array, infosets.counts
+    layout = lay_out(game.num_players, *columns, kin=public if blocks or search else None)
+    payoffs = leaves.finish(layout.new_sequence, layout.treeplex.roots, public)
     order = layout.old_infoset
     return Tree(
         game,

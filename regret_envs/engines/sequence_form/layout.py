@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regret_envs.util.jit import Array
+from regret_envs.util.keys import KeyIndex, mix_array
 
 #: Sets in a tile: few enough that its part of every array stays in the first-level cache.
 TILE = 256
@@ -52,11 +53,24 @@ def _run_start(starts: Array) -> Array:
     return np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
 
 
-def lay_out(num_seats: int, seat: Array, level: Array, parent: Array, counts: Array) -> Layout:
-    """Arrange infosets that are given in order of discovery, with their sequences numbered in that order."""
+def _kin_order(kin: Array) -> Array:
+    """Each entry's rank, when those with equal labels follow the first of them."""
+    slots, ranks = KeyIndex().add(mix_array(kin)), np.empty(len(kin), np.int32)
+    ranks[np.argsort(slots, kind="stable")] = np.arange(len(kin))
+    return ranks
+
+
+def lay_out(
+    num_seats: int, seat: Array, level: Array, parent: Array, counts: Array, kin: Array | None = None
+) -> Layout:
+    """Arrange infosets that are given in order of discovery, with their sequences numbered in that order.
+
+    `kin` has a uint64 for each sequence. Sets whose parents have the same one are placed side by side, so
+    that the rows of a dense block are near each other, and mostly in one thread's share.
+    """
     size = len(seat)
     rank = seat.astype(np.int64) * (int(level.max(initial=0)) + 1) + level
-    order = np.argsort(rank << 32 | parent, kind="stable")
+    order = np.argsort(rank << 32 | (parent if kin is None else _kin_order(kin)[parent]), kind="stable")
     level_starts = _starts(rank[order])
     tile_starts = level_starts | _starts(
         (_run_start(_starts(parent[order])) - _run_start(level_starts)) // TILE

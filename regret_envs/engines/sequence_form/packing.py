@@ -72,11 +72,13 @@ def pack_blocks(ends: Array, values: Array, families: Array, new_sequence: Array
     places = new_sequence[ends]
     sides = []
     for seat in range(2):
-        _, first, like = np.unique(families[seat], return_index=True, return_inverse=True)
-        order = np.argsort(first[like], kind="stable")
-        runs = first[like][order]
-        run = np.append(np.searchsorted(runs, runs), count).astype(np.uint32)
+        family = np.unique(families[seat], return_inverse=True)[1]
+        last = np.zeros(count, np.uint32)
+        np.maximum.at(last, family, places[seat].max(axis=1))
+        order = np.argsort(last[family], kind="stable")
+        place = last[family][order]
+        run = np.append(np.searchsorted(place, place), count).astype(np.uint32)
         numbers = pattern[seat, order].astype(np.uint32)
-        sides.append((places[seat, order], places[1 - seat, order], numbers, scale[seat, order], run))
-    rows, columns, pattern, scale, run = (np.stack(column) for column in zip(*sides, strict=True))
-    return Blocks(rows, columns, pattern, scale, run, patterns)
+        sides.append((places[seat, order], places[1 - seat, order], numbers, scale[seat, order], run, place))
+    rows, columns, pattern, scale, run, place = (np.stack(column) for column in zip(*sides, strict=True))
+    return Blocks(rows, columns, pattern, scale, run, place, patterns)

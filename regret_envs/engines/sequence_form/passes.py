@@ -66,7 +66,8 @@ def _expect(
     """
     roots = treeplex.roots
     # Not literals, for which numba would compile the product a second time.
-    counterfactual_values(payoffs, roots, seat, reach, values, work, np.int64(0), np.int64(1))  # type: ignore[arg-type]
+    part, parts = np.int64(0), np.int64(1)
+    counterfactual_values(payoffs, seat, roots[seat], roots[seat + 1], reach, values, work, part, parts)  # type: ignore[arg-type]
     expected = 0.0
     for sequence in range(np.uint64(roots[seat]), np.uint64(roots[seat + 1])):
         expected += reach[sequence] * values[sequence]

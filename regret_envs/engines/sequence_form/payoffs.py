@@ -33,6 +33,7 @@ class Blocks(NamedTuple):
     pattern: Array  #: [2, n]
     scale: Array  #: [2, n]
     run: Array  #: [2, n + 1]: the first block with the same rows
+    place: Array  #: [2, n]: the last sequence that the block's run writes to, by which runs are sorted
     patterns: Array  #: [2, patterns, panels, hands, LANES]: LANES rows at a time, column by column
 
 
@@ -49,7 +50,8 @@ def no_sparse() -> Sparse:
 
 def no_blocks() -> Blocks:
     sequences, numbers = np.zeros((2, 0, 1), np.uint32), np.zeros((2, 0), np.uint32)
-    return Blocks(sequences, sequences, numbers, np.zeros((2, 0)), numbers, np.zeros((2, 0, 1, 1, LANES)))
+    patterns = np.zeros((2, 0, 1, 1, LANES))
+    return Blocks(sequences, sequences, numbers, np.zeros((2, 0)), numbers, numbers, patterns)
 
 
 @inline
@@ -101,7 +103,7 @@ def _sparse_product(sparse: Sparse, low: int, high: int, reach: Array, out: Arra
 def _block_product(
     blocks: Blocks, seat: int, first: int, last: int, reach: Array, out: Array, work: Array
 ) -> None:
-    rows, columns, pattern, scale, _, patterns = blocks
+    rows, columns, pattern, scale, _, _, patterns = blocks
     _, count, panels, hands, _ = patterns.shape
     product = np.uint64(hands)
     for block in range(np.uint64(first), np.uint64(last)):
@@ -124,19 +126,42 @@ def _block_product(
 
 
 @inline
-def counterfactual_values(
-    payoffs: Payoffs, roots: Array, seat: int, reach: Array, out: Array, work: Array, part: int, parts: int
-) -> None:
-    """For each of a seat's sequences, what the leaves that end it pay, given the other seats' reach.
+def _block_at(blocks: Blocks, seat: int, sequence: int) -> int:
+    """The first block whose run is sorted at this sequence or after it."""
+    low, high = 0, blocks.rows.shape[1]
+    while low < high:
+        middle = (low + high) // 2
+        if blocks.place[seat, middle] < sequence:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
-    `out` must hold zeros there. The parts write to different sequences, the empty one aside.
+
+@inline
+def counterfactual_values(
+    payoffs: Payoffs,
+    seat: int,
+    low: int,
+    high: int,
+    reach: Array,
+    out: Array,
+    work: Array,
+    part: int,
+    parts: int,
+) -> None:
+    """For a seat's sequences from low to high, what the leaves that end each pay, given the others' reach.
+
+    `out` must hold zeros there. Different parts and ranges write to different sequences, the empty one aside.
+    A block may reach outside its range, so the values are whole only once all the seat's ranges are done.
     """
     sparse, blocks = payoffs
-    count = blocks.rows.shape[1]
-    if count:
-        first, last = blocks.run[seat, count * part // parts], blocks.run[seat, count * (part + 1) // parts]
+    if blocks.rows.shape[1]:
+        start = _block_at(blocks, seat, low)
+        count = _block_at(blocks, seat, high) - start
+        first = blocks.run[seat, start + count * part // parts]
+        last = blocks.run[seat, start + count * (part + 1) // parts]
         _block_product(blocks, seat, first, last, reach, out, work)
     else:
-        low = _row_at(sparse.starts, roots[seat], roots[seat + 1], part, parts)
-        high = _row_at(sparse.starts, roots[seat], roots[seat + 1], part + 1, parts)
-        _sparse_product(sparse, low, high, reach, out)
+        first_row = _row_at(sparse.starts, low, high, part, parts)
+        _sparse_product(sparse, first_row, _row_at(sparse.starts, low, high, part + 1, parts), reach, out)
