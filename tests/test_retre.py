@@ -89,12 +89,11 @@ def test_the_exploration_network_learns_and_changes_what_is_tried():
     blind = plain(game).learn(4)
     # Sets that it was never fitted to, whose values the table has measured since.
     explorer, table = guided._explorer, guided._table
-    known = explorer.sets.columns
-    unseen = np.arange(len(explorer.sets)) >= len(
-        RETREAgent(game, policy_network=False).learn(1)._explorer.sets
-    )
-    cells = table.cells(table.find(known["keys"][unseen]))
-    guesses = explorer.predict(known["tensors"][unseen])[known["masks"][unseen] != 0]
+    seen = len(RETREAgent(game, policy_network=False).learn(1)._explorer.sets)
+    unseen = np.arange(seen, len(explorer.sets))
+    cells = table.cells(table.find(explorer.sets.keys[unseen]))
+    tensors, masks = explorer.sets.observations(unseen)
+    guesses = explorer.predict(tensors)[masks != 0]
     tried = table["age"][cells] > 0
     assert tried.sum() > 1000
     assert np.corrcoef(guesses[tried], table["value"][cells][tried])[0, 1] > 0.5
@@ -144,9 +143,7 @@ def test_forgetting_rare_sets_bounds_the_table_and_resumes(monkeypatch, tmp_path
         < RETREAgent("goofspiel(cards=13)", policy="table", hidden=(8,)).learn(8).num_infosets / 2
     )
     RETREAgent("goofspiel(cards=13)", **options).learn(5, checkpoint=tmp_path / "part")
-    assert np.array_equal(
-        agents.load_agent(tmp_path / "part").learn(3)._table["regret"], whole._table["regret"]
-    )
+    np.testing.assert_equal(agents.load_agent(tmp_path / "part").learn(3).state_dict(), whole.state_dict())
 
 
 def test_a_file_holds_no_bound_of_the_user(tmp_path):

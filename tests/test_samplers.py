@@ -8,7 +8,7 @@ import pytest
 import agents
 from agents import CFRAgent, FunctionAgent, MCCFRAgent, RandomAgent
 from agents.core.streams import traversal_streams
-from agents.neural.reservoir import Reservoir
+from agents.retre.infoset_sample import InfosetSample
 from agents.sampling.node_cache import NodeCache
 from agents.sampling.records import SamplingScheme
 from agents.sampling.traversal import Traversal
@@ -173,12 +173,11 @@ def test_deep_cfr_reports_divergence_and_a_missing_device():
 def test_a_reservoir_keeps_every_row_equally_often():
     game, kept = load_game("kuhn"), np.zeros(100)
     for seed in range(600):
-        reservoir = Reservoir(game, 10, seed, 0, keyed=True)
+        reservoir = InfosetSample(game, 10, seed, 0)
         for keys in np.split(np.arange(100), [4, 30, 31]):
-            reservoir.offer(
-                {"keys": keys, "tensors": np.ones((len(keys), 11)), "masks": np.ones((len(keys), 2))}
-            )
-        kept[reservoir.columns["keys"]] += 1
+            reservoir.offer(keys, np.ones((len(keys), 11)) * keys[:, None], np.ones((len(keys), 2)))
+        assert (reservoir.keys == reservoir.observations(np.arange(10))[0].T).all()
+        kept[reservoir.keys] += 1
     assert kept.sum() == 6000
     np.testing.assert_allclose(kept.reshape(10, 10).sum(axis=1), 600, rtol=0.15)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.streams import Purpose, generator
-from agents.neural.config import NetworkConfig, warn_of_divergence
+from agents.neural.config import Fetch, NetworkConfig, warn_of_divergence
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
 
@@ -32,7 +32,12 @@ class NetworkAgent(Agent):
 
     @classmethod
     def fitted(
-        cls, game: Game, network_config: NetworkConfig, samples: Mapping[str, Array], steps: int
+        cls,
+        game: Game,
+        network_config: NetworkConfig,
+        samples: Mapping[str, Array],
+        steps: int,
+        fetch: Fetch | None = None,
     ) -> Self:
         """One that imitates the `targets`, by masked cross-entropy. Without samples it plays uniformly."""
         from agents.neural.network import cross_entropy
@@ -43,7 +48,7 @@ class NetworkAgent(Agent):
             generator(network_config.seed, Purpose.FITTING, _NUMBER),
         )
         if len(samples["weights"]) and math.isnan(
-            agent.network.fit(samples, cross_entropy, steps, rate, rng)
+            agent.network.fit(samples, cross_entropy, steps, rate, rng, fetch=fetch)
         ):
             warn_of_divergence("policy", "it plays uniformly; all else that was learned is kept")
         return agent

@@ -13,13 +13,17 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adam import adam
 
 from agents.core.storage import StateDict, checked_array
 from agents.neural.cards import CardInputs
+from agents.neural.config import Fetch
 from regret_envs.errors import InputError
 from regret_envs.util.jit import Array
 
 _ROWS_AT_ONCE = 16_384
+
+_FETCHED = ("tensors", "targets", "masks")
 
 #: (outputs, targets, masks) -> one loss for each row
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -74,30 +78,30 @@ class Network:
         rng: np.random.Generator,
         batch: int = 512,
         should_stop: Callable[[], bool] = lambda: False,
+        fetch: Fetch | None = None,
     ) -> float:
         """Adam, with a rate that falls along a cosine, on `tensors`, `targets`, `masks` and `weights`.
 
         Returns the last loss. If that or any weight is not finite it returns NaN, and nothing has changed.
         If `should_stop` says so, this raises `StopIteration`, and nothing has changed either.
+        With `fetch`, which makes the other three for some rows, `samples` needs only the weights.
         """
         weights, size = samples["weights"] / samples["weights"].mean(), len(samples["weights"])
-        columns = [samples["tensors"], samples["targets"], samples["masks"], weights]
+        fetch = fetch or (lambda rows: [samples[name].take(rows, axis=0) for name in _FETCHED])
         # A caller may be inside no_grad or inference_mode, since policy networks are fitted on first use.
         with torch.inference_mode(False), torch.enable_grad():
             trained = [weight.clone().requires_grad_() for weight in self._weights]
-            optimiser = torch.optim.Adam(trained, rate, fused=self._device.type in ("cpu", "cuda"))
+            optimiser = _Adam(trained)
             for step in range(steps):
                 if should_stop():
                     raise StopIteration
                 if step == 0 or size > batch:
                     rows = rng.integers(size, size=batch) if size > batch else np.arange(size)
-                    tensors, targets, masks, shares = (self._tensor(c.take(rows, axis=0)) for c in columns)
+                    tensors, targets, masks, shares = map(self._tensor, (*fetch(rows), weights[rows]))
                     tensors = self._inputs(tensors)
-                optimiser.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * step / steps)) / 2
                 loss = (loss_of(_forward(trained, tensors), targets, masks) * shares).mean()
-                for weight, gradient in zip(trained, torch.autograd.grad(loss, trained), strict=True):
-                    weight.grad = gradient
-                optimiser.step()
+                gradients = torch.autograd.grad(loss, trained)
+                optimiser.step(gradients, rate * (1 + math.cos(math.pi * step / steps)) / 2)
             with torch.no_grad():
                 outcome = [loss, _forward(trained, tensors), *trained]
         if not all(bool(values.isfinite().all()) for values in outcome):
@@ -123,6 +127,35 @@ class Network:
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(np.require(array, np.float32, "W")).to(self._device)
+
+
+class _Adam:
+    """`torch.optim.Adam` with its defaults. That class imports torch's compiler, which takes 70 MB."""
+
+    def __init__(self, weights: list[Tensor]) -> None:
+        self._weights, self._fused = weights, weights[0].device.type in ("cpu", "cuda")
+        self._means, self._squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+        device = weights[0].device if self._fused else "cpu"
+        self._steps = [torch.zeros((), dtype=torch.float32, device=device) for _ in weights]
+
+    def step(self, gradients: Sequence[Tensor], rate: float) -> None:
+        with torch.no_grad():
+            adam(
+                self._weights,
+                list(gradients),
+                self._means,
+                self._squares,
+                [],
+                self._steps,
+                fused=self._fused,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=rate,
+                weight_decay=0.0,
+                eps=1e-8,
+                maximize=False,
+            )
 
 
 def _forward(weights: Sequence[Tensor], layer: Tensor) -> Tensor:

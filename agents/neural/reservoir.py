@@ -18,52 +18,79 @@ from regret_envs.util.keys import KeyIndex, observation_keys
 _MAX_BYTES = 1 << 30
 
 
-class Reservoir:
-    """Rows of `tensors` and `masks`, with either `keys`, or `targets` and `weights`."""
+class Lottery:
+    """Decides which rows of a stream a reservoir keeps, and where."""
 
-    def __init__(self, game: Game, capacity: int, seed: int, number: int, *, keyed: bool = False) -> None:
-        actions, size = game.num_actions, game.observation_size
-        self._capacity = min(capacity, max(1, _MAX_BYTES // (4 * size + 5 * actions)))
-        self._seed, self._number = seed, number
-        self._columns = {"tensors": DynamicArray(np.float32, size), "masks": DynamicArray(np.int8, actions)}
-        if keyed:
-            self._columns["keys"] = DynamicArray(np.uint64)
-        else:
-            self._columns |= {
-                "targets": DynamicArray(np.float32, actions),
-                "weights": DynamicArray(np.float32),
-            }
+    def __init__(self, game: Game, capacity: int, seed: int, number: int) -> None:
+        row_bytes = 4 * game.observation_size + 5 * game.num_actions
+        self._capacity, self._seed, self._number = (
+            min(capacity, max(1, _MAX_BYTES // row_bytes)),
+            seed,
+            number,
+        )
         #: How many rows it has been offered.
         self.offered = 0
 
     def __len__(self) -> int:
         return min(self.offered, self._capacity)
 
+    def draw(self, count: int) -> tuple[Array, Array]:
+        """Which of the next `count` rows are kept, and the place of each. No two have one place."""
+        chosen = np.arange(min(count, self._capacity - len(self)))
+        places = len(self) + chosen
+        if len(chosen) < count:
+            rng = generator(self._seed, Purpose.RESERVOIR, self._number, self.offered)
+            drawn = rng.integers(self.offered + np.arange(len(chosen), count) + 1)
+            places = np.concatenate((places, drawn))
+            entering = np.flatnonzero(places < self._capacity)[::-1]
+            # Of the rows that draw one place, the last stays, as if they had come one at a time.
+            places, last = np.unique(places[entering], return_index=True)
+            chosen = entering[last]
+        self.offered += count
+        return chosen, places
+
+    def pack(self, name: str) -> dict[str, Array]:
+        return {f"{name}.offered": np.array([self.offered], np.int64)}
+
+    def unpack(self, name: str, state: StateDict) -> None:
+        self.offered = check_int("offered", checked_array(state, f"{name}.offered", np.int64, 1)[0], 0)
+
+
+class Reservoir:
+    """Rows of `tensors`, `masks`, `targets` and `weights`."""
+
+    def __init__(self, game: Game, capacity: int, seed: int, number: int) -> None:
+        self._lottery = Lottery(game, capacity, seed, number)
+        self._columns = {
+            "tensors": DynamicArray(np.float32, game.observation_size),
+            "masks": DynamicArray(np.int8, game.num_actions),
+            "targets": DynamicArray(np.float32, game.num_actions),
+            "weights": DynamicArray(np.float32),
+        }
+
+    def __len__(self) -> int:
+        return len(self._lottery)
+
+    @property
+    def offered(self) -> int:
+        """How many rows it has been offered."""
+        return self._lottery.offered
+
     @property
     def columns(self) -> dict[str, Array]:
         return {name: column.array for name, column in self._columns.items()}
 
     def offer(self, rows: Mapping[str, Array]) -> None:
-        count = len(rows["masks"])
-        room = min(count, self._capacity - len(self))
+        chosen, places = self._lottery.draw(len(rows["masks"]))
         for name, column in self._columns.items():
-            column.extend(rows[name][:room])
-        if room < count:
-            rng = generator(self._seed, Purpose.RESERVOIR, self._number, self.offered)
-            places = rng.integers(self.offered + np.arange(room, count) + 1)
-            entering = np.flatnonzero(places < self._capacity)[::-1]
-            # Of the rows that draw one place, the last stays, as if they had come one at a time.
-            places, last = np.unique(places[entering], return_index=True)
-            for name, column in self._columns.items():
-                column.array[places] = rows[name][room + entering[last]]
-        self.offered += count
+            column.grow_to(len(self))
+            column.array[places] = rows[name].take(chosen, axis=0)
 
     def pack(self, name: str) -> dict[str, Array]:
-        columns = {f"{name}.{part}": column for part, column in self.columns.items()}
-        return columns | {f"{name}.offered": np.array([self.offered], np.int64)}
+        return {f"{name}.{part}": column for part, column in self.columns.items()} | self._lottery.pack(name)
 
     def unpack(self, name: str, state: StateDict) -> None:
-        self.offered = check_int("offered", checked_array(state, f"{name}.offered", np.int64, 1)[0], 0)
+        self._lottery.unpack(name, state)
         for part, column in self._columns.items():
             empty = column.array
             column.grow_to(0)

@@ -35,6 +35,9 @@ from regret_envs.util.jit import Array
 #: that were updated at most so often.
 _TIDY_BYTES, _FORGOTTEN_VISITS = 256 << 20, 2
 
+#: Where most information sets are rarely visited, the table packs its rows once they take this much.
+_OPEN_BYTES = 8 << 20
+
 #: About how many iterations take as long as fitting the policy network.
 _FIT_ITERATIONS = 100
 
@@ -223,6 +226,8 @@ class RETREAgent(TableLearner):
             )
         if self._iteration.fresh:
             self._tidy()
+            if options.sparse:
+                self._table.compress(_OPEN_BYTES)
             stop_if_full(self)
         for stage in self._iteration.stages(self.game.num_players * (1 + self._averages_apart())):
             self._run_stage(stage, self.should_stop)
@@ -282,8 +287,7 @@ class RETREAgent(TableLearner):
         firsts = self._dictionary.stamp(sets, -1 if averaging else found.seat, weights, t)
         for network, first in zip((self._explorer, self._imitator), firsts, strict=True):
             if network is not None and first.any():
-                tensors, masks = found.observations(first)
-                network.sets.offer({"keys": sets["key"][first], "tensors": tensors, "masks": masks})
+                network.sets.offer(sets["key"][first], *found.observations(first))
 
     def _tidy(self) -> None:
         table, explorer, imitator = self._table, self._explorer, self._imitator
@@ -295,7 +299,7 @@ class RETREAgent(TableLearner):
         if covered and table.nbytes >= self._tidy_at and imitator and explorer and explorer.ready:
             kept = table["visits"] > _FORGOTTEN_VISITS
             for network in (explorer, imitator):
-                kept[table.find(network.sets.columns["keys"])] = True
+                kept[table.find(network.sets.keys)] = True
             table.keep(np.flatnonzero(kept))
             self._tidy_at = max(_TIDY_BYTES, 2 * table.nbytes)
 

@@ -10,7 +10,7 @@ import numpy as np
 from agents.core.storage import StateDict, checked_array
 from agents.core.streams import Purpose, generator
 from agents.neural.config import NetworkConfig, payoff_scale, warn_of_divergence
-from agents.neural.reservoir import Reservoir
+from agents.retre.infoset_sample import InfosetSample
 from agents.sampling.table import InfosetTable
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
@@ -34,7 +34,7 @@ class ExplorationNetwork:
     def __init__(self, game: Game, network_config: NetworkConfig) -> None:
         self._network_config, self._scale = network_config, payoff_scale(game)
         self._network: Network | None = None
-        self.sets = Reservoir(game, _KEPT_SETS, network_config.seed, 0, keyed=True)
+        self.sets = InfosetSample(game, _KEPT_SETS, network_config.seed, 0)
         self.demand, self.failed = 0, False
 
     @property
@@ -54,13 +54,13 @@ class ExplorationNetwork:
 
         if self.failed or not len(self.sets):
             return
-        rng, known = generator(self._network_config.seed, Purpose.FITTING, 0, iteration), self.sets.columns
+        rng = generator(self._network_config.seed, Purpose.FITTING, 0, iteration)
         chosen = rng.choice(len(self.sets), min(len(self.sets), _STEPS * _BATCH), replace=False)
-        rows, masks = table.find(known["keys"][chosen]), known["masks"].take(chosen, axis=0)
-        cells, legal = table.cells(rows), masks != 0
+        rows, (tensors, masks) = table.find(self.sets.keys[chosen]), self.sets.observations(chosen)
+        (values, ages), legal = table.read(rows, "value", "age"), masks != 0
         targets = np.zeros(masks.shape, np.float32)
-        targets[legal], masks[legal] = table["value"][cells] / self._scale, table["age"][cells] > 0
-        samples = {"tensors": known["tensors"].take(chosen, axis=0), "masks": masks, "targets": targets}
+        targets[legal], masks[legal] = values / self._scale, ages > 0
+        samples = {"tensors": tensors, "masks": masks, "targets": targets}
         # Later values were measured against better play, and those of more visits have less noise.
         visits = np.minimum(table["visits"][rows], _STEADY_VISITS)
         samples["weights"] = (table["updated_at"][rows] * visits).astype(np.float32)

@@ -36,6 +36,11 @@ class Options(NamedTuple):
         return self.selection == "top_k"
 
     @property
+    def sparse(self) -> bool:
+        """Whether a pass meets few of the information sets that earlier ones met."""
+        return self.traversal == "sampled" and self.min_visits > 0 and not self.top_k
+
+    @property
     def scheme(self) -> SamplingScheme:
         return SamplingScheme(full=self.traversal == "full", growth=self.growth)
 

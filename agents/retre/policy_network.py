@@ -7,7 +7,7 @@ import numpy as np
 from agents.core.storage import StateDict
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import NetworkConfig
-from agents.neural.reservoir import Reservoir
+from agents.retre.infoset_sample import InfosetSample
 from agents.sampling.table import InfosetTable
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
@@ -24,19 +24,24 @@ class PolicyNetwork:
     def __init__(self, game: Game, network_config: NetworkConfig, steps: int) -> None:
         self._game, self._network_config, self._steps = game, network_config, steps
         self._agent: NetworkAgent | None = None
-        self.sets = Reservoir(game, _KEPT_SETS, network_config.seed, 1, keyed=True)
+        self.sets = InfosetSample(game, _KEPT_SETS, network_config.seed, 1)
 
     def outdate(self) -> None:
         self._agent = None
 
     def agent(self, table: InfosetTable) -> NetworkAgent:
         if self._agent is None:
-            known = self.sets.columns
-            rows, targets = table.find(known["keys"]), np.zeros(known["masks"].shape, np.float32)
-            targets[known["masks"] != 0] = table.strategy(rows)
+            rows = table.find(self.sets.keys)
+
+            def fetch(chosen: Array) -> tuple[Array, Array, Array]:
+                tensors, masks = self.sets.observations(chosen)
+                targets = np.zeros(masks.shape, np.float32)
+                targets[masks != 0] = table.strategy(rows[chosen])
+                return tensors, targets, masks
+
             # An infoset that play has since left holds an early strategy, and counts for little.
-            samples = known | {"targets": targets, "weights": table["averaged_at"][rows].astype(np.float32)}
-            self._agent = NetworkAgent.fitted(self._game, self._network_config, samples, self._steps)
+            samples = {"weights": table["averaged_at"][rows].astype(np.float32)}
+            self._agent = NetworkAgent.fitted(self._game, self._network_config, samples, self._steps, fetch)
         return self._agent
 
     def pack(self, table: InfosetTable) -> dict[str, Array]:

@@ -40,7 +40,7 @@ class TableLearner(Learner):
 
     @property
     def table_bytes(self) -> int:
-        """The memory that the table takes."""
+        """The memory that the table takes, counting any rows that it has packed at their full size."""
         return self.__table.nbytes
 
     @locked
@@ -56,7 +56,7 @@ class TableLearner(Learner):
         tensors, masks, single = observations.split(observation, self.game)
         table, regrets = self.__table, np.zeros(masks.shape)
         rows = table.look_up(tensors, masks)
-        regrets[(masks != 0) & (rows >= 0)[:, None]] = table["regret"][table.cells(rows[rows >= 0])]
+        regrets[(masks != 0) & (rows >= 0)[:, None]] = table.read(rows[rows >= 0], "regret")[0]
         return regrets[0] if single else regrets
 
 
