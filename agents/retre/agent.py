@@ -61,7 +61,8 @@ class RETREAgent(TableLearner):
         bound: Ranks the children: "age" (the default), "ucb" (the default with "top_k"), "random", or a
             function. That gets the arrays `value`, `tries`, `age`, `spread` and `noise` over many children,
             and the iteration `t`, as fields of one argument. It returns one number for each child.
-        variant: The regret rule, which may be any variant of CFR. The default is "dcfr+" for a full
+        variant: The regret rule, which may be any variant of CFR, or "damped". That is DCFR+ in which a
+            move that was long untried comes back into the strategy gently. The default is "damped" for a full
             traversal, "linear" for a sampled one, and "cfr" with "top_k".
         policy: What the agent plays. "both" is its table where that has the information set, and its policy
             network elsewhere. "table" and "network" play only the one.
@@ -266,14 +267,14 @@ class RETREAgent(TableLearner):
         )
 
     def _update(self, found: Traversal, t: int, averaging: bool) -> None:
-        table, options, sets, moves = self._table, self._options, found.sets, found.moves
+        table, options, sets, moves = self._table.columns, self._options, found.sets, found.moves
         rule, full = options.rule, options.traversal == "full"
         if not averaging:
             preferences = table["preference" if rule.predictive else "regret"]
             updates.update_regrets(
                 sets, moves, found.seat, rule, float(t), table["first"], table["regret"], preferences
             )
-            self._dictionary.update(found, t)
+            self._dictionary.update(found, t, damped=options.damped)
         # The published form is CFR on fixed traces, which averages the seat that it updates.
         if averaging or (full and options.top_k):
             weights = updates.own_visits(found) if averaging else sets["reach"] * (sets["seat"] == found.seat)
@@ -300,7 +301,7 @@ class RETREAgent(TableLearner):
             kept = table["visits"] > _FORGOTTEN_VISITS
             for network in (explorer, imitator):
                 kept[table.find(network.sets.keys)] = True
-            table.keep(np.flatnonzero(kept))
+            table.keep(kept)
             self._tidy_at = max(_TIDY_BYTES, 2 * table.nbytes)
 
     def saved_options(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from agents.sampling.records import regret_of
+from agents.sampling.row_index import fetch_cells
 from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import Traversal
 from regret_envs.util.jit import Array, kernel
@@ -36,19 +37,20 @@ class Dictionary:
             per_move["preference"] = np.float64
         self.table = InfosetTable(per_set, per_move)
 
-    def update(self, found: Traversal, t: int) -> None:
-        table = self.table
+    def update(self, found: Traversal, t: int, *, damped: bool) -> None:
+        """Record what a pass found. Call it after the regrets are updated, since it may damp them."""
+        table = self.table.columns
         entries = (table["first"], table["value"], table["count"], table["age"])
         if self._by_rounds:
             _update_round(
                 found.sets, found.moves, found.seat, t, entries, table["round_weight"], table["round_value"]
             )
         else:
-            _update_pass(found.sets, found.moves, found.seat, entries)
+            _update_pass(found.sets, found.moves, found.seat, entries, table["regret"], damped)
 
     def stamp(self, sets: Array, seat: int, weights: Array, t: int) -> Array:
         """Count visits. Returns bool[2, infosets]: which were updated, and averaged, for the first time."""
-        table, firsts = self.table, np.empty((2, len(sets)), np.bool_)
+        table, firsts = self.table.columns, np.empty((2, len(sets)), np.bool_)
         _stamp(sets, seat, weights, t, table["visits"], table["updated_at"], table["averaged_at"], firsts)
         return firsts
 
@@ -87,9 +89,17 @@ def _stamp(
 
 
 @kernel
-def _update_pass(sets: Array, moves: Array, seat: int, entries: tuple[Array, Array, Array, Array]) -> None:
+def _update_pass(
+    sets: Array,
+    moves: Array,
+    seat: int,
+    entries: tuple[Array, Array, Array, Array],
+    regrets: Array,
+    damped: bool,
+) -> None:
     firsts, values, counts, ages = entries
     for i in range(len(sets)):
+        fetch_cells(sets, i, firsts, values)
         if sets[i]["seat"] == seat and sets[i]["weight"] > 0:
             first, start = sets[i]["first"], firsts[sets[i]["row"]]
             for cell in range(np.uint64(start), np.uint64(start + sets[i]["count"])):
@@ -99,6 +109,9 @@ def _update_pass(sets: Array, moves: Array, seat: int, entries: tuple[Array, Arr
                 move = moves[nth]["nth_tried"]
                 tried, advantage = start + move - first, regret_of(sets, i, moves, move) / sets[i]["weight"]
                 values[tried] = (values[tried] * counts[tried] + advantage) / (counts[tried] + 1)
+                if damped and moves[move]["strategy"] == 0:
+                    # The others have long had no reason to answer this move well, so it looks too good.
+                    regrets[tried] /= max(ages[tried] - 1, 1)
                 counts[tried], ages[tried] = counts[tried] + 1, 1
 
 

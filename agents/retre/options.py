@@ -19,6 +19,11 @@ FULL_NODES = 20_000_000
 #: In a game above this size most infosets are met too seldom to learn from their own visits.
 _SPARSE_NODES, _MIN_VISITS = 1e9, 30
 
+#: RETRE's own variant: DCFR+ with stronger discounts. And where a move that the strategy did not play gains
+#: regret, that is divided by the updates since it was last tried.
+_DAMPED = "damped"
+_RULES = RULES | {_DAMPED: Rule(alpha=1.2, gamma=8.0, plus=True)}
+
 
 class Options(NamedTuple):
     k: int
@@ -47,9 +52,13 @@ class Options(NamedTuple):
     @property
     def rule(self) -> Rule:
         if self.variant is not None or self.top_k:
-            return RULES[self.variant or "cfr"]
+            return _RULES[self.variant or "cfr"]
         # A full traversal has no variant only in a file of format 1, which goes on with the rule that it had.
         return RULES["cfr+"]._replace(gamma=2.0) if self.traversal == "full" else RULES["linear"]
+
+    @property
+    def damped(self) -> bool:
+        return self.variant == _DAMPED
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -76,7 +85,7 @@ def check_options(
     check_choice("traversal", traversal, ("auto", "full", "sampled"))
     bound = check_bound(("ucb" if top_k else "age") if bound is None else bound)
     if variant is not None:
-        check_choice("variant", variant, RULES)
+        check_choice("variant", variant, _RULES)
     round_length = (
         (20 if top_k else 1) if round_length is None else check_int("round_length", round_length, 1)
     )
@@ -90,7 +99,7 @@ def check_options(
             "Use traversal='sampled'."
         )
     if variant is None and traversal == "full" and not top_k:
-        variant = "dcfr+"
+        variant = _DAMPED
     growth = math.inf if traversal == "full" else bounded_growth(game, size)
     roots = 1 if traversal == "full" else max(1, min(256, int(growth) // 8))
     if batch_size is not None:

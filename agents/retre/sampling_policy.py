@@ -49,9 +49,14 @@ class TracesPolicy:
 
     def __call__(self, new: NewInfosets) -> None:
         table, choice = self._dictionary.table, self._choice
-        widest = table.enter_sets(new.sets)
+        widest = table.enter_sets(new.sets, len(new.moves))
         names = ("first", "visits", "chosen_at", self._weights, "picked", "value", "count", "age")
-        columns, weights, guesses, given = traces.Columns(*map(table.__getitem__, names)), _NONE, _NONE, _NONE
+        columns, weights, guesses, given = (
+            traces.Columns(*map(table.columns.__getitem__, names)),
+            _NONE,
+            _NONE,
+            _NONE,
+        )
         if self._network is not None or choice.top_k or choice.bound == selection.GIVEN:
             needs = np.empty((3, len(new.sets)), np.bool_)
             asking = traces.find_needs(new.sets, columns, choice, new.traverser, needs)

@@ -9,8 +9,8 @@ import numpy as np
 
 from agents.core.streams import draw
 from agents.retre.selection import AGE, GIVEN, UCB
+from agents.sampling.row_index import fetch_cells
 from regret_envs.util.jit import Array, inline, kernel
-from regret_envs.util.vectors import prefetch
 
 #: Untried children go by the network's value plus up to this share of its spread, so that a child that it
 #: underrates is still tried now and then, and corrects it.
@@ -65,6 +65,7 @@ def find_needs(sets: Array, table: Columns, choice: Choice, traverser: int, need
     """
     asking = 0
     for i in range(len(sets)):
+        fetch_cells(sets, i, table.first, table.weights)
         first, count = table.first[sets[i]["row"]], sets[i]["count"]
         needs[0, i] = _picks_now(sets[i], table, choice, traverser)
         needs[1, i] = needs[2, i] = table.visits[sets[i]["row"]] < choice.min_visits
@@ -177,13 +178,7 @@ def lay_traces(
     """
     start = 0
     for i in range(len(sets)):
-        if i + 4 < len(sets):
-            soon = table.first[sets[i + 4]["row"]]
-            for cell in range(soon, soon + sets[i + 4]["count"], 8):
-                prefetch(table.weights, cell)
-                prefetch(table.value, cell)
-                prefetch(table.age, cell)
-            prefetch(table.picked, soon)
+        fetch_cells(sets, i, table.first, table.weights)
         first, count = table.first[sets[i]["row"]], sets[i]["count"]
         stop = start + count
         weights = own_weights[start:stop] if len(own_weights) else table.weights[first : first + count]

@@ -5,18 +5,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.core.rules import RULES, matched, positive_sum
 from agents.core.streams import traversal_streams
-from agents.sampling import updates
+from agents.sampling import steps, updates
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal, episode_length
-from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, NodeCache
+from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, NodeCache, Nodes
 from agents.sampling.origin import typical_returns
 from agents.sampling.records import SamplingScheme
+from agents.sampling.row_index import CELLS, RowIndex, enter_rows, fetch_cells, has_room
+from agents.sampling.steps import MOVES, PLAN, PLANNED, SETS, Fresh, Progress
 from agents.sampling.table import InfosetTable
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import NewInfosets, Traversal
@@ -29,8 +31,6 @@ from regret_envs.util.jit import Array, kernel
 _SAMPLINGS = {"external": None, "outcome": 0.6, "average": 0.05}
 _EXTERNAL, _OUTCOME, _AVERAGE = range(3)
 
-_NONE = np.zeros(0)
-
 #: Average-strategy sampling expands an action with chance (BONUS + THRESHOLD * S(a)) / (BONUS + sum of S).
 _BONUS, _THRESHOLD = 1e4, 1e3
 
@@ -41,20 +41,27 @@ _BASELINE_RATE = 0.1
 _PASS_NODES = 10_000
 
 
+class _Choice(NamedTuple):
+    """What a strategy is chosen from: the table, and the options."""
+
+    index: RowIndex
+    regrets: Array
+    averages: Array
+    baselines: Array  #: the traverser's, if `guessing`
+    guessing: bool
+    mode: int
+    epsilon: float
+    bonus: float
+
+
 @kernel
-def _choose_strategies(
-    sets: Array,
-    moves: Array,
-    columns: tuple[Array, Array, Array, Array],
-    mode: int,
-    epsilon: float,
-    bonus: float,
-) -> None:
+def _choose_strategies(sets: Array, moves: Array, choice: _Choice) -> None:
     """Each new information set's strategy by regret matching, and the chance of exploring each move."""
-    firsts, regrets, averages, baselines = columns
+    index, regrets, averages, baselines, guessing, mode, epsilon, bonus = choice
     start = 0
     for i in range(len(sets)):
-        first, count, visits = firsts[sets[i]["row"]], sets[i]["count"], 0.0
+        fetch_cells(sets, i, index.first, regrets)
+        first, count, visits = index.first[sets[i]["row"]], sets[i]["count"], 0.0
         total = positive_sum(regrets, first, count)
         for cell in range(first, first + count if mode == _AVERAGE else 0):
             visits += averages[cell]
@@ -67,9 +74,35 @@ def _choose_strategies(
                 move["explore"] = min(
                     max((bonus + _THRESHOLD * averages[first + j]) / (bonus + visits), epsilon), 1
                 )
-            if len(baselines):
+            if guessing:
                 move["baseline"] = baselines[first + j]
         start += count
+
+
+@kernel
+def _advance(
+    choice: _Choice,
+    at: Progress,
+    cache: Nodes,
+    fresh: Fresh,
+    seat: int,
+    scheme: SamplingScheme,
+    origin: float,
+    outcomes: int,
+) -> int:
+    """`steps.advance`, which also chooses the strategies itself, as long as the table has room."""
+    while True:
+        need = steps.advance(at, cache, fresh, seat, scheme, origin, outcomes)
+        if need != PLAN:
+            return need
+        sets = at.sets[at.counts[PLANNED] : at.counts[SETS]]
+        moves = at.moves[sets[0]["first"] : at.counts[MOVES]]
+        fits = has_room(choice.index, len(sets)) and choice.index.used[CELLS] + len(moves) <= len(
+            choice.regrets
+        )
+        if not fits or enter_rows(choice.index, sets)[0] < 0:
+            return PLAN
+        _choose_strategies(sets, moves, choice)
 
 
 def _outcome_batch(game: Game) -> int:
@@ -181,22 +214,38 @@ class MCCFRAgent(TableLearner):
         streams = traversal_streams(self._seed, self.iterations, seat, self.game.num_players)
         origin = None if self._origins is None else self._origins[seat]
         return Traversal(
-            self._node_cache, seat, self._roots, self._sample, self._scheme, streams, origin=origin
+            self._node_cache,
+            seat,
+            self._roots,
+            self._sample,
+            self._scheme,
+            streams,
+            origin=origin,
+            advance=partial(self._walk, seat),
         )
 
+    def _choice(self, traverser: int) -> _Choice:
+        columns, guessing = self._table.columns, self._scheme.baselines and traverser >= 0
+        guesses = columns[f"baseline{traverser}" if guessing else "regret"]
+        bonus = _BONUS * (self.iterations / 2 + 1 if self._linear else 1)
+        options = (guessing, self._mode, self._epsilon, bonus)
+        return _Choice(self._table.index, columns["regret"], columns["average"], guesses, *options)
+
+    def _walk(self, seat: int, *arguments: Any) -> int:
+        return _advance(self._choice(seat), *arguments)
+
     def _sample(self, new: NewInfosets) -> None:
-        table, bonus = self._table, _BONUS * (self.iterations / 2 + 1 if self._linear else 1)
-        table.enter_sets(new.sets)
-        guesses = (
-            table[f"baseline{new.traverser}"] if self._scheme.baselines and new.traverser >= 0 else _NONE
-        )
-        columns = (table["first"], table["regret"], table["average"], guesses)
-        _choose_strategies(new.sets, new.moves, columns, self._mode, self._epsilon, bonus)
+        self._table.enter_sets(new.sets, len(new.moves))
+        _choose_strategies(new.sets, new.moves, self._choice(new.traverser))
 
     def _update(self, found: Traversal) -> None:
         table, sets, moves = self._table, found.sets, found.moves
-        rule, t, regrets = RULES["linear" if self._linear else "cfr"], self.iterations + 1.0, table["regret"]
-        updates.update_regrets(sets, moves, found.seat, rule, t, table["first"], regrets, regrets)
+        rule, t, regrets = (
+            RULES["linear" if self._linear else "cfr"],
+            self.iterations + 1.0,
+            table.columns["regret"],
+        )
+        updates.update_regrets(sets, moves, found.seat, rule, t, table.index.first, regrets, regrets)
         if not updates.needs_averaging_pass(self.game):
             self._add_to_average(found, sets["weight"] * (sets["seat"] != found.seat))
         if self._scheme.baselines:
@@ -206,7 +255,9 @@ class MCCFRAgent(TableLearner):
 
     def _add_to_average(self, found: Traversal, weights: Array) -> None:
         table, scale = self._table, self.iterations + 1 if self._linear else 1
-        updates.update_average(found.sets, found.moves, scale * weights, table["first"], table["average"])
+        updates.update_average(
+            found.sets, found.moves, scale * weights, table.index.first, table.columns["average"]
+        )
 
     def saved_options(self) -> dict[str, Any]:
         return dict(self._settings) if type(self).__init__ is MCCFRAgent.__init__ else super().saved_options()

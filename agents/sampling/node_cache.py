@@ -16,6 +16,8 @@ DEFAULT_CACHE_BYTES = 256 << 20
 #: What a state that is a Python object is taken to cost.
 _OBJECT_BYTES = 500
 
+_ENDINGS = 1 << 12
+
 #: A node. Its children are the links `first` to `first + count`, one for each legal action or possible
 #: outcome. At a chance node their probabilities begin at `odds`.
 NODE = np.dtype(
@@ -26,6 +28,7 @@ NODE = np.dtype(
         ("count", np.int32),
         ("odds", np.int32),
         ("state", np.int32),  # its place among the states; an ending has none
+        ("paid", np.int32),  # whether the move into it has any reward
     ],
     align=True,
 )
@@ -43,6 +46,8 @@ class Nodes(NamedTuple):
     actions: Array  #: int32[links]
     odds: Array
     used: Array  #: int64[5]: how many nodes, links, probabilities and states there are
+    #: int32: by a hash of their rewards, some endings, or -1. Links to equal endings share one node.
+    endings: Array
 
 
 class NodeCache:
@@ -64,9 +69,8 @@ class NodeCache:
     def clear(self) -> None:
         """Forget every node."""
         links, used = np.full(1, -1, np.int32), np.array([0, 1, 0, 0, 0], np.int64)
-        self.arrays = Nodes(
-            np.zeros(0, NODE), np.zeros((0, self.game.num_players)), links, 0 * links, np.zeros(0), used
-        )
+        rewards, endings = np.zeros((0, self.game.num_players)), np.full(_ENDINGS, -1, np.int32)
+        self.arrays = Nodes(np.zeros(0, NODE), rewards, links, 0 * links, np.zeros(0), used, endings)
         self.states = self.game.initial_batch(1)[:0] if self.game.branchable else np.zeros(0, object)
         width = int(np.prod(self.states.shape[1:])) * (_OBJECT_BYTES if self.states.dtype == object else 4)
         self._costs = (NODE.itemsize + 8 * self.game.num_players, 8, 8, width)
@@ -86,7 +90,7 @@ class NodeCache:
         sizes, arrays = (nodes, nodes, links, links, odds, states), (*self.arrays[:5], self.states)
         if any(map(operator.gt, sizes, map(len, arrays))):
             *grown, self.states = map(with_room, arrays, sizes)
-            self.arrays = Nodes._make([*grown, self.arrays.used])
+            self.arrays = Nodes._make([*grown, *self.arrays[5:]])
         return True
 
     def __reduce_ex__(self, protocol: Any) -> Any:

@@ -115,12 +115,12 @@ class Responder(Learner):
         sets, regrets, counts = found.sets, found.regrets(), found.sets["count"]
         updated = (sets["seat"] == self.seat) & (sets["visits"] > 0)
         kept = updated & ((sets["visits"] > 1) | (table.find(sets["key"].copy()) >= 0)) if neural else updated
-        table.enter_sets(entered := sets[kept])
+        table.enter_sets(entered := sets[kept], len(found.moves))
         rows = entered["row"]
         table["visits"][rows] += sets["visits"][kept]
-        sets["row"], sums = -1, table["regret"]
+        sets["row"], sums = -1, table.columns["regret"]
         sets["row"][kept] = rows
-        update_regrets(sets, found.moves, self.seat, RULES["linear"], float(t), table["first"], sums, sums)
+        update_regrets(sets, found.moves, self.seat, RULES["linear"], float(t), table.index.first, sums, sums)
         if neural:
             advantages = regrets / np.maximum(sets["weight"] * payoff_scale(game), 1e-300).repeat(counts)
             weights = t * np.sqrt(sets["visits"][updated])

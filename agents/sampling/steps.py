@@ -15,6 +15,7 @@ from agents.sampling.node_cache import FETCHED, LINKS, NODES, ODDS, STATES, Node
 from agents.sampling.records import SamplingScheme
 from regret_envs.game import CHANCE, TERMINAL
 from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.keys import mix
 from regret_envs.util.vectors import index_at, prefetch
 
 #: Why `advance` returned: the stack is empty, some nodes are not cached, some information sets are new, an
@@ -77,12 +78,13 @@ def _resolve(at: Progress, cache: Nodes, start: int, stop: int, seat: int) -> in
             prefetch(cache.children, entries[i + _FAR]["link"])
             soon = cache.children[max(entries[i + _NEAR]["link"], 0)]
             prefetch(cache.nodes, soon)
-            prefetch(cache.rewards, soon * cache.rewards.shape[1])
         entry = entries[i]
         node = cache.children[entry["link"]] if entry["link"] >= 0 else -1
         if node >= 0:
             entry["node"], entry["fresh"] = node, -1
-            entry["player"], entry["value"] = cache.nodes[node]["player"], cache.rewards[node, seat]
+            entry["player"] = cache.nodes[node]["player"]
+            # Node 0 is the root, whose rewards are zeros.
+            entry["value"] = cache.rewards[node if cache.nodes[node]["paid"] else 0, seat]
         elif node < -1:
             entry["fresh"] = -2 - node
         else:
@@ -138,6 +140,19 @@ def plan_admission(at: Progress, fresh: Fresh, one_in: int, admitted: Array, wan
             wanted[STATES] += player != TERMINAL
 
 
+@inline
+def _find_ending(cache: Nodes, rewards: Array) -> tuple[np.uint64, bool]:
+    """The slot of an ending with these rewards, and whether the ending that is there has them."""
+    code = np.uint64(0)
+    for seat in range(len(rewards)):
+        code = mix(code ^ np.float64(rewards[seat]).view(np.uint64))
+    slot = code & np.uint64(len(cache.endings) - 1)
+    equal = cache.endings[slot] >= 0
+    for seat in range(len(rewards) if equal else 0):
+        equal &= cache.rewards[cache.endings[slot], seat] == rewards[seat]
+    return slot, equal
+
+
 @kernel
 def admit(at: Progress, cache: Nodes, fresh: Fresh, admitted: Array, seat: int) -> None:
     """Add the chosen nodes to the cache, and tell the batch's entries what the simulator said."""
@@ -146,6 +161,12 @@ def admit(at: Progress, cache: Nodes, fresh: Fresh, admitted: Array, seat: int) 
         link = at.missing[0, i]
         if link >= 0:
             cache.children[link] = used[NODES] if admitted[i] else -1
+        if admitted[i] and fresh.players[i] == TERMINAL:
+            slot, equal = _find_ending(cache, fresh.rewards[i])
+            if equal:
+                cache.children[link] = cache.endings[slot]
+                continue
+            cache.endings[slot] = used[NODES]
         if admitted[i]:
             node, player, place = cache.nodes[used[NODES]], fresh.players[i], fresh.places[i]
             node["player"], node["first"], node["odds"], node["state"] = (
@@ -155,8 +176,10 @@ def admit(at: Progress, cache: Nodes, fresh: Fresh, admitted: Array, seat: int) 
                 used[STATES],
             )
             node["key"] = fresh.keys[place] if player >= 0 else np.uint64(0)
+            node["paid"] = False
             for other in range(fresh.rewards.shape[1]):
                 cache.rewards[used[NODES], other] = fresh.rewards[i, other]
+                node["paid"] |= fresh.rewards[i, other] != 0
             for action in range(
                 fresh.masks.shape[1] if player >= 0 else fresh.probs.shape[1] if player == CHANCE else 0
             ):

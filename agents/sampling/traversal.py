@@ -34,7 +34,7 @@ from regret_envs.util.keys import observation_keys
 
 #: A cache of fewer nodes than this takes every new one. A larger one takes only one in so many, so that it
 #: fills with nodes that are met again and again, and not with paths that are taken once.
-_SMALL_CACHE, _ONE_IN = 300_000, 16
+_SMALL_CACHE, _ONE_IN = 160_000, 16
 
 _FETCHED_AT_ONCE = 2048
 
@@ -104,6 +104,8 @@ class Traversal:
         keep_observations: Keep each information set's state, so that a network can have its tensor.
         origin: With this, a state's value is the whole episode's return less this level, and otherwise the
             rewards still to come. Regrets have the same mean either way.
+        advance: A stand-in for `steps.advance` that does the policy's work itself where it can, which spares
+            a return to Python at each level.
     """
 
     def __init__(
@@ -117,6 +119,7 @@ class Traversal:
         *,
         keep_observations: bool = False,
         origin: float | None = None,
+        advance: Callable[..., int] | None = None,
     ) -> None:
         game = self._game = cache.game
         self.seat, self._node_cache, self._policy, self._scheme = seat, cache, policy, scheme
@@ -129,7 +132,7 @@ class Traversal:
         at.counts[:], at.buckets[:] = 0, -1
         if scheme.full:
             self._at = at._replace(reach=with_room(at.reach, len(at.entries)))
-        self._fresh = _NOTHING_FRESH
+        self._fresh, self._advance = _NOTHING_FRESH, advance
         #: By depth, the states that the simulator made for the batch in hand.
         self._states: dict[int, Array] = {}
         self._seen: list[NewInfosets] | None = [] if keep_observations else None
@@ -149,7 +152,7 @@ class Traversal:
                     size = min(self._step, self._roots - self._started)
                     self._started += size
                     steps.start_roots(self._at, size, 0 if self._game.branchable else -1, size / self._roots)
-                need = steps.advance(
+                need = (self._advance or steps.advance)(
                     self._at, cache.arrays, self._fresh, self.seat, self._scheme, self._origin, outcomes
                 )
                 if need == steps.PLAN:

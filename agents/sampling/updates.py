@@ -10,6 +10,7 @@ from agents.core.rules import Rule, accumulate, preference, step_at
 from agents.core.streams import traversal_streams
 from agents.sampling.node_cache import NodeCache
 from agents.sampling.records import SamplingScheme, regret_of
+from agents.sampling.row_index import fetch_cells
 from agents.sampling.traversal import NewInfosets, SamplingPolicy, Traversal
 from regret_envs.game import Game
 from regret_envs.util.jit import Array, kernel
@@ -34,6 +35,7 @@ def update_regrets(
     # Unless the rule discounts or predicts, a move that was not tried is left as it is.
     idle = step.keep_positive == step.keep_negative == 1 and not rule.predictive
     for i in range(len(sets)):
+        fetch_cells(sets, i, firsts, regrets)
         if sets[i]["seat"] == seat and sets[i]["visits"] and sets[i]["row"] >= 0:
             first, shift = sets[i]["first"], firsts[sets[i]["row"]] - sets[i]["first"]
             for nth in range(first, first + (sets[i]["tried"] if idle else sets[i]["count"])):
@@ -51,6 +53,7 @@ def update_average(sets: Array, moves: Array, weights: Array, firsts: Array, ave
     Every move that a strategy plays is among those that may be tried.
     """
     for i in range(len(sets)):
+        fetch_cells(sets, i, firsts, average)
         if weights[i] > 0:
             first, shift = sets[i]["first"], firsts[sets[i]["row"]] - sets[i]["first"]
             for nth in range(first, first + sets[i]["tried"]):
