@@ -62,8 +62,9 @@ class RETREAgent(TableLearner):
             function. That gets the arrays `value`, `tries`, `age`, `spread` and `noise` over many children,
             and the iteration `t`, as fields of one argument. It returns one number for each child.
         variant: The regret rule, which may be any variant of CFR, or "damped". That is DCFR+ in which a
-            move that was long untried comes back into the strategy gently. The default is "damped" for a full
-            traversal, "linear" for a sampled one, and "cfr" with "top_k".
+            move that was long untried comes back into the strategy gently. For a full traversal
+            the default is "damped" if the game has over `5 * k` actions, and otherwise "dcfr+". It is
+            "linear" for a sampled one, and "cfr" with "top_k".
         policy: What the agent plays. "both" is its table where that has the information set, and its policy
             network elsewhere. "table" and "network" play only the one.
         exploration_network: Whether a network predicts the value of children that were never tried. By
@@ -256,14 +257,28 @@ class RETREAgent(TableLearner):
         # A stream of its own, apart from those of the seats' traversals and averaging passes.
         rng = traversal_streams(self._seed, t, seat + (2 + averaging) * game.num_players, 0)
         policy = TracesPolicy(
-            options, self._dictionary, self._explorer, t, self._least_count, rng, payoff_scale(game)
+            options,
+            self._dictionary,
+            self._explorer,
+            t,
+            self._least_count,
+            rng,
+            payoff_scale(game),
+            game.num_actions,
         )
         keep, roots = self._explorer is not None or self._imitator is not None, options.batch_size
         if averaging:
             return updates.averaging_pass(self._node_cache, seat, 4 * roots, policy, self._seed, t, keep=keep)
         streams = traversal_streams(self._seed, t, seat, game.num_players)
         return Traversal(
-            self._node_cache, seat, roots, policy, options.scheme, streams, keep_observations=keep
+            self._node_cache,
+            seat,
+            roots,
+            policy,
+            options.scheme,
+            streams,
+            keep_observations=keep,
+            advance=policy.advance,
         )
 
     def _update(self, found: Traversal, t: int, averaging: bool) -> None:

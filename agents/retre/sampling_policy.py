@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from agents.neural.config import positive_part
@@ -9,13 +11,51 @@ from agents.retre import selection, traces
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
 from agents.retre.options import Options
+from agents.sampling import steps
+from agents.sampling.node_cache import Nodes
+from agents.sampling.records import SamplingScheme
+from agents.sampling.row_index import RowIndex, try_to_enter
+from agents.sampling.steps import PLAN, Fresh, Progress, new_infosets
 from agents.sampling.traversal import NewInfosets
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, kernel
 
 #: At a rarely visited information set, the network's values count as the regret of this many visits.
 _PRIOR_VISITS = 5
 
 _NONE = np.zeros(0)
+
+
+@kernel
+def _advance(
+    index: RowIndex,
+    columns: traces.Columns,
+    choice: traces.Choice,
+    consulting: bool,
+    stream: Array,
+    scores: Array,
+    at: Progress,
+    cache: Nodes,
+    fresh: Fresh,
+    seat: int,
+    scheme: SamplingScheme,
+    origin: float,
+    outcomes: int,
+) -> int:
+    """`steps.advance`, which also lays the traces itself at cached states, unless the network is wanted."""
+    none = scores[0, :0]
+    while True:
+        need = steps.advance(at, cache, fresh, seat, scheme, origin, outcomes)
+        if need != PLAN:
+            return need
+        sets, moves = new_infosets(at)
+        for i in range(len(sets)):
+            if sets[i]["state"] >= 0:
+                return PLAN
+        if not try_to_enter(index, sets, len(moves), len(columns.weights)):
+            return PLAN
+        if consulting and traces.wants_network(sets, columns, choice, seat):
+            return PLAN
+        traces.lay_traces(sets, moves, columns, choice, seat, none, none, none, stream, scores)
 
 
 class TracesPolicy:
@@ -30,9 +70,11 @@ class TracesPolicy:
         least_count: float,
         stream: Array,
         unit: float,
+        actions: int,
     ) -> None:
         self._options, self._dictionary, self._stream = options, dictionary, stream
         self._network = None if network is None or network.failed else network
+        self._scores = np.empty((2, actions))
         self._weights = "preference" if options.rule.predictive else "regret"
         top_k, rounds = options.top_k, (iteration - 1) // options.round_length
         self._choice = traces.Choice(
@@ -47,16 +89,21 @@ class TracesPolicy:
             unit,
         )
 
-    def __call__(self, new: NewInfosets) -> None:
-        table, choice = self._dictionary.table, self._choice
-        widest = table.enter_sets(new.sets, len(new.moves))
+    def advance(self, *arguments: Any) -> int:
+        """What a `Traversal` takes as its `advance`."""
+        choice, index = self._choice, self._dictionary.table.index
+        if choice.top_k or choice.bound == selection.GIVEN:
+            return steps.advance(*arguments)
+        consulting = self._network is not None
+        return _advance(index, self._columns(), choice, consulting, self._stream, self._scores, *arguments)
+
+    def _columns(self) -> traces.Columns:
         names = ("first", "visits", "chosen_at", self._weights, "picked", "value", "count", "age")
-        columns, weights, guesses, given = (
-            traces.Columns(*map(table.columns.__getitem__, names)),
-            _NONE,
-            _NONE,
-            _NONE,
-        )
+        return traces.Columns._make(map(self._dictionary.table.columns.__getitem__, names))
+
+    def __call__(self, new: NewInfosets) -> None:
+        self._dictionary.table.enter_sets(new.sets, len(new.moves))
+        columns, choice, weights, guesses, given = self._columns(), self._choice, _NONE, _NONE, _NONE
         if self._network is not None or choice.top_k or choice.bound == selection.GIVEN:
             needs = np.empty((3, len(new.sets)), np.bool_)
             asking = traces.find_needs(new.sets, columns, choice, new.traverser, needs)
@@ -68,9 +115,17 @@ class TracesPolicy:
                 given = self._ask_bound(new, needs[0], guesses)
             if choice.top_k:
                 self._dictionary.start_round(new.sets["row"][needs[0]])
-        scores = np.empty((2, widest))
         traces.lay_traces(
-            new.sets, new.moves, columns, choice, new.traverser, weights, guesses, given, self._stream, scores
+            new.sets,
+            new.moves,
+            columns,
+            choice,
+            new.traverser,
+            weights,
+            guesses,
+            given,
+            self._stream,
+            self._scores,
         )
 
     def _consult(

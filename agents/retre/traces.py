@@ -57,6 +57,15 @@ def _picks_now(infoset: Array, table: Columns, choice: Choice, traverser: int) -
     )
 
 
+@inline
+def _has_untried_rivals(infoset: Array, table: Columns, choice: Choice) -> bool:
+    """Whether there are more children than picks, and one of them was never tried."""
+    first, count, youngest = table.first[infoset["row"]], infoset["count"], 1
+    for cell in range(np.uint64(first), np.uint64(first + (count if count > choice.k else 0))):
+        youngest = min(youngest, table.age[cell])
+    return youngest == 0
+
+
 @kernel
 def find_needs(sets: Array, table: Columns, choice: Choice, traverser: int, needs: Array) -> int:
     """Fill bool[3, sets]: which pick now, which are rarely visited, and which want the network.
@@ -66,16 +75,23 @@ def find_needs(sets: Array, table: Columns, choice: Choice, traverser: int, need
     asking = 0
     for i in range(len(sets)):
         fetch_cells(sets, i, table.first, table.weights)
-        first, count = table.first[sets[i]["row"]], sets[i]["count"]
         needs[0, i] = _picks_now(sets[i], table, choice, traverser)
-        needs[1, i] = needs[2, i] = table.visits[sets[i]["row"]] < choice.min_visits
-        if needs[0, i] and count > choice.k and not needs[1, i]:
-            youngest = 1
-            for cell in range(np.uint64(first), np.uint64(first + count)):
-                youngest = min(youngest, table.age[cell])
-            needs[2, i] = youngest == 0
+        needs[1, i] = table.visits[sets[i]["row"]] < choice.min_visits
+        needs[2, i] = needs[1, i] or (needs[0, i] and _has_untried_rivals(sets[i], table, choice))
         asking += needs[2, i]
     return asking
+
+
+@inline
+def wants_network(sets: Array, table: Columns, choice: Choice, traverser: int) -> bool:
+    """Whether `find_needs` would count any."""
+    for i in range(len(sets)):
+        fetch_cells(sets, i, table.first, table.weights)
+        if table.visits[sets[i]["row"]] < choice.min_visits or (
+            _picks_now(sets[i], table, choice, traverser) and _has_untried_rivals(sets[i], table, choice)
+        ):
+            return True
+    return False
 
 
 @inline

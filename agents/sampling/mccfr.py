@@ -17,8 +17,8 @@ from agents.sampling.limits import check_traversal, episode_length
 from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, NodeCache, Nodes
 from agents.sampling.origin import typical_returns
 from agents.sampling.records import SamplingScheme
-from agents.sampling.row_index import CELLS, RowIndex, enter_rows, fetch_cells, has_room
-from agents.sampling.steps import MOVES, PLAN, PLANNED, SETS, Fresh, Progress
+from agents.sampling.row_index import RowIndex, fetch_cells, try_to_enter
+from agents.sampling.steps import PLAN, Fresh, Progress, new_infosets
 from agents.sampling.table import InfosetTable
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import NewInfosets, Traversal
@@ -95,12 +95,8 @@ def _advance(
         need = steps.advance(at, cache, fresh, seat, scheme, origin, outcomes)
         if need != PLAN:
             return need
-        sets = at.sets[at.counts[PLANNED] : at.counts[SETS]]
-        moves = at.moves[sets[0]["first"] : at.counts[MOVES]]
-        fits = has_room(choice.index, len(sets)) and choice.index.used[CELLS] + len(moves) <= len(
-            choice.regrets
-        )
-        if not fits or enter_rows(choice.index, sets)[0] < 0:
+        sets, moves = new_infosets(at)
+        if not try_to_enter(choice.index, sets, len(moves), len(choice.regrets)):
             return PLAN
         _choose_strategies(sets, moves, choice)
 

@@ -13,13 +13,14 @@ from regret_envs.util.jit import Array, inline
 SET = np.dtype(
     [
         ("key", np.uint64),
-        ("first", np.int64),
+        ("first", np.int32),
         ("count", np.int32),
         ("seat", np.int32),
-        ("row", np.int64),  # in the learner's table, if it has one
-        ("entry", np.int32),  # where it was first met
+        ("row", np.int32),  # in the learner's table, if it has one
+        ("state", np.int32),  # where it was first met: a place in that fresh batch, or ~place in the cache
+        ("entry", np.int32),  # the first that met it
         ("tried", np.int32),  # how many of its moves may be expanded
-        ("visits", np.int64),  # of the traverser's sets, only those at which it branched
+        ("visits", np.int32),  # of the traverser's sets, only those at which it branched
         ("weight", np.float64),  # the visits' sum of: the others' reach over the chance of being sampled
         ("value", np.float64),  # and their sum of weight times the traverser's value
         ("reach", np.float64),  # its seat's own; only in a full traversal
@@ -44,8 +45,8 @@ ENTRY = np.dtype(
     [
         ("parent", np.int32),  # an entry, or -1
         ("link", np.int32),  # the cache's link from the parent, or -1 if the parent is not cached
-        ("move", np.int32),  # -1 after chance
-        ("action", np.int32),
+        ("move", np.int32),  # ~outcome after chance
+        ("links", np.int32),  # the cache's link to its first child, or -1
         ("node", np.int32),  # in the cache, or -1
         ("fresh", np.int32),  # its place in the batch that the simulator has just made, or -1
         ("player", np.int32),
@@ -53,7 +54,7 @@ ENTRY = np.dtype(
         ("scale", np.float64),  # one over the chance of being expanded; for chance, times its probability
         ("weight", np.float64),
         ("value", np.float64),
-        ("returns", np.float64),  # the traverser's rewards so far
+        ("key", np.uint64),  # of the mover's information set
     ]
 )
 

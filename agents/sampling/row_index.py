@@ -69,18 +69,13 @@ def fill_buckets(index: RowIndex, distinct: bool) -> bool:
     return True
 
 
-@inline
-def has_room(index: RowIndex, rows: int) -> bool:
-    return bool(index.used[ROWS] + rows <= min(len(index.keys), len(index.buckets) // 2))
-
-
 @kernel
-def enter_rows(index: RowIndex, sets: Array) -> tuple[int, int]:
+def enter_rows(index: RowIndex, sets: Array) -> tuple[bool, int]:
     """Fill in each set's `row`, adding rows and cells for new ones. The rows must have room.
 
-    Returns the most moves, or -1 if a count differs from its row's, and how many of the rows are packed.
+    Returns whether every set has as many moves as its row, and how many of the rows are packed.
     """
-    keys, used, widest, packed = sets["key"], index.used, 0, 0
+    keys, used, alike, packed = sets["key"], index.used, True, 0
     for i in range(len(sets)):
         bucket, count = _bucket_of(index, keys, i), sets[i]["count"]
         row = index.buckets[bucket]
@@ -89,9 +84,19 @@ def enter_rows(index: RowIndex, sets: Array) -> tuple[int, int]:
             index.keys[row], index.first[row], index.moves[row] = keys[i], used[CELLS], count
             used[ROWS], used[CELLS] = row + 1, used[CELLS] + count
         sets[i]["row"] = row
-        widest = max(widest, count) if widest >= 0 and index.moves[row] == count else -1
+        alike &= index.moves[row] == count
         packed += index.first[row] < 0
-    return widest, packed
+    return alike, packed
+
+
+@inline
+def try_to_enter(index: RowIndex, sets: Array, moves: int, cell_room: int) -> bool:
+    """`enter_rows` for a kernel. Returns False if `InfosetTable.enter_sets` is needed."""
+    rows, cells = index.used[ROWS] + len(sets), index.used[CELLS] + moves
+    if rows > min(len(index.keys), len(index.buckets) // 2) or cells > cell_room:
+        return False
+    alike, packed = enter_rows(index, sets)
+    return alike and not packed
 
 
 @inline

@@ -23,7 +23,7 @@ from regret_envs.util.vectors import index_at, prefetch
 DONE, SIMULATE, PLAN, GROW, BREATHE = range(5)
 
 #: The stages of a batch.
-_RESOLVE, _IDENTIFY, _LIST_TRIED, _EXPAND, _ASCEND = range(5)
+_RESOLVE, _IDENTIFY, _LIST_MOVES, _LIST_TRIED, _EXPAND, _ASCEND = range(6)
 
 #: A batch of entries. Once it is expanded, its children are the entries from `children` on.
 TASK = np.dtype(
@@ -40,8 +40,8 @@ _MAX_WEIGHT, _MAX_VALUE = 1e100, 1e150
 
 _NODES_BETWEEN_BREATHS = 1_000_000
 
-#: How many entries ahead the cache's links, and then its nodes, are fetched.
-_FAR, _NEAR = np.uint64(24), np.uint64(12)
+#: How many entries ahead a loop fetches what it will need first, and what that leads to.
+_FAR, _NEAR = np.uint64(32), np.uint64(16)
 
 
 class Progress(NamedTuple):
@@ -51,7 +51,9 @@ class Progress(NamedTuple):
     entries: Array
     sets: Array
     moves: Array
-    reach: Array  #: [entries, seats] in a full traversal: each seat's own
+    #: [entries, seats + 1]: in a full traversal each seat's own reach, and with an origin, in the last
+    #: column, the traverser's rewards so far.
+    paths: Array
     buckets: Array  #: int32: a hash table of the sets, at most half full
     missing: Array  #: int32[3, batch]: for each wanted node, its link, its action, and its parent's state
     counts: Array
@@ -81,16 +83,18 @@ def _resolve(at: Progress, cache: Nodes, start: int, stop: int, seat: int) -> in
         entry = entries[i]
         node = cache.children[entry["link"]] if entry["link"] >= 0 else -1
         if node >= 0:
-            entry["node"], entry["fresh"] = node, -1
-            entry["player"] = cache.nodes[node]["player"]
+            known = cache.nodes[node]
+            entry["node"], entry["fresh"], entry["player"] = node, -1, known["player"]
+            entry["links"], entry["key"] = known["first"], known["key"]
             # Node 0 is the root, whose rewards are zeros.
-            entry["value"] = cache.rewards[node if cache.nodes[node]["paid"] else 0, seat]
+            entry["value"] = cache.rewards[node * known["paid"], seat]
         elif node < -1:
             entry["fresh"] = -2 - node
         else:
             if entry["link"] >= 0:
                 cache.children[entry["link"]] = -2 - count
-            entry["fresh"], missing[0, count], missing[1, count] = count, entry["link"], entry["action"]
+            entry["fresh"], missing[0, count] = count, entry["link"]
+            missing[1, count] = at.moves[entry["move"]]["action"] if entry["move"] >= 0 else ~entry["move"]
             missing[2, count] = -1 if entry["parent"] < 0 else _state_of(entries, entry["parent"], cache)
             count += 1
     return count
@@ -115,13 +119,6 @@ def fetch_ahead(at: Progress, cache: Nodes, most: int) -> None:
 def _state_of(entries: Array, i: int, cache: Nodes) -> int:
     """An entry's state: its place in its own fresh batch, or ~place among the cache's."""
     return int(entries[i]["fresh"] if entries[i]["fresh"] >= 0 else ~cache.nodes[entries[i]["node"]]["state"])
-
-
-@kernel
-def states_of(entries: Array, which: Array, cache: Nodes, out: Array) -> None:
-    """Where some entries' states are, in the form of `Progress.missing`."""
-    for i in range(len(which)):
-        out[i] = _state_of(entries, which[i], cache)
 
 
 @kernel
@@ -195,6 +192,9 @@ def admit(at: Progress, cache: Nodes, fresh: Fresh, admitted: Array, seat: int) 
         entry = at.entries[i]
         if entry["fresh"] >= 0:
             entry["node"] = cache.children[entry["link"]] if entry["link"] >= 0 else -1
+            entry["links"] = cache.nodes[entry["node"]]["first"] if entry["node"] >= 0 else -1
+            deciding = fresh.players[entry["fresh"]] >= 0
+            entry["key"] = fresh.keys[fresh.places[entry["fresh"]]] if deciding else np.uint64(0)
             entry["player"], entry["value"] = (
                 fresh.players[entry["fresh"]],
                 fresh.rewards[entry["fresh"], seat],
@@ -218,39 +218,58 @@ def index_sets(at: Progress) -> None:
 
 
 @inline
-def _identify(at: Progress, cache: Nodes, fresh: Fresh, start: int, stop: int) -> bool:
-    """Give each decision its information set. Returns False if the sets or the moves need more room."""
-    entries, sets, moves, counts = at.entries, at.sets, at.moves, at.counts
+def _identify(at: Progress, start: int, stop: int) -> bool:
+    """Give each decision its information set. Returns False if the sets need more room."""
+    entries, sets, counts, wrap = at.entries, at.sets, at.counts, np.uint64(len(at.buckets) - 1)
     for i in range(np.uint64(start), np.uint64(stop)):
+        if i + _FAR < np.uint64(stop):
+            prefetch(at.buckets, entries[i + _FAR]["key"] & wrap)
+            prefetch(sets, at.buckets[entries[i + _NEAR]["key"] & wrap])
         entry = entries[i]
         if entry["player"] < 0:
             continue
-        cached = entry["fresh"] < 0
-        key = cache.nodes[entry["node"]]["key"] if cached else fresh.keys[fresh.places[entry["fresh"]]]
-        bucket = _bucket_of(at, key)
+        bucket = _bucket_of(at, entry["key"])
         if at.buckets[bucket] < 0:
-            first, most = (
-                counts[MOVES],
-                cache.nodes[entry["node"]]["count"] if cached else fresh.masks.shape[1],
-            )
-            if counts[SETS] == len(sets) or first + most > len(moves):
-                counts[ROOM + SETS], counts[ROOM + MOVES] = counts[SETS] + 1, first + most
+            if counts[SETS] == min(len(sets), len(at.buckets) // 2):
+                counts[ROOM + SETS] = counts[SETS] + 1
                 return False
-            last = first
-            for nth in range(most):
-                if cached or fresh.masks[fresh.places[entry["fresh"]], nth]:
-                    move = moves[last]
-                    move["action"] = (
-                        cache.actions[cache.nodes[entry["node"]]["first"] + nth] if cached else nth
-                    )
-                    move["baseline"] = move["mass"] = move["gain"] = 0.0
-                    last += 1
             new, at.buckets[bucket] = sets[counts[SETS]], counts[SETS]
-            new["key"], new["first"], new["count"], new["seat"] = key, first, last - first, entry["player"]
-            new["entry"], new["row"], new["visits"] = i, -1, 0
+            new["key"], new["seat"], new["entry"] = entry["key"], entry["player"], i
+            new["row"], new["visits"] = -1, 0
             new["weight"] = new["value"] = new["reach"] = 0.0
-            counts[SETS], counts[MOVES] = counts[SETS] + 1, last
+            counts[SETS] += 1
         entry["infoset"] = at.buckets[bucket]
+    return True
+
+
+@inline
+def _list_moves(at: Progress, cache: Nodes, fresh: Fresh) -> bool:
+    """Give the new sets their moves. Returns False if those need more room, and can then start again."""
+    entries, sets, moves, first = at.entries, at.sets, at.moves, at.counts[MOVES]
+    for i in range(np.uint64(at.counts[PLANNED]), np.uint64(at.counts[SETS])):
+        if i + _NEAR < np.uint64(at.counts[SETS]):
+            soon = entries[sets[i + _NEAR]["entry"]]
+            prefetch(cache.nodes, soon["node"])
+            prefetch(cache.actions, soon["links"])
+        new, entry = sets[i], entries[sets[i]["entry"]]
+        cached = entry["node"] >= 0
+        count = cache.nodes[entry["node"]]["count"] if cached else fresh.masks.shape[1]
+        if first + count > len(moves):
+            at.counts[ROOM + MOVES] = first + count
+            return False
+        own = moves[first:]
+        if cached:
+            for nth in range(np.uint64(count)):
+                own[nth]["action"] = index_at(cache.actions, entry["links"] + np.int64(nth))
+        else:
+            mask, count = fresh.masks[fresh.places[entry["fresh"]]], 0
+            for action in range(len(mask)):
+                own[np.uint64(count)]["action"], count = action, count + (mask[action] != 0)
+        for nth in range(np.uint64(count)):
+            own[nth]["baseline"] = own[nth]["mass"] = own[nth]["gain"] = 0.0
+        new["state"] = ~cache.nodes[entry["node"]]["state"] if cached else entry["fresh"]
+        new["first"], new["count"], first = first, count, first + count
+    at.counts[MOVES] = first
     return True
 
 
@@ -283,10 +302,10 @@ def _count_children(
 
 @inline
 def _add_child(
-    entries: Array, size: int, parent: int, link: int, move: int, action: int, scale: float, weight: float
+    entries: Array, size: int, parent: int, link: int, move: int, scale: float, weight: float
 ) -> int:
-    child = entries[size]
-    child["parent"], child["link"], child["move"], child["action"] = parent, link, move, action
+    child = entries[np.uint64(size)]
+    child["parent"], child["link"], child["move"] = parent, link, move
     child["scale"], child["weight"] = scale, weight
     return size + 1
 
@@ -306,12 +325,12 @@ def _deal(at: Progress, cache: Nodes, fresh: Fresh, i: int, full: bool, size: in
         else:
             prob, outcome = fresh.probs[fresh.places[entry["fresh"]], nth], nth
         if prob > 0 and full:
-            size = _add_child(at.entries, size, i, link, -1, outcome, prob, entry["weight"] * prob)
+            size = _add_child(at.entries, size, i, link, ~outcome, prob, entry["weight"] * prob)
         elif prob > 0:
             chosen, chosen_link, number = outcome, link, number - prob
             if number < 0:
                 break
-    return size if full else _add_child(at.entries, size, i, chosen_link, -1, chosen, 1.0, entry["weight"])
+    return size if full else _add_child(at.entries, size, i, chosen_link, ~chosen, 1.0, entry["weight"])
 
 
 @inline
@@ -327,17 +346,15 @@ def _pick_move(moves: Array, first: int, last: int, exploring: bool, number: flo
 
 
 @inline
-def _decide(
-    at: Progress, cache: Nodes, i: int, seat: int, scheme: SamplingScheme, branching: float, size: int
-) -> int:
+def _decide(at: Progress, i: int, seat: int, scheme: SamplingScheme, branching: float, size: int) -> int:
     """Add the children of a decision: those that are explored, or one that is drawn."""
     entries, moves, entry = at.entries, at.moves, at.entries[i]
     player, weight, infoset = entry["player"], entry["weight"], at.sets[entry["infoset"]]
     own, first, cached = player == seat, infoset["first"], entry["node"] >= 0
-    links = cache.nodes[entry["node"]]["first"] - first if cached else 0
+    links = entry["links"] - first
     counted = not own or branching >= 1 or draw(at.streams, seat) < branching
     if scheme.full:
-        infoset["reach"] = at.reach[i, player]
+        infoset["reach"] = at.paths[i, player]
     if not counted:
         entry["infoset"] = ~entry["infoset"]
     if (counted and not scheme.single) if own else scheme.full:
@@ -347,29 +364,37 @@ def _decide(
             if chance >= 1 or draw(at.streams, player) < chance:
                 scale, link = 1.0 if chance == 1 else 1 / chance, links + move if cached else -1
                 share = scale if own else moves[move]["strategy"]
-                size = _add_child(entries, size, i, link, move, moves[move]["action"], scale, weight * share)
+                size = _add_child(entries, size, i, link, move, scale, weight * share)
         return size
     exploring = own and counted
     move, chance = _pick_move(moves, first, first + infoset["count"], exploring, draw(at.streams, player))
     weight = min(weight / chance, _MAX_WEIGHT) if exploring else weight
-    return _add_child(
-        entries, size, i, links + move if cached else -1, move, moves[move]["action"], 1 / chance, weight
-    )
+    return _add_child(entries, size, i, links + move if cached else -1, move, 1 / chance, weight)
 
 
 @inline
 def _inherit(at: Progress, i: int, full: bool, origin: float) -> None:
     """What an entry takes from its parent: the returns so far, and the seats' reach."""
     entry = at.entries[i]
-    parent = entry["parent"]
+    parent, paths, seats = entry["parent"], at.paths, at.paths.shape[1] - 1
     if not np.isnan(origin):
-        entry["returns"] = entry["value"] + (at.entries[parent]["returns"] if parent >= 0 else 0.0)
-        entry["value"] = entry["returns"] - origin if entry["player"] == TERMINAL else 0.0
+        paths[i, seats] = entry["value"] + (paths[parent, seats] if parent >= 0 else 0.0)
+        entry["value"] = paths[i, seats] - origin if entry["player"] == TERMINAL else 0.0
     if full and entry["player"] != TERMINAL:
-        for other in range(at.reach.shape[1]):
-            at.reach[i, other] = at.reach[parent, other] if parent >= 0 else 1.0
+        for other in range(seats):
+            paths[i, other] = paths[parent, other] if parent >= 0 else 1.0
         if entry["move"] >= 0:
-            at.reach[i, at.entries[parent]["player"]] *= at.moves[entry["move"]]["strategy"]
+            paths[i, at.entries[parent]["player"]] *= at.moves[entry["move"]]["strategy"]
+
+
+@inline
+def _fetch_choices(at: Progress, i: np.uint64, stop: np.uint64) -> None:
+    """For a loop that expands entry i, start to fetch the sets and the moves of later ones."""
+    if i + _FAR < stop:
+        far, near = at.entries[i + _FAR], at.entries[i + _NEAR]
+        prefetch(at.sets, far["infoset"])
+        prefetch(at.moves, near["move"])
+        prefetch(at.moves, at.sets[near["infoset"] if near["player"] >= 0 else 0]["first"])
 
 
 @inline
@@ -382,6 +407,8 @@ def _ascend(at: Progress, start: int, stop: int, child: int, end: int, baselines
     entries, sets, moves = at.entries, at.sets, at.moves
     edge = np.uint64(child)
     for i in range(np.uint64(start), np.uint64(stop)):
+        if i + _NEAR < np.uint64(stop):
+            prefetch(sets, entries[i + _NEAR]["infoset"])
         entry, value = entries[i], 0.0
         if entry["player"] == TERMINAL:
             continue
@@ -391,6 +418,7 @@ def _ascend(at: Progress, start: int, stop: int, child: int, end: int, baselines
             for move in range(infoset["first"], infoset["first"] + infoset["count"]):
                 value += moves[move]["strategy"] * moves[move]["baseline"]
         while edge < np.uint64(end) and entries[edge]["parent"] == np.int64(i):
+            prefetch(moves, entries[min(edge + _NEAR, np.uint64(end - 1))]["move"])
             scale, below = entries[edge]["scale"], entries[edge]["value"]
             if entry["player"] == CHANCE:
                 value += scale * below
@@ -415,7 +443,7 @@ def _ascend(at: Progress, start: int, stop: int, child: int, end: int, baselines
 def start_roots(at: Progress, count: int, link: int, share: float) -> None:
     """Put a batch of roots on the empty stack."""
     for i in range(count):
-        _add_child(at.entries, i, -1, link, -1, 0, 1.0, 1.0)
+        _add_child(at.entries, i, -1, link, -1, 1.0, 1.0)
     task = at.tasks[0]
     task["stage"], task["start"], task["stop"], task["depth"], task["share"] = _RESOLVE, 0, count, 0, share
     at.counts[TASKS], at.counts[ENTRIES] = 1, count
@@ -441,7 +469,11 @@ def advance(
             if counts[MISSING]:
                 return SIMULATE
         elif task["stage"] == _IDENTIFY:
-            if not _identify(at, cache, fresh, start, stop):
+            if not _identify(at, start, stop):
+                return GROW
+            task["stage"] = _LIST_MOVES
+        elif task["stage"] == _LIST_MOVES:
+            if not _list_moves(at, cache, fresh):
                 return GROW
             task["stage"] = _LIST_TRIED
             if counts[PLANNED] < counts[SETS]:
@@ -460,10 +492,11 @@ def advance(
                 scheme.full or not np.isnan(origin),
             )
             for i in range(start, stop):
+                _fetch_choices(at, np.uint64(i), np.uint64(stop))
                 if inheriting:
                     _inherit(at, i, scheme.full, origin)
                 if at.entries[i]["player"] >= 0:
-                    size = _decide(at, cache, i, seat, scheme, branching, size)
+                    size = _decide(at, i, seat, scheme, branching, size)
                 elif at.entries[i]["player"] == CHANCE:
                     size = _deal(at, cache, fresh, i, scheme.full, size)
             task["stage"], task["children"], counts[ENTRIES] = _ASCEND, first, size
@@ -481,6 +514,13 @@ def advance(
             _ascend(at, start, stop, task["children"], counts[ENTRIES], scheme.baselines)
             counts[ENTRIES], counts[TASKS] = task["children"], counts[TASKS] - 1
     return DONE
+
+
+@inline
+def new_infosets(at: Progress) -> tuple[Array, Array]:
+    """The sets and the moves that a `PLAN` asks about."""
+    sets = at.sets[at.counts[PLANNED] : at.counts[SETS]]
+    return sets, at.moves[sets[0]["first"] : at.counts[MOVES]]
 
 
 @kernel

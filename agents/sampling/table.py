@@ -116,10 +116,10 @@ class InfosetTable:
         find_rows(self.index, np.ascontiguousarray(keys), rows)
         return rows
 
-    def enter_sets(self, sets: Array, moves: int) -> int:
+    def enter_sets(self, sets: Array, moves: int) -> None:
         """Fill in the `row` of a traversal's distinct sets, adding zeros for new ones.
 
-        They have no more than `moves` moves in all. Returns the most that one of them has.
+        They have no more than `moves` moves in all.
         """
         rows, cells = self._used.tolist()
         rows, cells = rows + len(sets), cells + moves
@@ -127,14 +127,13 @@ class InfosetTable:
             self._make_room(rows, cells)
         if 2 * rows > len(self._buckets):
             self._index_rows(rows)
-        widest, packed = enter_rows(self.index, sets)
-        if widest < 0:
+        alike, packed = enter_rows(self.index, sets)
+        if not alike:
             raise UnsupportedGameError(
                 "Two information sets have one 64-bit key. Change the observation's layout."
             )
         if packed:
             self._unpack_rows(sets["row"][self["first"][sets["row"]] < 0])
-        return widest
 
     def _unpack_rows(self, rows: Array) -> None:
         places, counts = ~self["first"][rows], self["moves"][rows]

@@ -51,9 +51,10 @@ class NewInfosets:
     """
 
     def __init__(
-        self, game: Game, traverser: int, sets: Array, moves: Array, states: Callable[[], Array]
+        self, cache: NodeCache, fresh: Array | None, traverser: int, sets: Array, moves: Array
     ) -> None:
-        self.traverser, self.sets, self.moves, self._game, self._states = traverser, sets, moves, game, states
+        self.traverser, self.sets, self.moves = traverser, sets, moves
+        self._game, self._node_cache, self._fresh = cache.game, cache, fresh
 
     @cached_property
     def seats(self) -> Array:
@@ -65,7 +66,7 @@ class NewInfosets:
 
     @cached_property
     def states(self) -> Array:
-        return self._states()
+        return _take_states(self._node_cache, self._fresh, self.sets["state"])
 
     @cached_property
     def tensors(self) -> Array:
@@ -81,8 +82,8 @@ class NewInfosets:
         """The tensors and masks of those that a boolean array picks."""
         if "tensors" in vars(self):
             return self.tensors[chosen], self.masks[chosen]
-        states = self.states[chosen]
-        return self._game.observe(states, self.seats[chosen]), self._game.legal_mask(states)
+        states = _take_states(self._node_cache, self._fresh, self.sets["state"][chosen])
+        return self._game.observe(states, self.sets["seat"][chosen]), self._game.legal_mask(states)
 
 
 #: Fills in the `strategy` and `explore` of the new `moves`.
@@ -105,7 +106,8 @@ class Traversal:
         origin: With this, a state's value is the whole episode's return less this level, and otherwise the
             rewards still to come. Regrets have the same mean either way.
         advance: A stand-in for `steps.advance` that does the policy's work itself where it can, which spares
-            a return to Python at each level.
+            a return to Python at each level. With `keep_observations`, it must leave to the policy any sets
+            whose states are not all in the cache.
     """
 
     def __init__(
@@ -128,14 +130,17 @@ class Traversal:
         self._one_in = 1 if scheme.full or known < _SMALL_CACHE else _ONE_IN
         # A kernel's cost is mostly in calling it, so such a game's batches are topped up with spare nodes.
         self._fetch_until = 0 if cache.states.dtype == object else _SMALL_CACHE
-        self._at = at = (cache.workspace or _new_progress(game, self._step))._replace(streams=streams)
-        at.counts[:], at.buckets[:] = 0, -1
-        if scheme.full:
-            self._at = at._replace(reach=with_room(at.reach, len(at.entries)))
+        at = cache.workspace or _new_progress(game, self._step)
+        # Few buckets stay in the processor's cache, so there are only as many as the last traversal needed.
+        self._at = at._replace(
+            streams=streams, buckets=_empty_buckets(int(1.25 * at.counts[SETS])), paths=self._paths_for(at)
+        )
+        at.counts[:] = 0
         self._fresh, self._advance = _NOTHING_FRESH, advance
         #: By depth, the states that the simulator made for the batch in hand.
         self._states: dict[int, Array] = {}
-        self._seen: list[NewInfosets] | None = [] if keep_observations else None
+        #: What the policy was asked about, by the number of the first set.
+        self._seen: dict[int, NewInfosets] | None = {} if keep_observations else None
 
     @property
     def nodes(self) -> int:
@@ -182,14 +187,21 @@ class Traversal:
 
     def observations(self, chosen: Array) -> tuple[Array, Array]:
         """The tensors and masks of the sets that a boolean array picks."""
-        game, start = self._game, 0
+        game, left, places = self._game, chosen.copy(), [np.zeros(0, np.intp)]
         parts = [(np.empty((0, game.observation_size), np.float32), np.empty((0, game.num_actions), np.int8))]
-        for seen in self._seen or ():
-            if (picked := chosen[start : start + len(seen.sets)]).any():
+        for start, seen in (self._seen or {}).items():
+            if (picked := left[start : start + len(seen.sets)]).any():
                 parts.append(seen.observations(picked))
-            start += len(picked)
+                places.append(start + picked.nonzero()[0])
+                picked[:] = False
+        if left.any():
+            parts.append(
+                NewInfosets(self._node_cache, None, self.seat, self.sets, self.moves).observations(left)
+            )
+            places.append(left.nonzero()[0])
         tensors, masks = map(np.concatenate, zip(*parts, strict=True))
-        return tensors, masks
+        order = np.concatenate(places).argsort(kind="stable") if left.any() else slice(None)
+        return tensors[order], masks[order]
 
     def samples(self, chosen: Array, per_move: Array) -> dict[str, Array]:
         """Those observations, each with its moves' numbers as one float32 row of `targets`."""
@@ -205,12 +217,10 @@ class Traversal:
         at = self._at
         sets = at.sets[at.counts[PLANNED] : at.counts[SETS]]
         moves, depth = at.moves[sets[0]["first"] : at.counts[MOVES]], self._depth() if self._states else 0
-        states = _Gather(self._node_cache, self._states.get(depth), at.entries, sets)
+        new = NewInfosets(self._node_cache, self._states.get(depth), self.seat, sets, moves)
+        self._policy(new)
         if self._seen is not None:
-            states.locate()
-        self._policy(new := NewInfosets(self._game, self.seat, sets, moves, states))
-        if self._seen is not None:
-            self._seen.append(new)
+            self._seen[int(at.counts[PLANNED])] = new
 
     def _simulate(self) -> None:
         game, at, cache, depth = self._game, self._at, self._node_cache, self._depth()
@@ -247,34 +257,17 @@ class Traversal:
     def _grow(self) -> None:
         at = self._at
         tasks, entries, sets, moves = map(with_room, at[:4], at.counts[ROOM:].tolist())
-        reach = with_room(at.reach, len(entries)) if self._scheme.full else at.reach
-        buckets = at.buckets if sets is at.sets else _empty_buckets(len(sets))
-        self._at = Progress(tasks, entries, sets, moves, reach, buckets, *at[6:])
+        buckets = at.buckets
+        if 2 * at.counts[ROOM + SETS] > len(buckets):
+            buckets = _empty_buckets(len(buckets) * 2)
+        grown = at._replace(tasks=tasks, entries=entries, sets=sets, moves=moves, buckets=buckets)
+        self._at = grown._replace(paths=self._paths_for(grown))
         if buckets is not at.buckets:
             steps.index_sets(self._at)
 
-
-class _Gather:
-    """Fetches the states of some new information sets, if they are wanted."""
-
-    def __init__(self, cache: NodeCache, fresh: Array | None, entries: Array, sets: Array) -> None:
-        self._node_cache, self._fresh, self._entries, self._sets = cache, fresh, entries, sets
-        self._places: Array | None = None
-
-    def locate(self) -> Array:
-        """Find them now, while their entries last."""
-        if self._places is None:
-            self._places = np.empty(len(self._sets), np.int32)
-            steps.states_of(
-                self._entries,
-                np.ascontiguousarray(self._sets["entry"]),
-                self._node_cache.arrays,
-                self._places,
-            )
-        return self._places
-
-    def __call__(self) -> Array:
-        return _take_states(self._node_cache, self._fresh, self.locate())
+    def _paths_for(self, at: Progress) -> Array:
+        used = self._scheme.full or not math.isnan(self._origin)
+        return with_room(at.paths, len(at.entries)) if used else at.paths
 
 
 def _take_states(cache: NodeCache, fresh: Array | None, places: Array) -> Array:
@@ -290,9 +283,9 @@ def _take_states(cache: NodeCache, fresh: Array | None, places: Array) -> Array:
 
 def _new_progress(game: Game, step: int) -> Progress:
     arrays = np.empty(64, steps.TASK), np.empty(step, ENTRY), np.empty(64, SET), np.empty(256, MOVE)
-    reach, missing = np.empty((0, game.num_players)), np.empty((3, step), np.int32)
-    return Progress(*arrays, reach, _empty_buckets(64), missing, np.zeros(ROOM + 4, np.int64), _NO_KEYS)
+    paths, missing = np.empty((0, game.num_players + 1)), np.empty((3, step), np.int32)
+    return Progress(*arrays, paths, _empty_buckets(64), missing, np.zeros(ROOM + 4, np.int64), _NO_KEYS)
 
 
 def _empty_buckets(sets: int) -> Array:
-    return np.full(1 << (2 * sets - 1).bit_length(), -1, np.int32)
+    return np.full(1 << (2 * max(sets, 64) - 1).bit_length(), -1, np.int32)
