@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.streams import Purpose, generator
-from agents.neural.config import Fetch, NetworkConfig, warn_of_divergence
+from agents.neural.config import NetworkConfig, warn_of_divergence
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
+
+if TYPE_CHECKING:
+    from agents.neural.network import Fetch
 
 #: A policy network is fitted once, from scratch, and does better with a higher rate than the others.
 _RATE_FACTOR = 3

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from agents.neural.network import Network
 
 HIDDEN, LEARNING_RATE = (128, 128), 0.003
-
-#: Gives the tensors, targets and masks of some rows of the samples to which a network is fitted.
-Fetch = Callable[[Array], Sequence[Array]]
 
 
 class NetworkConfig(NamedTuple):

@@ -17,7 +17,6 @@ from torch.optim.adam import adam
 
 from agents.core.storage import StateDict, checked_array
 from agents.neural.cards import CardInputs
-from agents.neural.config import Fetch
 from regret_envs.errors import InputError
 from regret_envs.util.jit import Array
 
@@ -27,6 +26,9 @@ _FETCHED = ("tensors", "targets", "masks")
 
 #: (outputs, targets, masks) -> one loss for each row
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+#: Gives the tensors, targets and masks of some rows of the samples to which a network is fitted.
+Fetch = Callable[[Array], Sequence[Array]]
 
 
 def squared_error(outputs: Tensor, targets: Tensor, masks: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 
 from agents.core.storage import StateDict, checked_array
 from agents.neural.reservoir import Lottery
-from agents.sampling.packed import PackedRecords
+from agents.sampling.packed import PackedRecords, narrowed, widened
 from regret_envs.game import Game
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array
@@ -48,7 +48,7 @@ class InfosetSample:
 
     def pack(self, name: str) -> dict[str, Array]:
         self._compact()
-        parts = {"keys": self.keys, "places": self._places.array, "packed": self._records.data}
+        parts = {"keys": self.keys, "places": narrowed(self._places.array), "packed": self._records.data}
         return {f"{name}.{part}": array for part, array in parts.items()} | self._lottery.pack(name)
 
     def unpack(self, name: str, state: StateDict) -> None:
@@ -56,7 +56,7 @@ class InfosetSample:
         count, self._records = len(self._lottery), PackedRecords([np.float32])
         keys = checked_array(state, f"{name}.keys", np.uint64, count)
         if f"{name}.packed" in state:
-            places = checked_array(state, f"{name}.places", np.int64, count)
+            places = widened(state, f"{name}.places", np.int64, count)
             data = checked_array(state, f"{name}.packed", np.uint8, None)
             self._records.restore(data, places, self._counts(count))
             for column, values in ((self._keys, keys), (self._places, places)):

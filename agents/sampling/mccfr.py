@@ -44,7 +44,7 @@ _PASS_NODES = 10_000
 class _Choice(NamedTuple):
     """What a strategy is chosen from: the table, and the options."""
 
-    index: RowIndex
+    rows: RowIndex
     regrets: Array
     averages: Array
     baselines: Array  #: the traverser's, if `guessing`
@@ -96,7 +96,7 @@ def _advance(
         if need != PLAN:
             return need
         sets, moves = new_infosets(at)
-        if not try_to_enter(choice.index, sets, len(moves), len(choice.regrets)):
+        if not try_to_enter(choice.rows, sets, len(moves), len(choice.regrets)):
             return PLAN
         _choose_strategies(sets, moves, choice)
 

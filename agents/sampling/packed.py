@@ -8,17 +8,22 @@ that their codes do not give. Agent files store these bytes, so the layout must 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from agents.core.storage import StateDict, checked_array
 from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.vectors import index_at
 
 #: The codes. A repeat is of the last number in the run that was written out.
 _ZERO, _ONE, _REPEAT, _WRITTEN = range(4)
 
 #: The array is compacted once this share of it belongs to no record.
 _MOST_WASTE = 0.125
+
+_FREELY_RESERVED = 512 << 20
 
 
 @kernel
@@ -78,7 +83,7 @@ def _end_of(data: Array, at: int, count: int, kinds: Array) -> int:
         written = 0
         for i in range(count if codes < at <= len(data) else 0):
             written += data[codes + (i >> 2)] >> 2 * (i & 3) & 3 == _WRITTEN
-        at += written * np.int64(kinds[column, 0])
+        at += written * index_at(kinds, 2 * column)
     return at
 
 
@@ -123,6 +128,9 @@ class PackedRecords:
             [(kind.itemsize, _bits(np.ones(1, kind))[0]) for kind in self._types], np.uint64
         )
         self._data, self._size, self._waste = np.empty(0, np.uint8), 0, 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_data": self.data}
 
     @property
     def data(self) -> Array:
@@ -170,11 +178,23 @@ class PackedRecords:
 
     def _make_room(self, size: int) -> None:
         if size > len(self._data):
-            try:
-                # The system moves a large block without copying it, so it is never held twice.
-                self._data.resize(size + size // 32)
-            except ValueError:  # Someone holds a view of it.
-                self._data = np.concatenate((self.data, np.empty(size - self._size, np.uint8)))
+            # Bytes that are never touched take no memory, and long strides spare holding a large array twice.
+            room = max(2 * size, min(16 * size, _FREELY_RESERVED))
+            old, self._data = self.data, np.empty(room, np.uint8)
+            self._data[: len(old)] = old
+
+
+def narrowed(integers: Array) -> Array:
+    """A copy of some integers in the smallest signed type that holds them, for a file."""
+    extreme = max(int(integers.max(initial=0)), ~int(integers.min(initial=0)))
+    return integers.astype(np.min_scalar_type(~extreme))
+
+
+def widened(state: StateDict, name: str, dtype: npt.DTypeLike, size: int | None) -> Array:
+    """`checked_array`, for one that may have been `narrowed`."""
+    stored = np.asarray(state[name]).dtype
+    narrow = stored.kind == np.dtype(dtype).kind == "i" and np.can_cast(stored, dtype)
+    return checked_array(state, name, stored if narrow else dtype, size).astype(dtype, copy=False)
 
 
 def _bits(column: Array) -> Array:

@@ -41,7 +41,7 @@ def _bucket_of(index: RowIndex, keys: Array, i: int) -> np.uint64:
         prefetch(buckets, keys[i + 2 * AHEAD] & wrap)
     if i + AHEAD < len(keys):
         fetch(index.keys, max(buckets[keys[i + AHEAD] & wrap], 0), 1)
-    bucket = keys[i] & wrap
+    bucket = np.uint64(keys[i] & wrap)
     while buckets[bucket] >= 0 and index.keys[buckets[bucket]] != keys[i]:
         bucket = (bucket + np.uint64(1)) & wrap
     return bucket

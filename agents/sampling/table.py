@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from agents.core.rules import match_regrets
 from agents.core.storage import StateDict, checked_array
-from agents.sampling.packed import PackedRecords
+from agents.sampling.packed import PackedRecords, narrowed, widened
 from agents.sampling.row_index import CELLS, ROWS, RowIndex, enter_rows, fill_buckets, find_rows
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.policy import uniform
@@ -100,9 +100,8 @@ class InfosetTable:
         self._cells = _with_room(self._cells, int(self._used[CELLS]), cells)
         self.columns = {name: self._rows[name] for name in self._set_types}
         self.columns |= {name: self._cells[name] for name in self._move_types}
-        self.index = RowIndex(
-            self._buckets, *map(self.columns.__getitem__, RowIndex._fields[1:4]), self._used
-        )
+        keys, first, moves = (self.columns[name] for name in ("keys", "first", "moves"))
+        self.index = RowIndex(self._buckets, keys, first, moves, self._used)
 
     def _index_rows(self, room: int, *, distinct: bool = True) -> bool:
         size = 2 << room.bit_length()
@@ -219,14 +218,17 @@ class InfosetTable:
         state = {f"table.{name}": self[name] for name in self.columns}
         if self._packed_cells or (self["first"][1:] < self["first"][:-1]).any():
             self._compact()
+            for name, kind in self._set_types.items():
+                if np.dtype(kind).kind == "i":
+                    state[f"table.{name}"] = narrowed(self[name])
             return state | {"table.packed": self._packed.data}
         del state["table.first"]
         return state
 
     def unpack(self, state: StateDict) -> None:
-        counts = checked_array(state, "table.moves", np.int32, None)
+        counts = widened(state, "table.moves", np.int32, None)
         if "table.packed" in state:
-            firsts = checked_array(state, "table.first", np.int64, len(counts))
+            firsts = widened(state, "table.first", np.int64, len(counts))
             data = checked_array(state, "table.packed", np.uint8, None)
         else:
             firsts, data = counts.cumsum(dtype=np.int64) - counts, np.empty(0, np.uint8)
@@ -237,7 +239,7 @@ class InfosetTable:
         columns = {"first": firsts}
         for name in self.columns.keys() - {"first"}:
             size = len(counts) if name in self._set_types else cells
-            columns[name] = checked_array(state, f"table.{name}", self[name].dtype, size)
+            columns[name] = widened(state, f"table.{name}", self[name].dtype, size)
         self._packed.restore(data, ~firsts[packed], counts[packed])
         self._rows, self._cells, self._used[:] = self._rows[:0], self._cells[:0], 0
         self._make_room(len(counts), cells)
