@@ -59,13 +59,13 @@ def seconds_for_nodes(spec, sampling, nodes):
     return (time.process_time() - started) * nodes / agent.nodes_touched
 
 
-def retre_for_two_minutes(spec, path):
+def retre_peak_bytes(spec, seconds, path):
     import pathlib
     import time
 
     import agents
 
-    end = time.process_time() + 120
+    end = time.process_time() + seconds
     agents.RETREAgent(spec).learn(10**9, callback=lambda _: time.process_time() < end).save(path)
     return 1024 * int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
@@ -98,9 +98,10 @@ def run() -> Iterator[Row]:
     if Path("/proc/self/status").exists() and release_folder():
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(folder, name) for name in ("ours", "theirs")]
+            # The first short run compiles the kernels.
             peaks = [
-                run_on(code, retre_for_two_minutes, LARGE, str(p))
-                for code, p in zip((ROOT, release_folder()), paths, strict=True)
+                [run_on(code, retre_peak_bytes, LARGE, seconds, str(path)) for seconds in (10, 120)][1]
+                for code, path in zip((ROOT, release_folder()), paths, strict=True)
             ]
             for what, (ours, theirs) in (("peak memory", peaks), ("file", [p.stat().st_size for p in paths])):
                 yield Race(
