@@ -317,7 +317,7 @@ class RETREAgent(TableLearner):
             for network in (explorer, imitator):
                 kept[table.find(network.sets.keys)] = True
             table.keep(kept)
-            self._tidy_at = max(_TIDY_BYTES, 3 * table.nbytes // 2)
+            self._tidy_at = max(_TIDY_BYTES, 2 * table.nbytes)
 
     def saved_options(self) -> dict[str, Any]:
         if type(self).__init__ is not RETREAgent.__init__:
