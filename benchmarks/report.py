@@ -41,7 +41,7 @@ _FIRST = (
 )
 #: The races that open the page, as a benchmark and the start of a row's name. Every lost race joins them.
 _HEADLINES = (
-    ("solving", "solve L"),
+    ("solving", "solve"),
     ("cfr", "CFR+ iteration, Leduc"),
     ("cfr", "exploitability, Leduc"),
     ("environments", "A move in"),

@@ -5,7 +5,8 @@ from scratch, as the paper does. An iteration then has 100 or 375 Adam steps for
 
 The other settings are each side's own: our defaults, and those of OpenSpiel's example for its torch Deep CFR.
 Its probabilities are scaled to sum to 1 over the legal actions. A run is scored each time that its seconds
-have grown by a third, and is stopped at a cap. Ours has three seeds, and OpenSpiel one.
+have grown by a third, and is stopped at a cap. Where only theirs is stopped, the ratio is a lower bound. Ours
+has three seeds, and OpenSpiel one.
 """
 
 from __future__ import annotations
