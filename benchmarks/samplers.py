@@ -1,6 +1,6 @@
 """In a race, each solver learns in steps that grow by an eighth, and is scored exactly after each; only
-learning is timed. Times are CPU seconds, and there are three seeds, but one for Deep CFR
-on Leduc. OpenSpiel's external sampling is its C++ solver, which has no linear discounting.
+learning is timed. Times are CPU seconds, and there are three seeds. OpenSpiel's external sampling is its C++
+solver, which has no linear discounting.
 """
 
 from __future__ import annotations
@@ -60,11 +60,11 @@ def run() -> Iterator[Row]:
         )
         yield Race(f"external sampling to 0.05, `{spec}`", ours, "OpenSpiel", theirs, at_least=15)
     yield from outcome_scaling()
-    for name, spec, nodes, seeds, bar in [
-        ("MCCFR", "leduc", 2e7, SEEDS, 0.05),
-        ("DeepCFR", "leduc", 2e7, SEEDS[:1], 0.11),
-        ("DeepCFR", "kuhn", 2e6, SEEDS, 0.02),
+    for name, spec, nodes, bar in [
+        ("MCCFR", "leduc", 2e7, 0.05),
+        ("DeepCFR", "leduc", 2e7, 0.11),
+        ("DeepCFR", "kuhn", 2e6, 0.02),
     ]:
-        learners = (getattr(agents, f"{name}Agent")(spec, seed=seed).learn(nodes=nodes) for seed in seeds)
+        learners = (getattr(agents, f"{name}Agent")(spec, seed=seed).learn(nodes=nodes) for seed in SEEDS)
         scores = [exploitability(spec, agent) for agent in learners]
         yield Figure(f"exploitability of `{name}Agent` on `{spec}`, {nodes:,.0f} nodes", scores, at_most=bar)
