@@ -77,7 +77,8 @@ def test_the_converging_form_beats_the_published_one():
 
 
 @pytest.mark.parametrize(
-    "options", [{"bound": "random"}, {"variant": "dcfr"}, {"k": 1}, {"bound": lambda c: c.age}]
+    "options",
+    [{"bound": "random"}, {"variant": "dcfr"}, {"variant": "damped"}, {"k": 1}, {"bound": lambda c: c.age}],
 )
 def test_other_bounds_and_rules_learn_too(options):
     assert exploitability(WIDE, plain(WIDE, **options).learn(nodes=6e5)) < 0.1

@@ -62,9 +62,8 @@ class RETREAgent(TableLearner):
             function. That gets the arrays `value`, `tries`, `age`, `spread` and `noise` over many children,
             and the iteration `t`, as fields of one argument. It returns one number for each child.
         variant: The regret rule, which may be any variant of CFR, or "damped". That is DCFR+ in which a
-            move that was long untried comes back into the strategy gently. For a full traversal
-            the default is "damped" if the game has over `5 * k` actions, and otherwise "dcfr+". It is
-            "linear" for a sampled one, and "cfr" with "top_k".
+            move that was long untried comes back into the strategy gently. The default is "dcfr+"
+            for a full traversal, "linear" for a sampled one, and "cfr" with "top_k".
         policy: What the agent plays. "both" is its table where that has the information set, and its policy
             network elsewhere. "table" and "network" play only the one.
         exploration_network: Whether a network predicts the value of children that were never tried. By

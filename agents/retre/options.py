@@ -24,9 +24,6 @@ _SPARSE_NODES, _MIN_VISITS = 1e9, 30
 _DAMPED = "damped"
 _RULES = RULES | {_DAMPED: Rule(alpha=1.2, gamma=8.0, plus=True)}
 
-#: A game is wide if it has over this many actions for each that is explored. Only there does damping pay.
-_WIDE = 5
-
 
 class Options(NamedTuple):
     k: int
@@ -102,7 +99,7 @@ def check_options(
             "Use traversal='sampled'."
         )
     if variant is None and traversal == "full" and not top_k:
-        variant = _DAMPED if game.num_actions > _WIDE * k else "dcfr+"
+        variant = "dcfr+"
     growth = math.inf if traversal == "full" else bounded_growth(game, size)
     roots = 1 if traversal == "full" else max(1, min(256, int(growth) // 8))
     if batch_size is not None:
