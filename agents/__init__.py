@@ -26,10 +26,14 @@ if TYPE_CHECKING:
     from agents.sampling.mccfr import MCCFRAgent
     from agents.sb3.agent import SB3Agent
     from agents.sb3.training import train_baseline
+    from agents.search.blueprint import BlueprintAgent
+    from agents.search.lifting import lift
+    from agents.search.resolving import ResolvingAgent
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            "BlueprintAgent": "search.blueprint",
             "DeepCFRAgent": "deep_cfr.agent",
             "EquityAgent": "policies.equity",
             "MCCFRAgent": "sampling.mccfr",
@@ -37,8 +41,10 @@ else:
             "NFSPAgent": "nfsp.agent",
             "PSROAgent": "psro.agent",
             "RETREAgent": "retre.agent",
+            "ResolvingAgent": "search.resolving",
             "SB3Agent": "sb3.agent",
             "from_openspiel": "policies.openspiel",
+            "lift": "search.lifting",
             "to_openspiel": "policies.openspiel",
             "train_baseline": "sb3.training",
         },
@@ -47,6 +53,7 @@ else:
 __all__ = [
     "Agent",
     "BeatLastAgent",
+    "BlueprintAgent",
     "CFRAgent",
     "CycleAgent",
     "DeepCFRAgent",
@@ -64,9 +71,11 @@ __all__ = [
     "RandomAgent",
     "RegretMatcher",
     "RegretMatchingAgent",
+    "ResolvingAgent",
     "SB3Agent",
     "TabularAgent",
     "from_openspiel",
+    "lift",
     "load_agent",
     "make",
     "register",

@@ -24,10 +24,12 @@ if TYPE_CHECKING:
     from regret_envs.envs.sb3 import sb3_vec_env
     from regret_envs.envs.vector import vector_env
     from regret_envs.games.holdem.equity import equity
+    from regret_envs.loading.abstraction import abstract
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            "abstract": "loading.abstraction",
             "gym_env": "envs.gym",
             "sb3_vec_env": "envs.sb3",
             "vector_env": "envs.vector",
@@ -44,6 +46,7 @@ __all__ = [
     "PythonGame",
     "RegretError",
     "State",
+    "abstract",
     "check_game",
     "env",
     "equity",

@@ -86,6 +86,8 @@ class Game(ABC):
     max_nodes: int = 100_000_000
     #: The `render_mode` values that its environments take.
     render_modes: tuple[str, ...] = ("ansi", "human")
+    #: If `abstract` made this game, the one that it stands for.
+    real_game: Game | None = None
 
     #: A random token that copies and pickles keep, by which they are known to be the same game.
     _copy_token: str
@@ -400,14 +402,23 @@ def action_counts_for(flat_size: int) -> set[int]:
     return {actions for size, actions in sizes if size and actions and size + actions == flat_size}
 
 
+def buckets_may_forget(game: Game) -> bool:
+    """Whether a game is an abstraction in which a seat may forget what it knew."""
+    return game.real_game is not None and game.perfect_recall is not game.real_game.perfect_recall
+
+
 def has_nash_guarantee(game: Game) -> bool:
-    """Whether regret minimisation approaches a Nash equilibrium: the game is two-player constant-sum."""
-    return game.payoff_sum is not None and game.num_players == 2
+    """Whether regret minimisation approaches a Nash equilibrium, as in a two-player constant-sum game."""
+    return game.payoff_sum is not None and game.num_players == 2 and not buckets_may_forget(game)
 
 
 def caveats(game: Game) -> list[str]:
     """What a reader of results on this game must know."""
     notes = []
+    if buckets_may_forget(game):
+        return [
+            "Regret minimisation carries no Nash guarantee here: a seat in a bucket may forget what it knew."
+        ]
     if not has_nash_guarantee(game):
         notes.append(
             "Regret minimisation carries no Nash guarantee here: the game is not two-player constant-sum."

@@ -61,7 +61,7 @@ def holds_strategy(kind: type, give: Callable[[Any, Any], Any]) -> None:
 
     `give(agent, engine)` returns the strategy in that engine's own form, or None if it has no such form.
     """
-    _holders[kind] = give, [getattr(kind, name) for name in _PLAYING]
+    _holders[kind] = give, [getattr(kind, name, None) for name in _PLAYING]
 
 
 def held_strategy(agent: object, engine: object) -> Any:
@@ -70,7 +70,7 @@ def held_strategy(agent: object, engine: object) -> Any:
     if kind not in _holders or not is_exactly(agent, kind):
         return None
     give, methods = _holders[kind]
-    return give(agent, engine) if methods == [getattr(kind, name) for name in _PLAYING] else None
+    return give(agent, engine) if methods == [getattr(kind, name, None) for name in _PLAYING] else None
 
 
 def frozen(agent: Any) -> Any:
@@ -93,10 +93,10 @@ def check_seated(game: Game, agent: Any, seat: int | None = None) -> None:
     own_game, own_seat = getattr(agent, "game", None), getattr(agent, "seat", None)
     if isinstance(own_game, Game) and not accepts_agents_of(game, own_game):
         other = f"another version of {game}" if str(own_game) == str(game) else game
-        raise InputError(
-            f"This {type(agent).__name__} is for {own_game}, and cannot play {other}. "
-            "Use it in its own game, or make an agent for this one."
-        )
+        advice = "Use it in its own game, or make an agent for this one."
+        if own_game.real_game is not None and accepts_agents_of(game, own_game.real_game):
+            advice = "Pass agents.lift(agent), which plays the real game."
+        raise InputError(f"This {type(agent).__name__} is for {own_game}, and cannot play {other}. {advice}")
     if seat is not None and own_seat is not None and own_seat != seat:
         raise InputError(
             f"This {type(agent).__name__} only knows seat {own_seat}, and cannot play seat {seat}. "

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from agents.cfr.bucket_solver import BucketSolver
 from agents.cfr.locks import Lock, check_locks
 from agents.cfr.public_solver import PublicSolver
 from agents.cfr.sequence_solver import SequenceSolver
@@ -17,10 +18,11 @@ from agents.core.learner import Learner, locked
 from agents.core.rules import make_rule
 from agents.policies.range_table import RangeTable
 from agents.policies.tabular import TabularAgent
+from regret_envs.abstraction.buckets import BucketedGame
 from regret_envs.engines.exact import exact_engine
 from regret_envs.engines.sequence_form import Tree, get_tree
-from regret_envs.errors import check_int
-from regret_envs.game import has_nash_guarantee
+from regret_envs.errors import InputError, check_int
+from regret_envs.game import buckets_may_forget, has_nash_guarantee
 from regret_envs.loading.spec import GameLike
 from regret_envs.policy import holds_strategy, plays_like
 from regret_envs.util.jit import Array
@@ -32,7 +34,8 @@ class CFRAgent(Learner):
     It plays its average strategy, which in a two-player constant-sum game approaches a Nash equilibrium.
 
     Args:
-        game: The game, or its spec. It must have perfect recall.
+        game: The game, or its spec. It must have perfect recall, unless `regret_envs.abstract` gave it buckets.
+            Regrets are then summed by bucket, on one thread, and may not lead to an equilibrium.
         variant: The regret rule: "cfr", "cfr+", "linear", "dcfr", "dcfr+", "pcfr+" or "pdcfr+".
         alpha: Replaces the variant's discount of positive regret.
         beta: Replaces its discount of negative regret.
@@ -73,11 +76,19 @@ class CFRAgent(Learner):
             None if threads is None else check_int("threads", threads, 1, 256),
             check_locks(locks),
         )
-        chosen = exact_engine(self.game, engine, max_nodes, recall_for="CFR")
         discounts = {"alpha": alpha, "beta": beta, "gamma": gamma}
         self._settings: dict[str, Any] = {name: float(x) for name, x in discounts.items() if x is not None}
         self._settings |= {"variant": variant, "locks": [lock._asdict() for lock in self._locks]}
-        self._solver: SequenceSolver | PublicSolver
+        self._solver: SequenceSolver | PublicSolver | BucketSolver
+        if isinstance(self.game, BucketedGame):
+            if self._locks:
+                raise InputError(
+                    f"Locks name real cards, and {self.game} has buckets. Remove the one or the other."
+                )
+            self._solver = BucketSolver(self.game, rule, engine, max_nodes)
+            self._settings["engine"] = self._solver.engine_name
+            return
+        chosen = exact_engine(self.game, engine, max_nodes, recall_for="CFR")
         if isinstance(chosen, Tree):
             self._solver = SequenceSolver(chosen, self.game, rule, self._locks, threads)
         else:
@@ -136,6 +147,8 @@ class CFRAgent(Learner):
 
     def measure(self) -> float:
         seats = self.game.num_players
+        if isinstance(self._solver, BucketSolver):
+            return super().measure()
         if self._locks or (isinstance(self._solver, PublicSolver) and self._plays_its_average()):
             return self._solver.locked_nash_conv(self) / seats
         return self._solver.engine.nash_conv_of([self] * seats) / seats
@@ -161,13 +174,22 @@ class CFRAgent(Learner):
         # The agent may have been made with a raised limit.
         if "tree_nodes" in state:
             get_tree(game, max(game.max_nodes, state["tree_nodes"]), recall_for="CFR")
+        elif "real_nodes" in state:
+            options = {
+                **options,
+                "max_nodes": state["real_nodes"] if options["engine"] == "sequence_form" else None,
+            }
         elif "average" in state:
             game.max_bytes = max(game.max_bytes, 4 * sum(table.nbytes for table in state["average"]))
         return super().from_saved(game, options, state)
 
     def __repr__(self) -> str:
         text = super().__repr__()
-        return text if has_nash_guarantee(self.game) else f"{text[:-1]}; no Nash guarantee in this game>"
+        return (
+            text
+            if has_nash_guarantee(self.game) or buckets_may_forget(self.game)
+            else f"{text[:-1]}; no Nash guarantee in this game>"
+        )
 
     def _plays_its_average(self) -> bool:
         return plays_like(self, CFRAgent)

@@ -17,10 +17,11 @@ from agents.core.agent import Agent, check_saveable
 from agents.core.interrupts import deferred_interrupt
 from agents.core.locks import FairLock
 from agents.core.progress import Budget, progress_bar
+from regret_envs.abstraction.buckets import BucketedGame, WithRealCards
 from regret_envs.engines.exact import exact_engine, has_public_tree
 from regret_envs.engines.public_tree.engine import Estimate, PublicEngine
 from regret_envs.errors import InputError, InputTypeError, OrderError, check_int, check_real
-from regret_envs.game import Game
+from regret_envs.game import Game, buckets_may_forget
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.files import PathLike, check_writable
 
@@ -225,15 +226,17 @@ class Learner(Agent):
         """The figure that `target` and `record` use. Define it where a game needs another measure.
 
         Returns:
-            The exact exploitability of the agent, as it plays now.
+            The exact exploitability of the agent, as it plays now. In a game with buckets, the best responses
+            see their real cards.
 
         Raises:
             RegretError: If the game is too large to score exactly, or lacks perfect recall.
         """
         if self.seat is not None:
             raise InputError("An agent for one seat has no exploitability. Leave out target and record.")
-        seats = self.game.num_players
-        return exact_engine(self.game, recall_for="Exploitability").nash_conv_of([self] * seats) / seats
+        game, seats = self.game, self.game.num_players
+        policy: Any = WithRealCards(game, self) if isinstance(game, BucketedGame) else self
+        return exact_engine(policy.game, recall_for="Exploitability").nash_conv_of([policy] * seats) / seats
 
     def measure_roughly(self) -> float | None:
         """A figure near that of `measure` that costs far less. Define it if there is one.
@@ -427,7 +430,8 @@ class Learner(Agent):
             return dict(vars(self))
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} for {self.game}, after {self.iterations:,} iterations>"
+        caveat = "; no Nash guarantee with these buckets" if buckets_may_forget(self.game) else ""
+        return f"<{type(self).__name__} for {self.game}, after {self.iterations:,} iterations{caveat}>"
 
 
 @contextmanager

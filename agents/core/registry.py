@@ -119,6 +119,9 @@ BUILT_IN: dict[str, Entry] = {
     "range_table": _player("agents.policies.range_table:RangeTable", listed=False),
     "network": _player("agents.neural.agent:NetworkAgent", listed=False),
     "sb3": _learner("agents.sb3.agent:SB3Agent")._replace(listed=False),
+    "blueprint": _learner("agents.search.blueprint:BlueprintAgent"),
+    "lifted": _player("agents.search.lifting:LiftedAgent", listed=False),
+    "resolving": _player("agents.search.resolving:ResolvingAgent", listed=False),
 }
 
 _registered: dict[str, Entry] = {}

@@ -17,6 +17,7 @@ import safetensors
 import safetensors.numpy
 
 from agents.core.encoding import decode, encode
+from regret_envs.abstraction.building import abstraction_of, restore_abstraction
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError
 from regret_envs.game import Game, has_fingerprint, is_built_in
 from regret_envs.loading.registry import BUILT_IN
@@ -76,15 +77,25 @@ def flatten(contents: Contents) -> tuple[dict[str, Any], dict[str, Array]]:
     return fields | {"counters": contents.counters}, arrays
 
 
+def describe_game(game: Game | None) -> dict[str, Any] | None:
+    """What a file says of a game, from which `game_of` makes it again. An abstraction's part has arrays."""
+    if game is None:
+        return None
+    described: dict[str, Any] = {"name": game.name, "spec": game.spec, "fingerprint": game.fingerprint}
+    if game.real_game is not None:
+        return described | {"real": describe_game(game.real_game), "abstraction": abstraction_of(game)}
+    # A built-in game whose options are data of any length, such as ranges, is stored whole.
+    if is_built_in(game) and (definition := getattr(game, "definition", None)):
+        described["options"] = definition
+    return described
+
+
 def write(path: PathLike, kind: str, game: Game | None, contents: Contents) -> None:
     """Write an agent file, whole or not at all."""
     fields, tensors = flatten(contents)
-    described: dict[str, Any] | None = None
-    if game is not None:
-        described = {"name": game.name, "spec": game.spec, "fingerprint": game.fingerprint}
-        # A built-in game whose options are data of any length, such as ranges, is stored whole.
-        if is_built_in(game) and (definition := getattr(game, "definition", None)):
-            described["options"] = definition
+    described = describe_game(game)
+    if described and "abstraction" in described:
+        described["abstraction"] = encode(described["abstraction"], "abstraction", tensors)
     header = json.loads(json.dumps({"format": FORMAT, "kind": kind, "game": described, **fields}))
     header["checksum"] = _checksum(header, tensors)
 
@@ -125,6 +136,8 @@ def read(path: PathLike) -> AgentFile:
         else:
             options, state = (decode(header[name], tensors) for name in ("options", "state"))
             contents = Contents(options, state, header["counters"])
+        if header["game"] and "abstraction" in header["game"]:
+            header["game"]["abstraction"] = decode(header["game"]["abstraction"], tensors)
         return AgentFile(str(header["kind"]), header["game"], contents)
 
 
@@ -150,8 +163,18 @@ def _read_safetensors(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]
 
 def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None) -> Game | None:
     """The game of a file's agent: the given one, checked against the file, or else the built-in one."""
-    if given is not None:
-        game = load_game(given)
+    game = None if given is None else load_game(given)
+    if saved is not None and "real" in saved and (game is None or game.real_game is None):
+        if saved["abstraction"] is None:
+            raise InputError(
+                f"{path} is for an abstraction that calls a function of yours, and files hold no code. Make it "
+                "again with regret_envs.abstract, and pass it as game=... (--game)."
+            )
+        real = game_of(path, saved["real"], game)
+        assert real is not None
+        game = restore_abstraction(real, saved["abstraction"])
+    elif game is not None:
+        pass
     elif saved is None:
         return None
     elif "options" in saved and saved["name"] in BUILT_IN:

@@ -8,7 +8,7 @@ from typing import Protocol, TypeGuard
 from regret_envs.engines.public_tree.engine import PublicEngine
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import UnsupportedGameError, check_choice, check_int
-from regret_envs.game import Game, cache_of, is_built_in
+from regret_envs.game import Game, buckets_may_forget, cache_of, is_built_in
 from regret_envs.games.holdem.game import HoldemGame
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
@@ -72,6 +72,11 @@ def exact_engine(
     `max_nodes` limits the sequence form, and the game's `max_bytes` the public tree. `recall_for` names a job
     that refuses a game of imperfect recall.
     """
+    if recall_for and buckets_may_forget(game) and game.perfect_recall is False:
+        raise UnsupportedGameError(
+            f"{recall_for} needs perfect recall, and the buckets of {game} forget earlier rounds. Score "
+            f"agents.lift(agent) in the real game, {game.real_game}."
+        )
     if check_choice("engine", engine, ENGINES) == "sequence_form" or (
         engine == "auto" and not has_public_tree(game)
     ):

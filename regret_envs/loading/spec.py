@@ -60,6 +60,9 @@ READERS = {
     ".nfg": "regret_envs.loading.formats.nfg:read_nfg",
 }
 
+#: What a spec may call beside the games. Each is imported on first use, since it loads a game itself.
+_BUILDERS = {"abstract": registry.Entry("regret_envs.loading.abstraction:abstract")}
+
 #: What a user may tell us about someone else's environment.
 _DECLARATIONS = ("payoff_range", "payoff_sum")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
@@ -135,12 +138,13 @@ def _load_spec(spec: str, options: dict[str, Any]) -> Game:
         factory = foreign.maker(name) if name.startswith(foreign.PREFIX) else _imported(name)
     else:
         name, call = parse_call(spec, "game", _EXAMPLE)[0], spec
-        if (entry := registry.find(name)) is None:
+        if (entry := registry.find(name) or _BUILDERS.get(name)) is None:
             raise InputError(f"Unknown game {name!r}. {suggest(name, registry.all_games())}")
         factory = entry.load()
     arguments, options = _arguments(call, options, _EXAMPLE)
     game = _from_factory(name, factory, arguments, options)
-    if not (game.name in registry.BUILT_IN and type(game).__module__.startswith("regret_envs.")):
+    built_in = game.name in registry.BUILT_IN and type(game).__module__.startswith("regret_envs.")
+    if not (built_in or game.real_game):
         game = copy.copy(game)  # a factory may hand out one object again and again
         game.spec = _written(name, arguments, options)
     return game

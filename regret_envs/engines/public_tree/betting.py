@@ -26,6 +26,9 @@ FIRST, ACTIONS, PARENT_SLOT, FIRST_SLOT, OTHER_SLOT = range(5)
 #: The columns of `BettingTables.chunks`. The last two are followed by the same for seat 1.
 ENTRIES, NODES, ENDINGS = 0, 1, 3
 
+#: Gives the masks of the actions that a tree has in some states: the legal ones, or some of them.
+Offered = Callable[[Array], Array]
+
 
 class BettingTables(NamedTuple):
     """Slots are numbered across the rounds. Slot 0 always holds zeros, and slot 1 is the root's parent."""
@@ -75,7 +78,9 @@ def deal_unseen(game: HoldemGame, states: Array, rounds_board: int) -> None:
         game.apply(states, np.full(len(states), min(set(range(game.deck.size)) - used), np.int32))
 
 
-def enumerate_betting(game: HoldemGame, root: Array, check: Callable[[int, int], None]) -> Betting:
+def enumerate_betting(
+    game: HoldemGame, root: Array, offered: Offered, check: Callable[[int, int], None]
+) -> Betting:
     """The betting below a state. `check(round, sequences)` may raise, before more sequences are listed."""
     entries, parents, first_slot = root[None].copy(), np.ones((1, 2), np.int64), 2
     parts: dict[str, list[Array]] = {name: [] for name in ("chunk_sizes", "entry_slots")}
@@ -83,10 +88,10 @@ def enumerate_betting(game: HoldemGame, root: Array, check: Callable[[int, int],
     rounds, round_slots, sizes = [], [first_slot], []
     for round_ in range(int(root[ROUND]), game.rules.last_round + 1):
         deal_unseen(game, entries, BOARD_SIZES[round_])
-        level = _walk_round(game, entries, lambda count, round_=round_: check(round_, count))  # type: ignore[misc]
+        level = _walk_round(game, entries, offered, lambda count, round_=round_: check(round_, count))  # type: ignore[misc]
         players, deciding = level.states[:, PLAYER], level.states[:, PLAYER] >= 0
         masks = np.zeros((len(players), game.num_actions), np.int8)
-        masks[deciding] = game.legal_mask(level.states[deciding])
+        masks[deciding] = offered(level.states[deciding])
         counts = masks.sum(axis=1, dtype=np.int64)
         load = np.bincount(level.entry, counts + 1, len(entries)).astype(np.int64)
         chunk_of = (load.cumsum() - load) // _CHUNK_SEQUENCES * (round_ == game.rules.last_round)
@@ -145,7 +150,7 @@ def enumerate_betting(game: HoldemGame, root: Array, check: Callable[[int, int],
     return Betting(tables, rounds, round_slots, sizes)
 
 
-def _walk_round(game: HoldemGame, entries: Array, check: Callable[[int], None]) -> _Level:
+def _walk_round(game: HoldemGame, entries: Array, offered: Offered, check: Callable[[int], None]) -> _Level:
     """Every state of one round, parents first.
 
     A sequence's number is its place among the decisions' actions.
@@ -155,7 +160,7 @@ def _walk_round(game: HoldemGame, entries: Array, check: Callable[[int], None]) 
         check(sequences + 2 * len(deciding))
         rows, actions, step = [], [], max(1, (1 << 22) // game.num_actions)
         for start in range(0, len(deciding), step):
-            row, action = game.legal_mask(levels[-1].states[deciding[start : start + step]]).nonzero()
+            row, action = offered(levels[-1].states[deciding[start : start + step]]).nonzero()
             rows.append(deciding[start + row])
             actions.append(action.astype(np.int32))
             check(sequences + sum(map(len, rows)))

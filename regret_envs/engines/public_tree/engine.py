@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regret_envs.engines.public_tree import passes
+from regret_envs.engines.public_tree.boards import list_boards
 from regret_envs.engines.public_tree.lookup import Lookup
 from regret_envs.engines.public_tree.passes import EXPECT, RESPOND
 from regret_envs.engines.public_tree.scoring import Job, Scorer, Source
@@ -84,7 +85,10 @@ class PublicEngine:
         symmetries = self.symmetries if symmetries is None else symmetries
         if (key := symmetries.tobytes()) not in self._layouts:
             assert self.memory.betting is not None, "`check` has passed"
-            tree = PublicTree(self.game, self.root, self.memory.betting, symmetries)
+            boards = list_boards(
+                self.game.deck, self._board, self.game.rules.last_round, self.root.ranges, symmetries
+            )
+            tree = PublicTree(self.game, self.root, self.memory.betting, boards)
             self._layouts[key] = Layout(tree, Lookup(tree))
         return self._layouts[key]
 

@@ -124,14 +124,21 @@ class Lookup:
         return np.where(known, start + classes // WIDTH * WIDTH * actions + classes % WIDTH, -1)
 
     def read(
-        self, tables: tuple[Array, Array], tensors: Array, masks: Array, only: int | None = None
+        self,
+        tables: tuple[Array, Array],
+        tensors: Array,
+        masks: Array,
+        only: int | None = None,
+        *,
+        cards: Array | None = None,
     ) -> Array:
         """float64[n, num_actions]: the tables' numbers for each observation, with 0 where there are none.
 
-        With `only`, the other seat's observations are refused.
+        With `only`, the other seat's observations are refused. `cards`, as `places` takes them, replace
+        those in the tensors.
         """
         game, decisions = self._tree.game, self.decisions_of(tensors, masks)
-        cards = cards_in(tensors, game.rules)
+        cards = cards_in(tensors, game.rules) if cards is None else cards
         seats = np.where(decisions >= 0, self.decisions[decisions, 0], -1)
         foreign = (seats < 0) | (cards[:, 5:] < 0).any(axis=1)
         if only is not None:

@@ -7,7 +7,7 @@ import os
 
 import numpy as np
 
-from regret_envs.engines.public_tree.betting import Betting, enumerate_betting
+from regret_envs.engines.public_tree.betting import Betting, Offered, enumerate_betting
 from regret_envs.errors import TooLargeError, check_int
 from regret_envs.games.holdem.game import HoldemGame
 from regret_envs.games.holdem.layout import BOARD_SIZES, ROUND
@@ -30,7 +30,7 @@ class MemoryEstimate:
     If the betting is too large to list, `betting` is None, and the estimate is a lower bound.
     """
 
-    def __init__(self, game: HoldemGame, root: Array, ranges: Array) -> None:
+    def __init__(self, game: HoldemGame, root: Array, ranges: Array, offered: Offered | None = None) -> None:
         self._game, first, deck = game, int(root[ROUND]), game.deck.size
         # By round: the boards, and the hands of a seat on them all, with each board's cards in their order.
         self._boards, self._hands = {first: 1.0}, {first: np.count_nonzero(ranges) / 2}
@@ -41,7 +41,7 @@ class MemoryEstimate:
         self._sequences = dict.fromkeys(self._boards, 0)
         self.betting: Betting | None = None
         try:
-            self.betting = enumerate_betting(game, root, self._note)
+            self.betting = enumerate_betting(game, root, offered or game.legal_mask, self._note)
         except OverflowError:
             return
         for round_, seats in zip(self._boards, self.betting.rounds, strict=True):

@@ -16,7 +16,7 @@ import numpy as np
 
 from regret_envs.engines.public_tree import passes
 from regret_envs.engines.public_tree.betting import ENDINGS, ENTRIES, Betting, BettingTables
-from regret_envs.engines.public_tree.boards import CLASS_START, CLASSES, list_boards, padded
+from regret_envs.engines.public_tree.boards import CLASS_START, CLASSES, Boards, padded
 from regret_envs.engines.public_tree.endings import SMALL_SIZE, Work, add_endings
 from regret_envs.engines.public_tree.passes import EXPECT, Pass, Update
 from regret_envs.games.holdem.game import HoldemGame
@@ -54,12 +54,11 @@ class Root(NamedTuple):
 
 
 class PublicTree:
-    """The betting and the boards below a root, with hands and boards merged by the given symmetries."""
+    """The betting and the boards below a root, with hands and boards merged by the boards' symmetries."""
 
-    def __init__(self, game: HoldemGame, root: Root, betting: Betting, symmetries: Array) -> None:
+    def __init__(self, game: HoldemGame, root: Root, betting: Betting, boards: Boards) -> None:
         self.game, self.root, self.betting, self.first_round = game, root, betting, int(root.state[ROUND])
-        board = game.boards(root.state)[: BOARD_SIZES[self.first_round]].tolist()
-        self.boards = list_boards(game.deck, board, game.rules.last_round, root.ranges, symmetries)
+        self.boards = boards
         tables = self.boards.tables
         #: int64[2, boards]: the length of each seat's vectors.
         self.widths = padded(tables.spans[:, :, CLASSES].T)
@@ -72,13 +71,21 @@ class PublicTree:
         #: Each seat's weight for a hand of each of the root's classes, scaled so that its hands sum to 1.
         self.weights = [self.by_class(root.ranges[seat] / root.ranges[seat].sum(), seat) for seat in range(2)]
         self._members = [np.bincount(own[own >= 0]) for own in self.boards.class_of[0]]
-        bits = game.deck.hand_bits
-        first, second = (np.flatnonzero(weights) for weights in root.ranges)
-        apart = bits[first, None] & bits[second] == 0
-        self._num_pairs = int(np.count_nonzero(apart))
-        scaled = root.ranges / root.ranges.sum(axis=1, keepdims=True)
-        #: The weight of the pairs of hands that share no card.
-        self.mass = float(scaled[0, first] @ np.where(apart, scaled[1, second], 0).sum(axis=1))
+
+    @cached_property
+    def _pairs(self) -> tuple[int, float]:
+        """The number of pairs of hands that share no card, and their weight."""
+        ranges, bits = self.root.ranges, self.game.deck.hand_bits
+        first, second = (np.flatnonzero(weights) for weights in ranges)
+        apart, scaled = bits[first, None] & bits[second] == 0, ranges / ranges.sum(axis=1, keepdims=True)
+        return int(np.count_nonzero(apart)), float(
+            scaled[0, first] @ np.where(apart, scaled[1, second], 0).sum(axis=1)
+        )
+
+    @property
+    def mass(self) -> float:
+        """The weight of the pairs of hands that share no card."""
+        return self._pairs[1]
 
     @property
     def num_entries(self) -> int:
@@ -91,7 +98,7 @@ class PublicTree:
         dealt = BOARD_SIZES[self.first_round]
         left = self.game.deck.size - 4 - dealt
         deals = [math.perm(left, size - dealt) for size in BOARD_SIZES[self.first_round :]]
-        return 4 * self._num_pairs * sum(n * size for n, size in zip(deals, self.betting.sizes, strict=False))
+        return 4 * self._pairs[0] * sum(n * size for n, size in zip(deals, self.betting.sizes, strict=False))
 
     @cached_property
     def branches(self) -> Array:
@@ -146,6 +153,11 @@ class PublicTree:
         """A number for each hand, as one for each class."""
         picked: Array = per_hand[self.game.deck.hand_numbers[tuple(self.hands_of(board, seat).T)]]
         return picked
+
+    def root_weights(self, seat: int) -> Array:
+        """What the counterfactual value of each of the root's classes counts for in the seat's return."""
+        weights: Array = self.weights[seat] * self._members[seat] / self.mass
+        return weights
 
     def total(self, values: Array, seat: int) -> float:
         """A seat's expected return, from the counterfactual values of the root's classes."""

@@ -133,7 +133,7 @@ class HoldemGame(KernelGame):
                 self.spec = None
 
     def __str__(self) -> str:
-        return self._shown
+        return self._shown if self.real_game is None else self.spec or f"an abstraction of {self.real_game}"
 
     def _observation_parts(self) -> dict[str, int]:
         return observation.parts(self.rules)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.games.holdem import betting
-from regret_envs.games.holdem.layout import BOARD, DEALT, HOLE, PLAYER, RAISE, ROUND, Rules, column
+from regret_envs.games.holdem.layout import BOARD, DEALT, HIGHEST, HOLE, PLAYER, RAISE, ROUND, Rules, column
 from regret_envs.games.holdem.showdowns import draw_card
 from regret_envs.state import CHANCE, TERMINAL
 from regret_envs.util.jit import Array, inline, kernel
@@ -107,3 +107,17 @@ def raise_amounts(rows: Array, actions: Array, rules: Rules, out: Array) -> None
     """For each state and legal action of 2 or more, what it raises to."""
     for i in range(len(rows)):
         out[i] = betting.amount_of(rows[i], rules, int(actions[i]))
+
+
+@kernel
+def keep_fractions(rows: Array, rules: Rules, fractions: Array, masks: Array) -> None:
+    """Where any amount may be bet, cut the masks' raises to all-in and to these, laid out as `Rules.sizes`."""
+    for i in range(len(rows)):
+        row = rows[i]
+        if row[PLAYER] >= 0 and betting.may_raise(row, rules):
+            for action in range(RAISE, masks.shape[1]):
+                masks[i, action] = 0
+            masks[i, max(betting.all_in_amount(row, rules, row[PLAYER]), RAISE)] = 1
+            for fraction in fractions[row[ROUND], min(row[HIGHEST], 1)]:
+                if fraction > 0:
+                    masks[i, max(betting.pot_raise(row, rules, fraction), RAISE)] = 1

@@ -55,9 +55,9 @@ def check_sizes(
     """The fractions of the pot, sorted, for each round that is played."""
     rounds = [ROUND_NAMES[round_] for round_ in played]
     if not isinstance(given, Mapping):
-        return dict.fromkeys(rounds, _fractions(name, given))
+        return dict.fromkeys(rounds, check_fractions(name, given))
     named = {
-        check_choice(f"round in {name}", str(key).lower().replace("-", ""), ROUND_NAMES): _fractions(
+        check_choice(f"round in {name}", str(key).lower().replace("-", ""), ROUND_NAMES): check_fractions(
             name, sizes
         )
         for key, sizes in given.items()
@@ -68,7 +68,8 @@ def check_sizes(
     return {round_: named[round_] for round_ in rounds}
 
 
-def _fractions(name: str, given: Any) -> tuple[float, ...]:
+def check_fractions(name: str, given: Any) -> tuple[float, ...]:
+    """Some fractions of the pot, sorted."""
     given = [given] if isinstance(given, numbers.Real) else given
     if not _is_list(given):
         raise InputTypeError(f"{name} must be fractions of the pot, as in (0.5, 1), not {given!r}.")

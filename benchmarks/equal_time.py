@@ -1,0 +1,58 @@
+"""Training any learner for a given CPU time, and keeping finished results so that a long run can resume."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import agents
+from benchmarks.harness import cpu_seconds
+from regret_envs import Game
+
+#: Finished cells and trained agents wait here until their benchmark is whole.
+UNFINISHED = Path(__file__).parent / "unfinished"
+
+_PILOT_TIMESTEPS = 20_000
+
+
+def train(name: str, game: Game, options: Mapping[str, Any], seconds: float, seed: int = 0) -> Any:
+    """A learner after this much CPU time, with the building of its tables counted in."""
+    if name == "maskable_ppo":
+        # Its schedules run out with its budget, so that must be in timesteps.
+        pilot: Any = agents.make(name, game, seed=seed, **options)
+        pace = _PILOT_TIMESTEPS / cpu_seconds(lambda: pilot.learn(_PILOT_TIMESTEPS))
+        baseline: Any = agents.make(name, game, seed=seed, **options)
+        return baseline.learn(int(seconds * pace))
+    end = time.process_time() + seconds
+    agent: Any = agents.make(
+        name, game, **({"threads": 1} if "cfr" in name[:4] else {"seed": seed}), **options
+    )
+    return agent.learn(10**9, callback=lambda _: time.process_time() < end)
+
+
+class Cells:
+    """The results of one benchmark so far, each under a name."""
+
+    def __init__(self, benchmark: str) -> None:
+        self.folder = UNFINISHED / benchmark
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def get(self, name: str, work: Callable[[], Any]) -> Any:
+        """The stored result of this name, or else that of `work`, which must be plain data."""
+        path = self.path(name, ".json")
+        if not path.exists():
+            path.with_suffix(".draft").write_text(json.dumps(work(), default=float))
+            path.with_suffix(".draft").replace(path)
+        return json.loads(path.read_text())
+
+    def path(self, name: str, ending: str) -> Path:
+        """Where to keep something under a name."""
+        return self.folder / ("".join(c if c.isalnum() else "_" for c in name) + ending)
+
+    def clear(self) -> None:
+        """Forget everything, so that the next run measures afresh."""
+        for path in self.folder.iterdir():
+            path.unlink()
