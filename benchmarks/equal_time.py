@@ -27,9 +27,7 @@ def train(name: str, game: Game, options: Mapping[str, Any], seconds: float, see
         baseline: Any = agents.make(name, game, seed=seed, **options)
         return baseline.learn(int(seconds * pace))
     end = time.process_time() + seconds
-    agent: Any = agents.make(
-        name, game, **({"threads": 1} if "cfr" in name[:4] else {"seed": seed}), **options
-    )
+    agent: Any = agents.make(name, game, **({"threads": 1} if name == "dcfr" else {"seed": seed}), **options)
     return agent.learn(10**9, callback=lambda _: time.process_time() < end)
 
 

@@ -28,7 +28,7 @@ SECONDS = {"flop_holdem": 60, POKER: 30}
 
 
 def bernstein(children: Any) -> Any:
-    """A bound after Audibert et al. 2009, whose bonus falls with a child's tries and scales with the spread."""
+    """A bound after Audibert et al. 2009, whose bonus scales with the spread and falls with the tries."""
     share = np.log(children.t + 1) / children.tries
     return children.value + children.spread * (np.sqrt(share / 2) + share)
 
@@ -52,6 +52,9 @@ def methods(spec: str) -> dict[str, Method]:
         smaller = [{"abstract": {"sizes": some}} for some in sizes]
     else:
         smaller = [{"abstract": {"buckets": (169, count)}} for count in (20, 60, 200, 600)]
+    sampled = Method("mccfr", smaller)
+    if spec != POKER:
+        sampled = Method("blueprint", [one["abstract"] | {"resolve": False} for one in smaller])
     cards, wide = {"card_features": True}, {"hidden": (128, 128)}
     return {
         "NFSP": Method("nfsp", [{}, faster["nfsp"], slower["nfsp"], {"anticipatory": 0.5}]),
@@ -61,7 +64,7 @@ def methods(spec: str) -> dict[str, Method]:
         "MCCFR": Method("mccfr", [{}, {"sampling": "average"}, {"sampling": "outcome"}, {"baselines": True}]),
         "RETRE": Method("retre", [{}, cards, cards | {"bound": "ucb"}, cards | {"bound": "bernstein"}]),
         "abstraction with CFR": Method("dcfr", smaller),
-        "abstraction with MCCFR": Method("mccfr", smaller),
+        "abstraction with MCCFR": sampled,
     }
 
 
@@ -75,6 +78,8 @@ def trained(
     small = regret_envs.abstract(game, **options.pop("abstract")) if "abstract" in options else game
     agent = train(learner, small, options, seconds - (time.process_time() - started), seed)
     fitting = cpu_seconds(agent.network_policy) if hasattr(agent, "network_policy") else 0.0
+    if learner == "blueprint":
+        return agent.freeze(), fitting
     return agent if small is game else agents.lift(agent), fitting
 
 

@@ -34,8 +34,8 @@ class CFRAgent(Learner):
     It plays its average strategy, which in a two-player constant-sum game approaches a Nash equilibrium.
 
     Args:
-        game: The game, or its spec. It must have perfect recall, unless `regret_envs.abstract` gave it buckets.
-            Regrets are then summed by bucket, on one thread, and may not lead to an equilibrium.
+        game: The game, or its spec. It must have perfect recall, unless `regret_envs.abstract` gave it
+            buckets. Regrets are then summed by bucket, on one thread, and may not lead to an equilibrium.
         variant: The regret rule: "cfr", "cfr+", "linear", "dcfr", "dcfr+", "pcfr+" or "pdcfr+".
         alpha: Replaces the variant's discount of positive regret.
         beta: Replaces its discount of negative regret.

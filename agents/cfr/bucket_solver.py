@@ -66,7 +66,8 @@ class BucketSolver:
                 chosen = exact_engine(game.inner, self.engine_name, self._max_nodes, recall_for="CFR")
             except TooLargeError as error:
                 raise TooLargeError(
-                    f"CFR walks the real deals of {game}, which are too many. Use MCCFRAgent, which samples them. {error}"
+                    f"CFR walks the real deals of {game}, which are too many. Use MCCFRAgent, which samples "
+                    f"them. {error}"
                 ) from None
             passes = SequencePasses(game, chosen) if isinstance(chosen, Tree) else PublicPasses(game)
             cache["sequence_form" if isinstance(chosen, Tree) else "public_tree"] = passes

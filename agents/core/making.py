@@ -132,7 +132,7 @@ def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:
     name = text.partition("(")[0].strip()
     ours = registry.BUILT_IN.get(name)
     if not (ours and ours.listed and ours.playable) and (folder / text).is_file():
-        return load_agent(folder / text, game)
+        return _for_game(load_agent(folder / text, game), game)
     entry = None if _REFERENCE.fullmatch(text) else _playable_entry(name, text, folder)
     if game is None:
         raise InputError(f"{text!r} is not an agent file, so say which game it plays (--game).")
@@ -147,6 +147,14 @@ def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:
         agent = _build(name, entry, game, named | options)
     check_seated(game, agent)
     return agent
+
+
+def _for_game(agent: Agent, game: Game | None) -> Agent:
+    """The agent, or if its game is an abstraction of this one, the lifted agent."""
+    if game is None or game.real_game is not None or agent.game is None or agent.game.real_game is None:
+        return agent
+    lifted: Agent = registry.BUILT_IN["lifted"].load()(game, agent)
+    return lifted
 
 
 def _playable_entry(name: str, text: str, folder: Path) -> registry.Entry:

@@ -25,8 +25,8 @@ def unpack(packed: Mapping[str, Any], outer: Game) -> Agent:
     kind = entry and entry.load()
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
         raise InputError(
-            f"The file holds a {packed['kind']!r} agent inside it, and no class is registered under that name. "
-            "Call agents.register first, or install the package that offers it."
+            f"The file holds a {packed['kind']!r} agent inside it, and no class is registered under that "
+            f"name. Call agents.register first, or install the package that offers it."
         )
     known = saved and any(
         has_fingerprint(outer, one["fingerprint"]) for one in (saved, saved.get("real", saved))

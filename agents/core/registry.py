@@ -120,6 +120,7 @@ BUILT_IN: dict[str, Entry] = {
     "network": _player("agents.neural.agent:NetworkAgent", listed=False),
     "sb3": _learner("agents.sb3.agent:SB3Agent")._replace(listed=False),
     "blueprint": _learner("agents.search.blueprint:BlueprintAgent"),
+    "deal_sampler": _learner("agents.search.deal_sampler:DealSampler")._replace(listed=False),
     "lifted": _player("agents.search.lifting:LiftedAgent", listed=False),
     "resolving": _player("agents.search.resolving:ResolvingAgent", listed=False),
 }

@@ -167,8 +167,8 @@ def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None
     if saved is not None and "real" in saved and (game is None or game.real_game is None):
         if saved["abstraction"] is None:
             raise InputError(
-                f"{path} is for an abstraction that calls a function of yours, and files hold no code. Make it "
-                "again with regret_envs.abstract, and pass it as game=... (--game)."
+                f"{path} is for an abstraction that calls a function of yours, and files hold no code. Make "
+                f"it again with regret_envs.abstract, and pass it as game=... (--game)."
             )
         real = game_of(path, saved["real"], game)
         assert real is not None

@@ -9,6 +9,7 @@ from agents.core import nesting
 from agents.core.agent import Agent
 from agents.core.learner import Learner
 from agents.sampling.mccfr import MCCFRAgent
+from agents.search.deal_sampler import DealSampler, can_sample_deals
 from agents.search.lifting import LiftedAgent
 from agents.search.resolving import DEFAULT_ITERATIONS, ResolvingAgent, check_round
 from regret_envs.abstraction.betting import betting_of
@@ -26,7 +27,7 @@ _SIZES, _RAISE_SIZES = (0.5, 1), (1,)
 
 
 class BlueprintAgent(Learner):
-    """Learns a blueprint for a poker game by MCCFR on an abstraction, and refines it by re-solving as it plays.
+    """Learns a poker blueprint by MCCFR on an abstraction, and refines it by re-solving as it plays.
 
     Args:
         game: `holdem`, `limit_holdem`, `flop_holdem`, `leduc` or `poker`, with any options.
@@ -60,7 +61,7 @@ class BlueprintAgent(Learner):
         if sizes is None and isinstance(self.game, Holdem | Poker):
             sizes, raise_sizes = _SIZES, _RAISE_SIZES if raise_sizes is None else raise_sizes
         small = abstract(self.game, sizes=sizes, raise_sizes=raise_sizes, buckets=buckets, seed=seed)
-        self._solver = MCCFRAgent(small, seed=seed)
+        self._solver: Learner = (DealSampler if can_sample_deals(small) else MCCFRAgent)(small, seed=seed)
 
     def _set_up(
         self, game: GameLike, resolve: bool, from_round: int | str | None, resolve_iterations: int
@@ -68,8 +69,8 @@ class BlueprintAgent(Learner):
         super().__init__(game)
         if betting_of(self.game) is None:
             raise UnsupportedGameError(
-                f"A blueprint is built for hold'em, leduc and poker, and not for {self.game}. For another game, "
-                "use regret_envs.abstract, agents.lift and agents.ResolvingAgent."
+                f"A blueprint is built for hold'em, leduc and poker, and not for {self.game}. For another "
+                f"game, use regret_envs.abstract, agents.lift and agents.ResolvingAgent."
             )
         self._settings: dict[str, Any] = {
             "resolve": check_bool("resolve", resolve),
@@ -80,7 +81,7 @@ class BlueprintAgent(Learner):
 
     def step(self) -> int:
         self._player, done = None, self._solver.iterations
-        nodes = self._solver.step()
+        nodes = self._solver.step() or 0
         if self._solver.iterations == done:
             raise StopIteration  # Its table is full, and it has said so.
         return nodes
@@ -93,7 +94,7 @@ class BlueprintAgent(Learner):
         return self.lifted_to(self.game)
 
     def lifted_to(self, game: Game) -> Agent:
-        """What `agents.lift(agent, game)` gives: the blueprint is lifted, and re-solving is done in that game.
+        """What `agents.lift(agent, game)` gives: the lifted blueprint, with re-solving in that game.
 
         Args:
             game: This agent's game, with any bet sizes.
@@ -104,7 +105,7 @@ class BlueprintAgent(Learner):
         with self._held_still():
             return self._player_for(game, frozen(self._solver))
 
-    def _player_for(self, game: Game, solver: MCCFRAgent) -> Agent:
+    def _player_for(self, game: Game, solver: Learner) -> Agent:
         lifted, settings = LiftedAgent(game, solver), self._settings
         if not (settings["resolve"] and game.num_players == 2):
             return lifted
@@ -120,8 +121,8 @@ class BlueprintAgent(Learner):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         solver = nesting.unpack(state, self.game)
-        if not isinstance(solver, MCCFRAgent):
-            raise TypeError("its blueprint is not an MCCFRAgent")
+        if not isinstance(solver, Learner):
+            raise TypeError("its blueprint does not learn")
         self._solver, self._player = solver, None
 
     @classmethod

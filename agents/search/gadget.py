@@ -5,9 +5,9 @@ value instead. If that is its best response's value against the blueprint, then 
 more than the blueprint did. But nothing asks it to concede less, so it gains little.
 
 So each hand enters in two ways. The second has a lower value to take instead: an estimate of what the hand is
-worth at an equilibrium (Brown and Sandholm 2017), which draws the solution towards one. Where the two conflict,
-the solution may pass the first values by at most the second's weight times what it gains. That weight falls
-with the square root of the iterations, as the bound on CFR's own error does.
+worth at an equilibrium (Brown and Sandholm 2017), which draws the solution towards one. Where the two
+conflict, the solution may pass the first values by at most the second's weight times what it gains. That
+weight falls with the square root of the iterations, as the bound on CFR's own error does.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ _PULL = 4.0
 
 
 class Gadget(NamedTuple):
-    """Every array has a column for each of the opponent's hands, or for whatever else it knows at the root."""
+    """Every array has a column for each hand of the opponent, or whatever else it knows at the root."""
 
     offers: Array  #: [ways, hands]: what it may take in place of entering
     weights: Array  #: [ways]
@@ -46,7 +46,7 @@ def fixed_range(reach: Array) -> Gadget:
 
 
 def safe_gadget(best: Array | None, estimates: Array, iterations: int) -> Gadget:
-    """For safe re-solving. `best` is what each hand wins by a best response to the blueprint, if it is known."""
+    """For safe re-solving. `best`, if known, is what each hand wins by a best response to the blueprint."""
     offers = np.array([estimates] if best is None else [np.maximum(best, estimates), estimates], np.float64)
     weights = np.array([1.0] if best is None else [1.0, min(1.0, _PULL / math.sqrt(iterations))])
     return Gadget(
@@ -56,8 +56,6 @@ def safe_gadget(best: Array | None, estimates: Array, iterations: int) -> Gadget
         np.ones(offers.shape),
         np.ones(len(estimates)),
     )
-
-
 
 
 @inline

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from agents.core.rules import Rule, step_at
+from agents.search.by_hand import BucketAnswers, plays_by_bucket
 from agents.search.gadget import RULE, Gadget, update_gadget
 from regret_envs.engines.public_tree import passes
 from regret_envs.engines.public_tree.betting import BettingTables
@@ -82,7 +83,11 @@ class HoldemSubgame:
     def blueprint(self) -> tuple[Array, Array]:
         tree, tables = self.tree, self._new_tables()
         for seat, board in np.ndindex(2, len(tree.boards.parent)):
-            self.lookup.ask(self._blueprint, seat, board, tables[seat][tree.offsets[seat, board] :])
+            table = tables[seat][tree.offsets[seat, board] :]
+            if plays_by_bucket(self._blueprint):
+                self.lookup.fill(partial(BucketAnswers, self._blueprint), seat, board, table)
+            else:
+                self.lookup.ask(self._blueprint, seat, board, table)
         return tables
 
     def _new_tables(self) -> tuple[Array, Array]:

@@ -10,10 +10,10 @@ from agents.core.agent import Agent
 from agents.core.learner import Learner
 from agents.search.shadowing import ActionTranslator
 from agents.search.sizes import SizeTranslator
-from regret_envs.abstraction import public_rows  # noqa: F401 (it lets the public tree read a strategy by bucket)
 from regret_envs.abstraction.actions import ChosenActions
 from regret_envs.abstraction.betting import betting_of, rules_of
 from regret_envs.abstraction.buckets import BucketedGame, WithRealCards
+from regret_envs.abstraction.public_rows import held_by_bucket
 from regret_envs.errors import InputError
 from regret_envs.game import Game, accepts_agents_of
 from regret_envs.games.holdem.game import Holdem
@@ -91,7 +91,13 @@ class LiftedAgent(Agent):
         return self.translator.probs(tensors, masks)
 
     def _held_strategy(self, engine: object) -> Any:
-        return held_strategy(self._policy, engine) if self.translator is None else None
+        if self.translator is not None:
+            return None
+        return (
+            held_strategy(self.agent, engine)
+            if self._policy is self.agent
+            else held_by_bucket(self._policy, engine)
+        )
 
     def saved_options(self) -> dict[str, Any]:
         return {}
@@ -126,19 +132,23 @@ holds_strategy(LiftedAgent, LiftedAgent._held_strategy)
 def _translator(real: Game, small: Game, policy: Policy) -> SizeTranslator | ActionTranslator | None:
     if accepts_agents_of(real, small):
         return None
-    if isinstance(small, ChosenActions) and not small.is_public:
-        if accepts_agents_of(real, small.inner):
-            return ActionTranslator(small, policy)
-    elif (
-        (large := betting_of(real))
-        and (few := betting_of(small))
-        and not isinstance(real, BucketedGame | ChosenActions)
+    by_cards = isinstance(small, ChosenActions) and not small.is_public
+    if isinstance(small, ChosenActions) and by_cards and accepts_agents_of(real, small.inner):
+        return ActionTranslator(small, policy)
+    large, few = (
+        None if isinstance(real, BucketedGame | ChosenActions) else betting_of(real),
+        betting_of(small),
+    )
+    if (
+        large
+        and few
+        and not by_cards
+        and _apart_from_sizes(rules_of(real)) == _apart_from_sizes(rules_of(small))
     ):
-        if _apart_from_sizes(rules_of(real)) == _apart_from_sizes(rules_of(small)):
-            return SizeTranslator(large, few, policy)
+        return SizeTranslator(large, few, policy)
     raise InputError(
-        f"An agent of {small} cannot be lifted to {real}. It plays the game that was abstracted, or in holdem "
-        "and poker one that differs only in its bet sizes and its number of raises."
+        f"An agent of {small} cannot be lifted to {real}. It plays the game that was abstracted, or in "
+        f"holdem and poker one that differs only in its bet sizes and its number of raises."
     )
 
 

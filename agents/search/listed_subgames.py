@@ -51,8 +51,8 @@ class ListedResolver(Resolver):
         super().__init__(game, blueprint, settings)
         if (size := estimate_size(game, stop_above=1e3 * MOST_NODES)).nodes > MOST_NODES:
             raise TooLargeError(
-                f"To find the subgames of {game}, its tree is walked once. It has {size} nodes, and the limit is "
-                f"{MOST_NODES:,}. Only leduc, poker and hold'em are re-solved at any size."
+                f"To find the subgames of {game}, its tree is walked once. It has {size} nodes, and the "
+                f"limit is {MOST_NODES:,}. Only leduc, poker and hold'em are re-solved at any size."
             )
         #: For each information set, its subgame, or -1; and its seat.
         self._index, self._owners = KeyIndex(), DynamicArray(np.int64, 2)
@@ -72,7 +72,7 @@ class ListedResolver(Resolver):
         for rows in groups_of(2 * subgames + seats):
             key = int(subgames[rows[0]]), int(seats[rows[0]])
             if key[0] >= 0 and (solution := self.memory.get(key, partial(self._solution, *key))):
-                probs[rows] = solution.rows.dense(solution.index.find(keys[rows]), masks.shape[1])
+                probs[rows] = solution.rows.dense(solution.infosets.find(keys[rows]), masks.shape[1])
 
     def _solution(self, number: int, seat: int) -> Solution | None:
         roots, settings = self.roots[number], self.settings

@@ -33,11 +33,11 @@ class PokerResolver(Resolver):
             for moves, round_, unknown in starts:
                 key = (seat, moves, tuple(boards[rows[0], :round_].tolist()), unknown)
                 if solution := self.memory.get(key, partial(self._solution, *key)):
-                    probs[rows] = solution.rows.dense(solution.index.find(keys[rows]), masks.shape[1])
+                    probs[rows] = solution.rows.dense(solution.infosets.find(keys[rows]), masks.shape[1])
                     break
 
     def _read_line(self, tensor: Array) -> tuple[int, list[tuple[tuple[int, ...], int, bool]]]:
-        """The seat to move, and for each start of a subgame its moves, its round, and whether it is off the tree."""
+        """The seat to move, and each subgame's moves, its round, and whether it is off the tree."""
         moves, states = self._betting.moves_in(tensor), [self._betting.start()]
         for move in moves:
             states.append(self._betting.after(states[-1], move))
@@ -77,12 +77,15 @@ class PokerResolver(Resolver):
         game, hands, cards, left = self.game, self.game.num_hands, list(board), list(moves)
         if hands**2 * NODE_BYTES > self.settings.max_bytes:
             raise CannotResolveError(f"is too large to re-solve within max_bytes={self.settings.max_bytes:,}")
-        states, chances = game.initial_batch(1), np.ones(1)
+        states = game.initial_batch(1)
+        chances: Array = np.ones(1)
         for _ in range(2):
             deals = game.chance_probs(states)
             rows, dealt = deals.nonzero()
             states, chances = states[rows], chances[rows] * deals[rows, dealt]
             game.apply(states, dealt.astype(np.int32))
+        views: Array
+        reach: Array
         views, reach = np.column_stack((rows, dealt)), np.ones((len(states), 2))
         while left or states[0, 0] == CHANCE:
             if (mover := states[0, 0]) == CHANCE:
@@ -101,7 +104,7 @@ class PokerResolver(Resolver):
         return Roots(states, chances, views, reach)
 
     def _best_known_action(self, seat: int, before: Roots) -> Array:
-        """For each of the other seat's hands, what it could have had by an action that the blueprint plays."""
+        """For each of the other seat's hands, the most that an action of the blueprint would have won."""
         game, values = self.game, []
         for action in np.flatnonzero(ask(game, self.blueprint, before.states).any(axis=0)).tolist():
             states = before.states.copy()

@@ -30,12 +30,12 @@ DEFAULT_ITERATIONS, DEFAULT_MAX_BYTES = 200, 1 << 30
 class ResolvingAgent(Agent):
     """Plays a blueprint, and solves the rest of the game again once a subgame begins.
 
-    Safe re-solving (Burch et al. 2014; Brown and Sandholm 2017) concedes no hand of the opponent more than the
-    blueprint did, up to its own solving error. The agent is a fixed policy, so exact tools score it.
+    Safe re-solving (Burch et al. 2014; Brown and Sandholm 2017) concedes no hand of the opponent more than
+    the blueprint did, up to its own solving error. The agent is a fixed policy, so exact tools score it.
 
-    With neither `from_round` nor `after_moves`, it re-solves the last round of a poker game, and the second of
-    any other. In a game of one round it does so after the first move, or only after an unknown action if the
-    blueprint lacks some.
+    With neither `from_round` nor `after_moves`, it re-solves the last round of a poker game, and the second
+    of any other. In a game of one round it does so after the first move, or only after an unknown action if
+    the blueprint lacks some.
 
     Args:
         game: A two-player zero-sum game with perfect recall, or its spec.
@@ -45,7 +45,8 @@ class ResolvingAgent(Agent):
         after_moves: Re-solve once the seats have made this many moves.
         off_tree: If `lift` made the blueprint, re-solve after an action that it lacks. In hold'em this begins
             at `from_round`.
-        safe: False trusts that the opponent has kept to the blueprint. That often does better, but can do harm.
+        safe: False trusts that the opponent has kept to the blueprint. That often does better, but can do
+            harm.
         iterations: Of CFR, in each subgame.
         max_bytes: The memory for solved subgames. The blueprint plays one that is larger than this by itself,
             with one warning.
@@ -167,7 +168,8 @@ def _resolver(game: Game, blueprint: Policy, settings: Settings) -> Resolver:
             listed = ListedResolver(game, blueprint, in_one_round)
         if chosen and not listed.roots:
             raise InputError(
-                f"No subgame of {game} begins there, as far as both seats know. Choose an earlier from_round or after_moves."
+                f"No subgame of {game} begins there, as far as both seats know. Choose an earlier from_round "
+                f"or after_moves."
             )
         return listed
     if not chosen:
@@ -179,4 +181,6 @@ def _resolver(game: Game, blueprint: Policy, settings: Settings) -> Resolver:
             if sizes
             else settings._replace(after_moves=1)
         )
-    return (HoldemResolver if isinstance(game, HoldemGame) else PokerResolver)(game, blueprint, settings)  # type: ignore[arg-type]
+    if isinstance(game, HoldemGame):
+        return HoldemResolver(game, blueprint, settings)
+    return PokerResolver(game, blueprint, settings)

@@ -55,7 +55,7 @@ class Resolver(ABC):
         return probs
 
     def action_probs(self, observation: Any) -> Array:
-        """`probs`, for a dict that holds a batch, so that a resolver can ask itself how it came to a subgame."""
+        """`probs` for a dict, so that a resolver can ask itself how it came to a subgame."""
         return self.probs(observation["observation"], observation["action_mask"])
 
     def starts(self, moves: list[int], rounds: list[int]) -> list[tuple[int, bool]]:
@@ -72,14 +72,15 @@ class Resolver(ABC):
         ]
 
     def unless_refused(self, where: Callable[[], str], solve: Callable[[], T]) -> T | None:
-        """What `solve` gives, or None for a subgame that cannot be re-solved. The first such gets a warning."""
+        """What `solve` gives, or None for a subgame that cannot be re-solved, with one warning in all."""
         try:
             return solve()
         except CannotResolveError as error:
             if not self._warned:
                 self._warned = True
                 warnings.warn(
-                    f"The subgame of {self.game} {where()} {error}. The blueprint plays there, and in others like it.",
+                    f"The subgame of {self.game} {where()} {error}. The blueprint plays there, and in others "
+                    f"like it.",
                     RuntimeWarning,
                     stacklevel=2,
                 )

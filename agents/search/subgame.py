@@ -33,12 +33,12 @@ class Roots(NamedTuple):
 class Solution(NamedTuple):
     """One seat's strategy in a subgame."""
 
-    index: KeyIndex
+    infosets: KeyIndex
     rows: SparseRows
 
     @property
     def nbytes(self) -> int:
-        return 32 * len(self.index) + sum(column.nbytes for column in self.rows)
+        return 32 * len(self.infosets) + sum(column.nbytes for column in self.rows)
 
 
 class CannotResolveError(Exception):

@@ -15,6 +15,8 @@ from agents.cfr.agent import CFRAgent
 from agents.core.making import find_agent
 from agents.policies.equity import EquityAgent
 from agents.policies.simple import RandomAgent
+from agents.search.blueprint import BlueprintAgent
+from agents.search.lifting import lift
 from evaluation.cli import common
 from regret_envs.engines.playout import play, random_deals
 from regret_envs.engines.seats import Seat, Table
@@ -61,6 +63,8 @@ def run(args: argparse.Namespace) -> None:
     kind = type(agent).__name__
     article = "an" if kind[0] in "AEIOU" else "a"
     print(f"{game}, against {article} {kind}. Type a move's name or number, or quit.")
+    if getattr(agent, "uses_estimates", False):
+        print("It re-solves with estimates of your hands' values, so nothing guarantees that this is safe.")
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while args.hands is None or hands < args.hands:
             seat = hands % seats if args.seat is None else args.seat
@@ -72,13 +76,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _with_any_amount(game: Game, agent: Any) -> tuple[Game, Any]:
-    """No-limit hold'em with every amount, if no sizes were chosen and the agent is not tied to any."""
-    if type(game) is Holdem and type(agent) in (EquityAgent, RandomAgent):
+    """No-limit hold'em with every amount, if no sizes were chosen and the agent can face any."""
+    if type(game) is Holdem and type(agent) in (EquityAgent, RandomAgent, BlueprintAgent):
         usual = Holdem().definition
         if all(game.definition[name] == usual[name] for name in ("bets", "raise_sizes", "all_in")):
             with contextlib.suppress(RegretError):  # the stacks may be too deep
-                game = load_game("holdem", **{**game.definition, "bets": "any"})
-                return game, type(agent)(game)
+                wide = load_game("holdem", **{**game.definition, "bets": "any"})
+                return wide, lift(agent, wide) if isinstance(agent, BlueprintAgent) else type(agent)(wide)
     return game, agent
 
 

@@ -14,6 +14,7 @@ from agents.core import registry
 from agents.core.interrupts import Terminated
 from agents.core.learner import Learner, last_checkpoint
 from agents.core.making import load_agent, make_learner
+from agents.search.lifting import lift
 from evaluation.budgets import BUDGETS, split_keywords, with_opponent_found
 from evaluation.cli import common
 from evaluation.exact import exploitability
@@ -175,18 +176,20 @@ def _progress(learner: Any) -> dict[str, int]:
 
 def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[dict[str, Any], str]:
     game, score = learner.game, None
-    limit = args.max_nodes or (_SCORED_NODES if compiled_tree(game) is None else None)
+    real = game.real_game or game
+    limit = args.max_nodes or (_SCORED_NODES if compiled_tree(real) is None else None)
     with contextlib.suppress(RegretError):
         # A network's exact score on a large public tree takes minutes, so that waits to be asked for.
-        if scored and (isinstance(learner, CFRAgent) or not _is_large_public_tree(game)):
-            score = exploitability(game, frozen(learner) if learner.adaptive else learner, max_nodes=limit)
+        if scored and ((isinstance(learner, CFRAgent) and real is game) or not _is_large_public_tree(real)):
+            agent = frozen(learner) if learner.adaptive else learner
+            score = exploitability(real, agent if real is game else lift(agent), max_nodes=limit)
     work, notes = _progress(learner), caveats(game)
     document = {"game": str(game), "agent": type(learner).__name__, **work, "seconds": learner.seconds}
     document |= {"exploitability": score, "out": args.out, "notes": notes}
     spent = ", ".join(f"{number:,} {name}" for name, number in work.items())
     lines = [f"{type(learner).__name__} on {game}: {spent}, {learner.seconds:.3g} s"]
     if score is not None:
-        lines.append(f"exploitability {score:.6g}")
+        lines.append(f"exploitability {score:.6g}" + ("" if real is game else f", lifted to {real}"))
         if isinstance(learner, CFRAgent) and learner.saved_options().get("locks"):
             document["exploitability_under_locks"] = converged = learner.measure()
             lines.append(f"exploitability {converged:.6g} by responses that keep to the locks")

@@ -37,7 +37,7 @@ def with_sizes(game: Game, sizes: Any, raise_sizes: Any) -> Game:
 
 
 class PotSizes(GameWrapper):
-    """`poker`, in which a seat may raise only by the amounts that are nearest to some fractions of the pot."""
+    """`poker`, with only the raises that are nearest to some fractions of the pot."""
 
     def __init__(self, inner: Poker, opening: Sequence[float], raising: Sequence[float]) -> None:
         super().__init__(inner)

@@ -66,7 +66,7 @@ class Answers:
 
 
 def read_actions(game: Game, answer: Any, legal: Array) -> Array:
-    """The mask of the legal actions that an answer keeps. It may be a mask, or numbers or names of actions."""
+    """The mask of the legal actions that an answer keeps, which may be a mask, numbers or names."""
     kept = np.zeros(len(legal), np.int8)
     if isinstance(answer, np.ndarray) and answer.dtype in (np.bool_, np.int8) and answer.shape == legal.shape:
         kept[answer != 0] = 1
@@ -110,7 +110,6 @@ def ask_where_moving(game: Game, states: Array, moving: Array, ask: Callable[[Ar
         return ask(game.observe(states, seats), game.legal_mask(states))
     except BadAnswerError as error:
         seat = int(seats[error.row])
-        error.args = (
-            f"{error}, at player_{seat}'s information set {game.information_state(states[error.row], seat)!r}.",
-        )
+        where = game.information_state(states[error.row], seat)
+        error.args = (f"{error}, at player_{seat}'s information set {where!r}.",)
         raise

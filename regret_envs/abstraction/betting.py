@@ -63,10 +63,9 @@ class Betting(ABC):
     def line(self, state: Array) -> str:
         """The betting so far, as text."""
 
+    @abstractmethod
     def span(self, state: Array) -> tuple[int, int]:
-        """The least and the most chips by which the rules let the seat to move raise, if it may."""
-        _, chips = self.offered(state, self._rules.legal_mask(state[None])[0])
-        return (int(chips[0]), int(chips[-1])) if len(chips) else (0, 0)
+        """The least and the most chips by which the seat to move could raise, if raising were open."""
 
     def is_all_in(self, state: Array, chips: Array) -> Array:
         """Which of these raises would take the seat's last chip."""
@@ -142,6 +141,10 @@ class PokerBetting(Betting):
     def rounds(self, states: Array) -> Array:
         return states[:, poker.ROUND]
 
+    def span(self, state: Array) -> tuple[int, int]:
+        unit = int(self._units[state[poker.ROUND]])
+        return unit, unit * self._sizes
+
     def line(self, state: Array) -> str:
         rounds = self._rules.information_state(state, 0).split("; ")
         return " / ".join(part.partition("after ")[2] for part in rounds).strip()
@@ -185,8 +188,8 @@ class HoldemBetting(Betting):
 
     def span(self, state: Array) -> tuple[int, int]:
         if self._rules.rules.betting == holdem.LIMIT:
-            return super().span(state)
-        most = int((self._left(state[None]) - self._behind(state[None]))[0])
+            return (int(self.raises(state[None], np.array([RAISE], np.int32))[0]),) * 2
+        most = max(int((self._left(state[None]) - self._behind(state[None]))[0]), 0)
         return min(max(int(state[holdem.LARGEST_RAISE]), self._rules.big_blind), most), most
 
     def is_all_in(self, state: Array, chips: Array) -> Array:

@@ -93,7 +93,8 @@ class CardGame(BucketedGame):
         if bucket < 0 <= round_:
             return text
         line = betting.line(state) if (betting := betting_of(self.inner)) else text.partition("after ")[2]
-        return f"{'no bucket' if bucket < 0 else f'bucket {bucket}'}, {f'after {line}' if line else 'no moves yet'}"
+        known = "no bucket" if bucket < 0 else f"bucket {bucket}"
+        return f"{known}, after {line}" if line else f"{known}, no moves yet"
 
 
 class LabelledGame(BucketedGame):

@@ -77,7 +77,7 @@ class RankBuckets(CardBuckets):
         if count >= possible.sum():
             return None
         order = np.argsort(equities, axis=1, kind="stable")
-        described = features_of(*(np.take_along_axis(x, order, 1) for x in (equities, weights)), features)
+        described = features_of(np.sort(equities), np.take_along_axis(weights, order, 1), features)
         centres = cluster(described[possible], weights.sum(axis=1)[possible], count, rng)
         return nearest(described, centres).reshape([self._ranks] * (round_ + 1))
 

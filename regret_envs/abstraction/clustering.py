@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, allocating_kernel
 
 #: The number of features for each way of describing a hand. One feature is plain equity.
 FEATURES = {"distribution": 8, "equity": 1}
@@ -18,7 +18,7 @@ FEATURES = {"distribution": 8, "equity": 1}
 #: Features are whole numbers up to this, so that the nearest centre is the same on every machine.
 SCALE = 1 << 14
 
-_ITERATIONS, _AT_ONCE = 40, 1 << 22
+_ITERATIONS = 40
 
 
 def features_of(equities: Array, weights: Array, count: int) -> Array:
@@ -30,12 +30,28 @@ def features_of(equities: Array, weights: Array, count: int) -> Array:
     return features
 
 
+@allocating_kernel
+def _nearest(features: Array, columns: Array) -> Array:
+    found, distances = np.empty(len(features), np.int64), np.empty(columns.shape[1], np.uint32)
+    for row in range(len(features)):
+        distances[:] = 0
+        for feature in range(len(columns)):
+            value, column = np.int32(features[row, feature]), columns[feature]
+            for centre in range(len(column)):
+                gap = np.int32(column[centre] - value)
+                distances[centre] += np.uint32(gap * gap)
+        least, centre = distances[0], 0
+        for other in range(len(distances)):
+            least = min(least, distances[other])
+        while distances[centre] != least:
+            centre += 1
+        found[row] = centre
+    return found
+
+
 def nearest(features: Array, centres: Array) -> Array:
-    """The first of the nearest centres to each row. Floats hold these whole numbers exactly."""
-    points = centres.astype(np.float64)
-    sizes, doubled, step = (points**2).sum(axis=1), 2 * points.T, max(1, _AT_ONCE // len(centres))
-    parts = [(sizes - features[i : i + step] @ doubled).argmin(axis=1) for i in range(0, len(features), step)]
-    return np.concatenate(parts)
+    """The first of the nearest centres to each row. At this `SCALE`, every distance fits in 32 bits."""
+    return _nearest(np.ascontiguousarray(features), np.ascontiguousarray(centres.T, np.int32))
 
 
 def cluster(features: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:

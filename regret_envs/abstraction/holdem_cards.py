@@ -72,7 +72,12 @@ class HoldemBuckets(CardBuckets):
         if round_ == 0:
             return table.shape == (len(self._deck.hands),) and 0 <= table.min() <= table.max() < len(table)
         widths = [1] if round_ == self.rounds[-1] else FEATURES.values()
-        return table.ndim == 2 and table.shape[1] in widths and 0 < len(table) <= 0xFFFF
+        return (
+            table.ndim == 2
+            and table.shape[1] in widths
+            and 0 < len(table) <= 0xFFFF
+            and 0 <= table.min() <= table.max() <= SCALE
+        )
 
     def read(self, tensors: Array) -> tuple[Array, Array]:
         return self.of_cards(cards_in(tensors, self._rules))

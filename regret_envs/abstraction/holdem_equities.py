@@ -1,7 +1,7 @@
 """Every hold'em hand's equity against a random hand, on boards that are worked out when first met.
 
-Boards that differ only in suits share a row. All arithmetic is in whole numbers, since agent files hold only
-the centres of their buckets, and depend on getting the same features again.
+Boards that differ only in suits share a row. All arithmetic is exact or correctly rounded, since agent files
+hold only the centres of their buckets, and depend on getting the same features again.
 """
 
 from __future__ import annotations
@@ -28,6 +28,8 @@ _BINS = 32
 
 #: Before the flop there are too many boards to list, so this many stand for them.
 _PREFLOP_BOARDS = 2000
+
+_alive: weakref.WeakValueDictionary[tuple[int, int, int], Equities] = weakref.WeakValueDictionary()
 
 
 @kernel
@@ -93,15 +95,16 @@ def _describe(
     for hand in range(len(groups)):
         counts, sums = histograms[groups[hand], :, 0], histograms[groups[hand], :, 1]
         # Each board is cut into `shares` parts, so that each share holds `total` parts.
-        total, start = np.int64(counts.sum()), 0
-        for bin_ in range(_BINS):
-            end = start + np.int64(counts[bin_]) * shares
-            for share in range(start // max(total, 1), (end - 1) // max(total, 1) + 1 if end > start else 0):
-                taken = min(end, (share + 1) * total) - max(start, share * total)
-                out[hand, share] += taken * sums[bin_] // counts[bin_]
-            start = end
-        for share in range(shares):
-            out[hand, share] //= max(total, 1)
+        total, start, share = int(counts.sum()), 0, 0
+        for level in range(_BINS):
+            end = start + int(counts[level]) * shares
+            while start < end:
+                taken = min(end, (share + 1) * total) - start
+                out[hand, share] += np.int64(taken * sums[level] / counts[level])
+                start += taken
+                share += start == (share + 1) * total
+        for share in range(shares if total else 0):
+            out[hand, share] = np.int64(out[hand, share] / total)
 
 
 class BoardRows:
@@ -129,8 +132,6 @@ class BoardRows:
 class Equities:
     """The equities of one deck, with so many cards on a full board. `shared` gives one."""
 
-    _alive: weakref.WeakValueDictionary[tuple[int, int, int], Equities] = weakref.WeakValueDictionary()
-
     def __init__(self, deck: Deck, size: int) -> None:
         self._deck, self._size, self._rows = deck, size, BoardRows(len(deck.hands))
         ranks, suits = np.divmod(deck.hands, deck.suits)
@@ -146,7 +147,7 @@ class Equities:
     def shared(cls, deck: Deck, size: int) -> Equities:
         """The one that other games use already, if there is one, since a full table takes 350 MB."""
         key = (deck.ranks, deck.suits, size)
-        return cls._alive.get(key) or cls._alive.setdefault(key, cls(deck, size))
+        return _alive.get(key) or _alive.setdefault(key, cls(deck, size))
 
     def on_full_boards(self, boards: Array) -> tuple[Array, Array, Array]:
         """What `BoardRows.find` gives, for equities."""
@@ -165,8 +166,10 @@ class Equities:
         if to_come > 2:
             draws = mix_array(np.arange(_PREFLOP_BOARDS * len(free), dtype=np.uint64)).reshape(-1, len(free))
             coming = free[np.argsort(draws, axis=1)[:, :to_come]].sum(axis=1)
+        elif to_come == 2:
+            coming = (free[:, None] | free)[np.triu_indices(len(free), 1)]
         else:
-            coming = [free[:1] * 0, free, (free[:, None] | free)[np.triu_indices(len(free), 1)]][to_come]
+            coming = free if to_come else np.zeros(1, np.int64)
         table, rows, renamings = self.on_full_boards(board | coming)
         out = np.zeros((hands, count), np.int64)
         _describe(table, rows, self.images, renamings, np.arange(hands) if board else self.leaders, out)

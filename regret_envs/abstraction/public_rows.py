@@ -73,7 +73,7 @@ def exchange(
 
 
 class PublicRows:
-    """The information sets of a bucketed hold'em game, on the public tree of its real cards. `of` gives one."""
+    """A bucketed hold'em game's information sets, on the public tree of its real cards."""
 
     def __init__(self, game: CardGame) -> None:
         engine, buckets = public_engine(game.inner), game.buckets
@@ -155,8 +155,8 @@ class PublicRows:
         exchange(tree.betting.tables, tree.boards.tables, self.cells, span, seat, table, by_bucket, collect)
 
 
-def _held_strategy(policy: WithRealCards, engine: object) -> Held | None:
-    """Ask about each bucket once, in place of each hand."""
+def held_by_bucket(policy: WithRealCards, engine: object) -> Held | None:
+    """A policy's whole strategy on a public tree, by asking about each bucket in place of each hand."""
     game: BucketedGame = policy.bucketed
     if not (isinstance(engine, PublicEngine) and isinstance(game, CardGame) and engine.game == game.inner):
         return None
@@ -173,4 +173,4 @@ def _held_strategy(policy: WithRealCards, engine: object) -> Held | None:
     return Held(rows.layout, tables)
 
 
-holds_strategy(WithRealCards, _held_strategy)
+holds_strategy(WithRealCards, held_by_bucket)

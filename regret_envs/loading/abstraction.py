@@ -34,21 +34,22 @@ def abstract(
     seed: int = 0,
     progress: bool | None = None,
 ) -> Game:
-    """A smaller game, with fewer actions, fewer information sets, or both. `agents.lift` carries its agents back.
+    """A smaller game, with fewer actions, fewer information sets, or both.
 
     Deals and payoffs stay real. The result serves wherever a game does, and its `real_game` is the original.
+    `agents.lift` carries its agents back.
 
     Args:
         game: The real game, or its spec.
-        sizes: In `holdem` and `poker`, the bets to keep, as fractions of the pot. Hold'em also takes a dict of
-            them by round, and keeps all-in.
+        sizes: In `holdem` and `poker`, the bets to keep, as fractions of the pot. Hold'em also takes a dict
+            of them by round, and keeps all-in.
         raise_sizes: The sizes once someone has bet. By default, the same.
         actions: For any game, a function from an observation to the actions to keep there: a list of numbers
             or names, or a boolean mask. An observation is a dict with "observation" and "action_mask".
-        buckets: In the card games, how many kinds of hand a seat tells apart in a round: one number, or one for
-            each round, where None keeps the real cards. A seat then knows the betting and its present bucket,
-            and forgets its earlier ones. For any game, a function from an observation to a label: a number,
-            text, or a tuple of those. A seat then knows nothing but the label.
+        buckets: In the card games, how many kinds of hand a seat tells apart in a round: one number, or one
+            for each round, where None keeps the real cards. A seat then knows the betting and its present
+            bucket, and forgets its earlier ones. For any game, a function from an observation to a label: a
+            number, text, or a tuple of those. A seat then knows nothing but the label.
         cluster_by: "distribution" groups hands by all that their equity may become, so that a draw and a weak
             pair fall apart. "equity" groups them by its mean.
         seed: Fixes the clustering.
@@ -58,8 +59,8 @@ def abstract(
         The abstract game.
 
     Raises:
-        RegretError: If an option does not suit the game, `actions` leaves no legal action, or `buckets` merges
-            information sets whose actions differ.
+        RegretError: If an option does not suit the game, `actions` leaves no legal action, or `buckets`
+            merges information sets whose actions differ.
 
     Example:
         >>> import agents, evaluation, regret_envs

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from regret_envs.engines.playout import batch_rows
@@ -181,6 +183,26 @@ class Lookup:
             probs = ask_observed(game, agent, rows, legal, _Restored(game, states[part], dealt))  # type: ignore[arg-type]
             probs = probs.reshape(-1, classes, game.num_actions)
             _write_rows(probs, masks[part], asked, width, table[width * firsts[start] :])
+
+    def fill(
+        self,
+        answers_for: Callable[[Array], Callable[[Array, Array], Array]],
+        seat: int,
+        board: int,
+        table: Array,
+    ) -> None:
+        """`ask` without tensors: `answers_for(cards)(state, mask)` gives each hand's probabilities."""
+        tree, asked = self._tree, self._tree.dealt_classes(board, seat)
+        cards = np.column_stack(
+            (np.tile(tree.boards.cards[board], (len(asked), 1)), tree.hands_of(board, seat)[asked])
+        )
+        (states, masks, firsts), width = (
+            tree.betting.rounds[tree.boards.tables.depth[board]][seat],
+            tree.widths[seat, board],
+        )
+        answer = answers_for(cards)
+        for state, mask, first in zip(states, masks, firsts, strict=False) if len(asked) else ():
+            _write_rows(answer(state, mask)[None], mask[None], asked, width, table[width * first :])
 
 
 class _Restored:

@@ -111,7 +111,7 @@ def raise_amounts(rows: Array, actions: Array, rules: Rules, out: Array) -> None
 
 @kernel
 def keep_fractions(rows: Array, rules: Rules, fractions: Array, masks: Array) -> None:
-    """Where any amount may be bet, cut the masks' raises to all-in and to these, laid out as `Rules.sizes`."""
+    """Cut masks of any amount to all-in and some fractions, which are laid out as `Rules.sizes`."""
     for i in range(len(rows)):
         row = rows[i]
         if row[PLAYER] >= 0 and betting.may_raise(row, rules):
