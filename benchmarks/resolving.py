@@ -1,6 +1,6 @@
-"""Exact exploitability in the real game, in chips. Abstractions are solved by DCFR by bucket, for 500 iterations,
-or 40 on `flop_holdem`. Re-solving has its default options. The coarse blueprints keep their real cards before
-the last round. An interrupted run resumes from `benchmarks/unfinished`.
+"""Exact exploitability in the real game, in chips. Abstractions are solved by DCFR by bucket, for 500
+iterations, or 40 on `flop_holdem`. Re-solving has its default options. Nothing is merged before the last
+round. An interrupted run resumes from `benchmarks/unfinished`.
 """
 
 from __future__ import annotations

@@ -197,7 +197,7 @@ class SizeTranslator:
         paths = zip(*(reading.own for reading in readings), strict=False)
         shared = len(list(itertools.takewhile(lambda steps: len(set(steps)) == 1, paths)))
         places: dict[_Node, int] = {}
-        steps, ends = [], []
+        steps, ends = [], list[tuple[int, list[int], list[int]]]()
         for _, node, own in readings:
             steps.append(
                 [(places.setdefault(earlier, len(places)), action) for earlier, action in own[shared:]]

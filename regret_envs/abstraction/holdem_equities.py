@@ -87,7 +87,7 @@ def _describe(
         on_board = equities[rows[i]]
         image = images[renamings[i]]
         for hand in range(len(groups)):
-            equity = np.int64(on_board[image[hand]])
+            equity = int(on_board[image[hand]])
             if equity != BLOCKED:
                 group, level = groups[hand], equity * _BINS // (SCALE + 1)
                 histograms[group, level, 0] += 1
@@ -100,11 +100,11 @@ def _describe(
             end = start + int(counts[level]) * shares
             while start < end:
                 taken = min(end, (share + 1) * total) - start
-                out[hand, share] += np.int64(taken * sums[level] / counts[level])
+                out[hand, share] += int(taken * sums[level] / counts[level])
                 start += taken
                 share += start == (share + 1) * total
         for share in range(shares if total else 0):
-            out[hand, share] = np.int64(out[hand, share] / total)
+            out[hand, share] = int(out[hand, share] / total)
 
 
 class BoardRows:
