@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test checks pytest lint docs bench clean
 
 demo: .venv/.base
 	$(BIN)/regret demo
 
-test: lint docs
+# The checks run beside the tests, since each alone would leave a core idle.
+test: .venv/.dev
+	$(MAKE) --jobs=2 --output-sync=target pytest checks
+
+checks: lint docs
+
+pytest: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.dev

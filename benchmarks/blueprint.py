@@ -1,5 +1,5 @@
 """`BlueprintAgent` and MaskablePPO in self-play each learn for the same CPU time on one thread, with default
-options. Matches use duplicate deals, with AIVAT where it pays. Local best response gives a lower bound on
+options. Matches use duplicate deals. Local best response gives a lower bound on
 exploitability, and lower is better. Figures are thousandths of a big blind a hand, with the ends of a 95%
 interval in brackets, from one seed. Moves are timed in hands of `bets="any"`, against an opponent that calls
 until the river and then often makes the smallest raises, each of which starts a new subgame. An interrupted

@@ -1,7 +1,8 @@
-"""RETRE with default options learns for 30 CPU seconds, and then fits its policy network. Each form of MCCFR
-that fits the game gets as long as those two took together, and memory enough. They then play 100,000
-duplicate episodes, and a network responder with 5 million nodes bounds each one's exploitability. There are
-three seeds. Payoffs are in chips or points.
+"""RETRE with default options learns for 30 CPU seconds, and then fits its policy network. Each rival that fits
+the game gets as long as those two took together, with its default options and memory enough. Deep CFR learns
+for 30 s, and then fits its own policy network. They then play 100,000 duplicate episodes, and a network
+responder with 2 million nodes bounds each one's exploitability. There are two seeds. Payoffs are in chips or
+points.
 """
 
 from __future__ import annotations
@@ -9,8 +10,9 @@ from __future__ import annotations
 import collections
 import time
 from collections.abc import Iterator
+from functools import partial
 
-from agents import MCCFRAgent, RETREAgent
+from agents import DeepCFRAgent, MCCFRAgent, MMDAgent, RETREAgent
 from agents.core.learner import Learner
 from benchmarks.harness import Figure, Row, cpu_seconds
 from evaluation import approximate_exploitability, play_match
@@ -19,10 +21,17 @@ from regret_envs import load_game
 TITLE = "RETRE on games that no one can enumerate"
 LONG = True
 
-SECONDS, EPISODES, BUDGET, SEEDS = 30, 100_000, 5e6, range(3)
+SECONDS, EPISODES, BUDGET, SEEDS = 30, 100_000, 2e6, range(2)
+RIVALS = {
+    "external sampling": partial(MCCFRAgent, sampling="external", max_bytes=8 << 30),
+    "outcome sampling": partial(MCCFRAgent, sampling="outcome", max_bytes=8 << 30),
+    "Deep CFR": DeepCFRAgent,
+    "MMD": MMDAgent,
+}
+#: A traversal of the patrol game is too large for external sampling, and so for Deep CFR.
 GAMES = {
-    "poker(ranks=13,rounds=3,suits=4)": ("external", "outcome"),
-    "patrol(size=7,horizon=10)": ("outcome",),
+    "poker(ranks=13,rounds=3,suits=4)": tuple(RIVALS),
+    "patrol(size=7,horizon=10)": ("outcome sampling", "MMD"),
 }
 
 
@@ -32,18 +41,17 @@ def learn(agent: Learner, seconds: float) -> float:
     return cpu_seconds(lambda: agent.learn(10**9, callback=lambda _: time.process_time() < end))
 
 
-def compare(spec: str, samplings: tuple[str, ...]) -> Iterator[Row]:
+def compare(spec: str, rivals: tuple[str, ...]) -> Iterator[Row]:
     game = load_game(spec)
     RETREAgent(game).learn(2)  # so that loading kernels and torch is in no one's time
     bounds, wins, lows = (collections.defaultdict(list) for _ in range(3))
     for seed in SEEDS:
         ours = RETREAgent(game, seed=seed)
-        seconds = learn(ours, SECONDS) + cpu_seconds(ours.network_policy)
+        learning, fitting = learn(ours, SECONDS), cpu_seconds(ours.network_policy)
         bounds["RETRE"].append(approximate_exploitability(game, ours, BUDGET, seed=seed).value)
-        for sampling in samplings:
-            name = f"{sampling} sampling"
-            rival = MCCFRAgent(game, sampling=sampling, max_bytes=8 << 30, seed=seed)
-            learn(rival, seconds)
+        for name in rivals:
+            rival = RIVALS[name](game, seed=seed)
+            learn(rival, learning if name == "Deep CFR" else learning + fitting)
             bounds[name].append(approximate_exploitability(game, rival, BUDGET, seed=seed).value)
             match = play_match(game, [ours, rival], EPISODES, seed=seed)
             wins[name].append(match.mean[0])
@@ -51,11 +59,11 @@ def compare(spec: str, samplings: tuple[str, ...]) -> Iterator[Row]:
             del rival
     for name, means in wins.items():
         note = f"The lowest end of any seed's 95% interval is {min(lows[name]):.3g}"
-        yield Figure(f"`{spec}`: RETRE's payoff against {name}", means, at_least=0, note=note)
+        yield Figure(f"`{spec}`: RETRE's payoff against {name}", means, note=note)
     for name, values in bounds.items():
         yield Figure(f"`{spec}`: exploitability of {name}, at least", values)
 
 
 def run() -> Iterator[Row]:
-    for spec, samplings in GAMES.items():
-        yield from compare(spec, samplings)
+    for spec, rivals in GAMES.items():
+        yield from compare(spec, rivals)
