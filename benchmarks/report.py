@@ -36,6 +36,9 @@ _FIRST = (
     "samplers_neural",
     "nfsp",
     "retre_time",
+    "resolving",
+    "large_game_study",
+    "blueprint",
     "retre_large",
     "retre_study",
 )

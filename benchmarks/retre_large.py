@@ -1,8 +1,7 @@
-"""RETRE with default options learns for 30 CPU seconds, and then fits its policy network. Each rival that fits
-the game gets as long as those two took together, with its default options and memory enough. Deep CFR learns
-for 30 s, and then fits its own policy network. They then play 100,000 duplicate episodes, and a network
-responder with 2 million nodes bounds each one's exploitability. There are two seeds. Payoffs are in chips or
-points.
+"""RETRE with default options learns for 30 CPU seconds, and then fits its policy network. So does Deep CFR.
+Each other rival gets as long as RETRE took for both, with its default options and memory enough. They then
+play 100,000 duplicate episodes, and a network responder with 2 million nodes bounds each one's
+exploitability. There are two seeds. Payoffs are in chips or points.
 """
 
 from __future__ import annotations

@@ -36,8 +36,8 @@ class BlueprintAgent(Learner):
             and the pot, and for a raise only the pot. Hold'em adds all-in.
         raise_sizes: Its sizes once someone has bet. If only `sizes` is given, the same.
         resolve: Whether to re-solve, which is done only with two players.
-        from_round: As in `ResolvingAgent`. By default the last, which is the river. "turn" plays better, and
-            takes far longer for a move.
+        from_round: As in `ResolvingAgent`. By default the last, which is the river. With "turn", a move
+            takes far longer.
         resolve_iterations: Of CFR, in each subgame.
         seed: Fixes the buckets and every draw.
 
@@ -91,17 +91,10 @@ class BlueprintAgent(Learner):
         return self._player.batch_probs(tensors, masks)
 
     def freeze(self) -> Agent:
-        return self.lifted_to(self.game)
+        return self._lifted_to(self.game)
 
-    def lifted_to(self, game: Game) -> Agent:
-        """What `agents.lift(agent, game)` gives: the lifted blueprint, with re-solving in that game.
-
-        Args:
-            game: This agent's game, with any bet sizes.
-
-        Returns:
-            A fixed policy, which later learning does not change.
-        """
+    def _lifted_to(self, game: Game) -> Agent:
+        """What `lift` gives: the lifted blueprint, with re-solving in that game, which has any bet sizes."""
         with self._held_still():
             return self._player_for(game, frozen(self._solver))
 

@@ -67,7 +67,7 @@ def lift(agent: Policy, game: GameLike | None = None) -> Agent:
     if game is None and small.real_game is None:
         raise InputError(f"{small} is not an abstraction, so say which game to play: lift(agent, game).")
     real = load_game(small.real_game if game is None else game)  # type: ignore[arg-type]
-    if own_way := getattr(type(agent), "lifted_to", None):
+    if own_way := getattr(type(agent), "_lifted_to", None):
         lifted: Agent = own_way(agent, real)
         return lifted
     return LiftedAgent(real, frozen(agent) if isinstance(agent, Learner) else agent)
