@@ -1,5 +1,5 @@
 """`BlueprintAgent` and MaskablePPO in self-play each learn for the same CPU time on one thread, with default
-options. Matches use duplicate deals. Local best response gives a lower bound on
+options. Matches use AIVAT. Local best response gives a lower bound on
 exploitability, and lower is better. Figures are thousandths of a big blind a hand, with the ends of a 95%
 interval in brackets, from one seed. Moves are timed in hands of `bets="any"`, against an opponent that calls
 until the river and then often makes the smallest raises, each of which starts a new subgame. An interrupted
@@ -27,7 +27,7 @@ LONG = True
 
 SECONDS = 600
 #: Hands of a match against each rival, and of local best response in each seat.
-HANDS, RESPONSE_HANDS = {"EquityAgent": 3000, "always-call": 600, "PPO": 1500}, 400
+HANDS, RESPONSE_HANDS = {"EquityAgent": 1600, "always-call": 500, "PPO": 800}, 200
 
 
 def trained(cells: Cells, game: Game, name: str) -> Any:
@@ -42,7 +42,7 @@ def interval(mean: float, stderr: float, game: Any) -> list[float]:
 
 
 def match(game: Game, ours: Any, rival: Any, hands: int) -> list[float]:
-    result = play_match(game, [ours, rival], hands)
+    result = play_match(game, [ours, rival], hands, method="aivat")
     return interval(result.mean[0], result.stderr[0], game)
 
 

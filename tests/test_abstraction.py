@@ -192,6 +192,12 @@ def test_an_abstraction_is_a_game_like_any_other(spec, options, tmp_path):
     assert exploitability(spec, lift(loaded.learn(3))) == exploitability(spec, lift(solver.learn(3)))
 
 
+@pytest.mark.parametrize("form", [list, np.array, lambda mask: [bool(x) for x in mask], np.flatnonzero])
+def test_actions_may_be_a_mask_of_any_type(form):
+    small = abstract("poker(ranks=3,sizes=3)", actions=lambda seen: form([1, 1, 0, 1, 0]))
+    assert after(small, 0, 1).legal_actions() == [1, 3]
+
+
 def test_sizes_are_fractions_of_the_pot_after_calling():
     small = abstract("poker(raises=2)", sizes=(0.5, 2), raise_sizes=(1,))
     names = [
@@ -312,5 +318,5 @@ def test_commands_take_an_abstraction_and_lift_its_agent(tmp_path, capsys):
     trained = capsys.readouterr().out
     assert f"{score}, lifted to leduc" in trained
     assert "no Nash guarantee" in trained
-    assert main(["exploit", path, "--game", "leduc"]) == 0
+    assert main(["exploit", path]) == 0
     assert score[:5] in capsys.readouterr().out

@@ -16,6 +16,17 @@ from regret_envs import RegretError, abstract, load_game, matrix_game
 RIVER = "holdem(ranks=8,suits=2,board='2c2d4c7d9d',pot=4,stack=12,bets='any')"
 TURN = "holdem(ranks=5,suits=2,board='2c3d4c6d',pot=4,stack=6,bets=(1,))"
 
+#: B's R gains against the common hand b, which never comes in, and loses to the rare hand a.
+RARE_HAND = """EFG 2 R "rare hand" { "A" "B" } ""
+c "" 1 "" { "a" 1/20 "b" 19/20 } 0
+p "" 1 1 "a" { "out" "in" } 0  t "" 1 "" { 0, 0 }
+p "" 2 1 "q" { "L" "R" } 0  t "" 2 "" { 0, 0 }  t "" 3 "" { 1, -1 }
+p "" 1 2 "b" { "out" "in" } 0  t "" 4 "" { 1, -1 }
+p "" 2 1 "q" { "L" "R" } 0
+p "" 1 3 "c" { "bad" "good" } 0  t "" 5 "" { -1, 1 }  t "" 6 "" { 1, -1 }
+t "" 7 "" { -1, 1 }
+"""
+
 
 def seeded_blueprint(spec, seed):
     """A random policy for seed 0, and ever better ones after it."""
@@ -90,6 +101,20 @@ def test_resolving_an_unknown_size_beats_translating_it(spec):
     # Between themselves they never leave the blueprint's sizes.
     assert expected_returns(spec, resolving) == pytest.approx(expected_returns(spec, translating), abs=1e-6)
     assert resolving.uses_estimates == (spec == RIVER) == ("estimates" in repr(resolving))
+
+
+def test_a_blueprint_for_any_amount_is_asked_with_its_own_masks():
+    spec = "holdem(ranks=6,suits=2,board='2c2d4c6d7d',pot=4,stack=6,bets='any')"
+    table = CFRAgent(spec).learn(4)
+    assert exploitability(spec, ResolvingAgent(spec, table)) < exploitability(spec, table)
+
+
+def test_the_estimates_do_not_draw_a_solution_past_the_guarantee(tmp_path):
+    (tmp_path / "pull.efg").write_text(RARE_HAND)
+    game = load_game(tmp_path / "pull.efg")
+    equilibrium = agents.FunctionAgent(lambda seen: seen["action_mask"] * (seen["action_mask"].cumsum() == 1))
+    assert exploitability(game, equilibrium) == 0
+    assert exploitability(game, ResolvingAgent(game, equilibrium, after_moves=1)) < 1e-3
 
 
 def test_an_unknown_action_is_resolved_in_any_game():

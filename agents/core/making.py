@@ -18,6 +18,9 @@ from regret_envs.policy import check_seated
 from regret_envs.util.files import PathLike
 from regret_envs.util.imports import add_import_folder, check_call, resolve
 
+#: Imported on use, since it needs this folder.
+_LIFT = "agents.search.lifting:lift"
+
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 
 
@@ -132,7 +135,7 @@ def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:
     name = text.partition("(")[0].strip()
     ours = registry.BUILT_IN.get(name)
     if not (ours and ours.listed and ours.playable) and (folder / text).is_file():
-        return _for_game(load_agent(folder / text, game), game)
+        return _load_for(folder / text, game)
     entry = None if _REFERENCE.fullmatch(text) else _playable_entry(name, text, folder)
     if game is None:
         raise InputError(f"{text!r} is not an agent file, so say which game it plays (--game).")
@@ -149,12 +152,17 @@ def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:
     return agent
 
 
-def _for_game(agent: Agent, game: Game | None) -> Agent:
-    """The agent, or if its game is an abstraction of this one, the lifted agent."""
-    if game is None or game.real_game is not None or agent.game is None or agent.game.real_game is None:
-        return agent
-    lifted: Agent = registry.BUILT_IN["lifted"].load()(game, agent)
-    return lifted
+def _load_for(path: Path, game: Game | None) -> Agent:
+    """A file's agent. It is lifted if it is an abstraction's, or a blueprint for other bet sizes."""
+    try:
+        agent = load_agent(path, game)
+        if agent.game is None or agent.game.real_game is None or (game and game.real_game):
+            return agent
+    except InputError:
+        if game is None or storage.read(path).kind != "blueprint":
+            raise
+        agent = load_agent(path)
+    return resolve(_LIFT)(agent, game)  # type: ignore[no-any-return]
 
 
 def _playable_entry(name: str, text: str, folder: Path) -> registry.Entry:

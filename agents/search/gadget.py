@@ -6,14 +6,14 @@ more than the blueprint did. But nothing asks it to concede less, so it gains li
 
 So each hand enters in two ways. The second has a lower value to take instead: an estimate of what the hand is
 worth at an equilibrium (Brown and Sandholm 2017), which draws the solution towards one. Where the two
-conflict, the solution may pass the first values by at most the second's weight times what it gains. That
-weight falls with the square root of the iterations, as the bound on CFR's own error does.
+conflict, it could draw the solution past the first values. So each solution is checked by a best response,
+and one that concedes too much is solved again with less weight on the second way, and at last with none.
 """
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,8 +23,10 @@ from regret_envs.util.jit import Array, inline
 #: The regret rule of every subgame.
 RULE = RULES["dcfr+"]
 
-#: The second way's weight, times the square root of the iterations. From 1 to 100 it makes little difference.
-_PULL = 4.0
+#: The weights of the second way that are tried in turn. Above the first, more makes little difference.
+_PULLS = (0.3, 0.02, 0.0)
+
+T = TypeVar("T")
 
 
 class Gadget(NamedTuple):
@@ -45,17 +47,44 @@ def fixed_range(reach: Array) -> Gadget:
     return Gadget(np.zeros((0, size)), np.zeros(0), np.zeros((0, 2, size)), np.zeros((0, size)), reach)
 
 
-def safe_gadget(best: Array | None, estimates: Array, iterations: int) -> Gadget:
-    """For safe re-solving. `best`, if known, is what each hand wins by a best response to the blueprint."""
-    offers = np.array([estimates] if best is None else [np.maximum(best, estimates), estimates], np.float64)
-    weights = np.array([1.0] if best is None else [1.0, min(1.0, _PULL / math.sqrt(iterations))])
+def _gadget(offers: list[Array], weights: list[float]) -> Gadget:
+    ways, hands = len(offers), len(offers[0])
     return Gadget(
-        offers,
-        weights,
-        np.zeros((len(offers), 2, len(estimates))),
-        np.ones(offers.shape),
-        np.ones(len(estimates)),
+        np.array(offers),
+        np.array(weights),
+        np.zeros((ways, 2, hands)),
+        np.ones((ways, hands)),
+        np.ones(hands),
     )
+
+
+def solve_safely(
+    solve: Callable[[Gadget], T],
+    respond: Callable[[T], Array],
+    best: Array | None,
+    estimates: Array,
+    shares: Array,
+    iterations: int,
+) -> T:
+    """A solution that concedes no more than the blueprint, up to the solving error.
+
+    Args:
+        solve: Runs CFR with a gadget.
+        respond: What each hand wins by a best response to a solution.
+        best: What each wins by a best response to the blueprint. Without it there is no guarantee.
+        estimates: What each is thought to be worth at an equilibrium.
+        shares: What each hand's value counts for.
+        iterations: Those of `solve`. An excess within that fraction of the values counts as solving error.
+    """
+    if best is None:
+        return solve(_gadget([estimates], [1.0]))
+    bounds, tried = np.maximum(best, estimates), []
+    for pull in _PULLS:
+        solution = solve(_gadget([bounds, estimates], [1.0, pull]))
+        tried.append((shares @ np.maximum(respond(solution) - bounds, 0), solution))
+        if tried[-1][0] <= shares @ np.abs(bounds) / iterations:
+            return solution
+    return min(tried, key=lambda pair: pair[0])[1]
 
 
 @inline

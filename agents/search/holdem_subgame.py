@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from agents.core.rules import Rule, step_at
-from agents.search.by_hand import BucketAnswers, plays_by_bucket
+from agents.search.by_hand import BucketAnswers, OnOffered, plays_by_bucket
 from agents.search.gadget import RULE, Gadget, update_gadget
 from regret_envs.engines.public_tree import passes
 from regret_envs.engines.public_tree.betting import BettingTables
@@ -16,6 +16,7 @@ from regret_envs.engines.public_tree.endings import Work
 from regret_envs.engines.public_tree.lookup import Lookup
 from regret_envs.engines.public_tree.passes import UPDATE, Pass, Update
 from regret_envs.engines.public_tree.tree import NO_TABLE, PublicTree
+from regret_envs.games.holdem.layout import ANY
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array, kernel
 
@@ -82,12 +83,13 @@ class HoldemSubgame:
     @cached_property
     def blueprint(self) -> tuple[Array, Array]:
         tree, tables = self.tree, self._new_tables()
+        policy = OnOffered(tree.game, self._blueprint) if tree.game.rules.betting == ANY else self._blueprint
         for seat, board in np.ndindex(2, len(tree.boards.parent)):
             table = tables[seat][tree.offsets[seat, board] :]
             if plays_by_bucket(self._blueprint):
                 self.lookup.fill(partial(BucketAnswers, self._blueprint), seat, board, table)
             else:
-                self.lookup.ask(self._blueprint, seat, board, table)
+                self.lookup.ask(policy, seat, board, table)
         return tables
 
     def _new_tables(self) -> tuple[Array, Array]:

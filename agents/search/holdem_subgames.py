@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.search.gadget import fixed_range, safe_gadget
+from agents.search.gadget import fixed_range, solve_safely
 from agents.search.holdem_subgame import TABLES, HoldemSubgame
+from agents.search.lifting import LiftedAgent
 from agents.search.memory import groups_of
 from agents.search.settings import Resolver, Settings
 from agents.search.subgame import CannotResolveError
@@ -60,7 +61,7 @@ class HoldemResolver(Resolver):
         super().__init__(game, blueprint, settings)
         self._betting = HoldemBetting(game, game)
         self._ranges = np.ones((2, len(game.deck.hands))) if game.spot is None else game.spot.ranges
-        known: Any = rules_of(getattr(blueprint, "small", game))
+        known: Any = rules_of(blueprint.small if isinstance(blueprint, LiftedAgent) else game)
         self._fractions = known.rules.sizes if known.rules.betting == FRACTIONS else _USUAL_SIZES
 
     def fill(self, tensors: Array, masks: Array, probs: Array) -> None:
@@ -177,17 +178,20 @@ class HoldemResolver(Resolver):
         if not reach.any():
             return None
         scaled = reach / reach.sum()
+        solve = partial(subgame.solve, seat, scaled, iterations=settings.iterations)
         if not settings.safe:
-            gadget = fixed_range(tree.by_class(self._reach(other, start.moves, board, self.blueprint), other))
-        else:
-            best = None if above else subgame.values(other, RESPOND, subgame.blueprint, scaled)
-            estimates = self._best_known_action(seat, start, board, above, tree) if start.unknown else None
-            if estimates is None:
-                estimates = subgame.values(other, EXPECT, subgame.blueprint, scaled)
-            else:
-                estimates = estimates / reach.sum()
-            gadget = safe_gadget(best, estimates, settings.iterations)
-        return subgame.solve(seat, scaled, gadget, settings.iterations), reach
+            return solve(
+                fixed_range(tree.by_class(self._reach(other, start.moves, board, self.blueprint), other))
+            ), reach
+        respond = partial(subgame.values, other, RESPOND, reach=scaled)
+        known = self._best_known_action(seat, start, board, above, tree) if start.unknown else None
+        estimates = (
+            subgame.values(other, EXPECT, subgame.blueprint, scaled) if known is None else known / reach.sum()
+        )
+        best = None if above else respond(subgame.blueprint)
+        return solve_safely(
+            solve, respond, best, estimates, tree.class_weights(other), settings.iterations
+        ), reach
 
     def _best_known_action(
         self, seat: int, start: _Start, board: Moves, above: HoldemSubgame | None, tree: PublicTree

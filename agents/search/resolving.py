@@ -16,7 +16,7 @@ from agents.search.settings import Resolver, Settings
 from agents.search.sizes import SizeTranslator
 from regret_envs.engines.exact import has_public_tree
 from regret_envs.errors import InputError, UnsupportedGameError, check_bool, check_choice, check_int
-from regret_envs.game import Game, is_built_in, require_branching
+from regret_envs.game import Game, buckets_may_forget, is_built_in, require_branching
 from regret_envs.games.holdem.game import HoldemGame
 from regret_envs.games.holdem.layout import ANY, ROUND_NAMES
 from regret_envs.games.poker import Leduc, Poker
@@ -83,7 +83,12 @@ class ResolvingAgent(Agent):
     ) -> None:
         game = self.game = load_game(game)
         require_branching(game, "Re-solving")
-        if game.num_players != 2 or game.payoff_sum is None or game.perfect_recall is False:
+        if (
+            game.num_players != 2
+            or game.payoff_sum is None
+            or game.perfect_recall is False
+            or buckets_may_forget(game)
+        ):
             raise UnsupportedGameError(
                 f"Re-solving is for two-player zero-sum games with perfect recall, and {game} is not one."
             )
@@ -91,7 +96,7 @@ class ResolvingAgent(Agent):
             check_seated(game, blueprint, seat)
         require_fixed(blueprint, "Re-solving")
         self.blueprint = frozen(blueprint) if isinstance(blueprint, Learner) else blueprint
-        settings = Settings(
+        settings = self._settings = Settings(
             check_round(game, from_round),
             None if after_moves is None else check_int("after_moves", after_moves, 1),
             check_bool("off_tree", off_tree),
@@ -106,7 +111,7 @@ class ResolvingAgent(Agent):
         return self._resolver.probs(tensors, masks)
 
     def saved_options(self) -> dict[str, Any]:
-        return self._resolver.settings._asdict()
+        return self._settings._asdict()
 
     def state_dict(self) -> dict[str, Any]:
         """The blueprint. Solved subgames are not kept, since they come out the same again.
@@ -129,7 +134,7 @@ class ResolvingAgent(Agent):
         return cls(game, nesting.unpack(state, game), **options)
 
     def __repr__(self) -> str:
-        form = "safe" if self._resolver.settings.safe else "unsafe"
+        form = "safe" if self._settings.safe else "unsafe"
         if self.uses_estimates and form == "safe":
             form += " only as far as its estimates of the opponent's values hold"
         return f"<{type(self).__name__} for {self.game}, {form}>"

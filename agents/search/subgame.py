@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.core.rules import Rule, accumulate, match_regrets, matched, positive_sum, step_at
 from agents.policies.tabular import SparseRows
-from agents.search.gadget import RULE, Gadget, fixed_range, safe_gadget, update_gadget
+from agents.search.gadget import RULE, Gadget, fixed_range, solve_safely, update_gadget
 from regret_envs.engines.playout import batch_rows
 from regret_envs.engines.walk import Edges, Nodes, chance_moves, edges_from, join, walk
 from regret_envs.game import TERMINAL, Game
@@ -179,20 +179,33 @@ class Subgame:
     ) -> Solution:
         """A seat's new strategy. `estimates` replace the blueprint's values for the other seat's views."""
         tree, roots, (own, other) = self._tree, self._roots, self._views[:: 1 - 2 * seat]
-        tables, scale = np.zeros((4, len(self._actions))), roots.reach[:, seat].max()
-        tables[0, own][roots.views[:, seat]] = roots.reach[:, seat] / scale
+        start, scale = np.zeros(len(self._actions)), roots.reach[:, seat].max()
+        start[own][roots.views[:, seat]] = roots.reach[:, seat] / scale
+
+        def solve(gadget: Gadget) -> Array:
+            tables = np.zeros((4, len(start)))
+            tables[0] = start
+            _solve(tree, seat, other.start, gadget, RULE, iterations, tables)
+            return tables[3].copy()
+
+        def values(strategy: Array) -> Array:
+            both = np.empty((2, len(start)))
+            _evaluate(tree, seat, strategy, start.copy(), both[0], both[1])
+            return both[:, other]
+
         if safe:
-            best, expected = np.empty((2, len(self._actions)))
-            _evaluate(tree, seat, self._strategy_of(blueprint), tables[0], best, expected)
-            soft = expected[other] if estimates is None else estimates / (scale * roots.chances.max())
-            gadget = safe_gadget(best[other], soft, iterations)
+            best, expected = values(self._strategy_of(blueprint))
+            expected = expected if estimates is None else estimates / (scale * roots.chances.max())
+            average = solve_safely(
+                solve, lambda found: values(found)[0], best, expected, np.ones(len(best)), iterations
+            )
         else:
-            tables[0, other][roots.views[:, 1 - seat]] = roots.reach[:, 1 - seat]
-            gadget = fixed_range(tables[0, other])
-        _solve(tree, seat, other.start, gadget, RULE, iterations, tables)
+            entering = np.zeros(other.stop - other.start)
+            entering[roots.views[:, 1 - seat]] = roots.reach[:, 1 - seat]
+            average = solve(fixed_range(entering))
         mine, counts = tree.seats == seat, np.diff(tree.firsts)
         moves = tree.firsts[0] + np.flatnonzero(mine.repeat(counts))
-        match_regrets(tables[3, moves], counts[mine], probs := np.empty(len(moves)))
+        match_regrets(average[moves], counts[mine], probs := np.empty(len(moves)))
         starts = np.concatenate(([0], counts[mine].cumsum()))
         return Solution(
             KeyIndex(self._index.keys[mine]), SparseRows(starts, self._actions.array[moves], probs)

@@ -14,6 +14,7 @@ from agents.core import registry
 from agents.core.interrupts import Terminated
 from agents.core.learner import Learner, last_checkpoint
 from agents.core.making import load_agent, make_learner
+from agents.search.blueprint import BlueprintAgent
 from agents.search.lifting import lift
 from evaluation.budgets import BUDGETS, split_keywords, with_opponent_found
 from evaluation.cli import common
@@ -176,7 +177,8 @@ def _progress(learner: Any) -> dict[str, int]:
 
 def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[dict[str, Any], str]:
     game, score = learner.game, None
-    real = game.real_game or game
+    # To score an agent that re-solves, every subgame would have to be solved.
+    real, scored = game.real_game or game, scored and not isinstance(learner, BlueprintAgent)
     limit = args.max_nodes or (_SCORED_NODES if compiled_tree(real) is None else None)
     with contextlib.suppress(RegretError):
         # A network's exact score on a large public tree takes minutes, so that waits to be asked for.

@@ -68,10 +68,11 @@ class Answers:
 def read_actions(game: Game, answer: Any, legal: Array) -> Array:
     """The mask of the legal actions that an answer keeps, which may be a mask, numbers or names."""
     kept = np.zeros(len(legal), np.int8)
-    if isinstance(answer, np.ndarray) and answer.dtype in (np.bool_, np.int8) and answer.shape == legal.shape:
-        kept[answer != 0] = 1
-    elif isinstance(answer, Iterable) and not isinstance(answer, str):
-        for action in answer:
+    listed = list(answer) if isinstance(answer, Iterable) and not isinstance(answer, str) else None
+    if listed is not None and _is_mask(listed, len(legal)):
+        kept[np.array(listed) != 0] = 1
+    elif listed is not None:
+        for action in listed:
             number = game.action_names.index(action) if action in game.action_names else as_index(action)
             if number is None or not 0 <= number < len(legal):
                 raise BadAnswerError(f"actions= gave {action!r}, which is no action of {game}")
@@ -82,6 +83,15 @@ def read_actions(game: Game, answer: Any, legal: Array) -> Array:
         raise BadAnswerError(f"actions= keeps none of the legal actions {np.flatnonzero(legal).tolist()}")
     mask: Array = kept & legal
     return mask
+
+
+def _is_mask(items: list[Any], actions: int) -> bool:
+    """With two actions, 0 and 1 are taken for their numbers, unless they have the type of a mask."""
+    if len(items) != actions or any(isinstance(item, str) or item not in (0, 1) for item in items):
+        return False
+    return len(set(items)) < len(items) or isinstance(
+        items[0], bool | np.bool_ | np.int8 | float | np.floating
+    )
 
 
 def read_label(answer: Any) -> str:

@@ -116,7 +116,7 @@ class PublicRows:
                 )
                 self.cells.weights[live[here]] = self.cells.weights[above] * tables.factors[live[here]]
             else:
-                self.cells.weights[live[here]] = tree.root_weights(seat)
+                self.cells.weights[live[here]] = tree.class_weights(seat) / tree.mass
             self.cells.starts[seat, depth], self.cells.counts[seat, depth] = self.num_cells, len(firsts)
             self.num_cells += len(firsts) * int(decisions.firsts[-1])
             self._parts.append((decisions.states, cards[here[firsts]]))

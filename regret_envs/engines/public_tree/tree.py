@@ -154,9 +154,9 @@ class PublicTree:
         picked: Array = per_hand[self.game.deck.hand_numbers[tuple(self.hands_of(board, seat).T)]]
         return picked
 
-    def root_weights(self, seat: int) -> Array:
-        """What the counterfactual value of each of the root's classes counts for in the seat's return."""
-        weights: Array = self.weights[seat] * self._members[seat] / self.mass
+    def class_weights(self, seat: int) -> Array:
+        """The share of a seat's range that each of the root's classes has."""
+        weights: Array = self.weights[seat] * self._members[seat]
         return weights
 
     def total(self, values: Array, seat: int) -> float:
