@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test checks pytest lint docs bench clean
 
@@ -13,7 +13,9 @@ test: .venv/.dev
 
 checks: lint docs
 
+# Many tests start a process, and where PYTHONDONTWRITEBYTECODE is set, each would parse the packages again.
 pytest: .venv/.dev
+	$(BIN)/python -m compileall -q regret_envs agents evaluation
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.dev

@@ -52,9 +52,9 @@ def methods(spec: str) -> dict[str, Method]:
         smaller = [{"abstract": {"sizes": some}} for some in sizes]
     else:
         smaller = [{"abstract": {"buckets": (169, count)}} for count in (20, 60, 200, 600)]
-    sampled = Method("mccfr", smaller)
-    if spec != POKER:
-        sampled = Method("blueprint", [one["abstract"] | {"resolve": False} for one in smaller])
+    # The wide poker's abstractions are small enough for CFR to solve at once.
+    blueprints = [one["abstract"] | {"resolve": False} for one in smaller]
+    sampled = {} if spec == POKER else {"abstraction with MCCFR": Method("blueprint", blueprints)}
     cards, wide = {"card_features": True}, {"hidden": (128, 128)}
     return {
         "NFSP": Method("nfsp", [{}, faster["nfsp"], slower["nfsp"], {"anticipatory": 0.5}]),
@@ -64,7 +64,7 @@ def methods(spec: str) -> dict[str, Method]:
         "MCCFR": Method("mccfr", [{}, {"sampling": "average"}, {"sampling": "outcome"}, {"baselines": True}]),
         "RETRE": Method("retre", [{}, cards, cards | {"bound": "ucb"}, cards | {"bound": "bernstein"}]),
         "abstraction with CFR": Method("dcfr", smaller),
-        "abstraction with MCCFR": sampled,
+        **sampled,
     }
 
 

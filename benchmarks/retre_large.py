@@ -1,7 +1,7 @@
 """RETRE with default options learns for 30 CPU seconds, and then fits its policy network. So does Deep CFR.
 Each other rival gets as long as RETRE took for both, with its default options and memory enough. They then
 play 100,000 duplicate episodes, and a network responder with 2 million nodes bounds each one's
-exploitability. There are two seeds. Payoffs are in chips or points.
+exploitability. There is one seed. Payoffs are in chips or points.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from regret_envs import load_game
 TITLE = "RETRE on games that no one can enumerate"
 LONG = True
 
-SECONDS, EPISODES, BUDGET, SEEDS = 30, 100_000, 2e6, range(2)
+SECONDS, EPISODES, BUDGET, SEEDS = 30, 100_000, 2e6, range(1)
 RIVALS = {
     "external sampling": partial(MCCFRAgent, sampling="external", max_bytes=8 << 30),
     "outcome sampling": partial(MCCFRAgent, sampling="outcome", max_bytes=8 << 30),
@@ -43,7 +43,7 @@ def learn(agent: Learner, seconds: float) -> float:
 def compare(spec: str, rivals: tuple[str, ...]) -> Iterator[Row]:
     game = load_game(spec)
     RETREAgent(game).learn(2)  # so that loading kernels and torch is in no one's time
-    bounds, wins, lows = (collections.defaultdict(list) for _ in range(3))
+    bounds, wins, margins = (collections.defaultdict(list) for _ in range(3))
     for seed in SEEDS:
         ours = RETREAgent(game, seed=seed)
         learning, fitting = learn(ours, SECONDS), cpu_seconds(ours.network_policy)
@@ -54,10 +54,10 @@ def compare(spec: str, rivals: tuple[str, ...]) -> Iterator[Row]:
             bounds[name].append(approximate_exploitability(game, rival, BUDGET, seed=seed).value)
             match = play_match(game, [ours, rival], EPISODES, seed=seed)
             wins[name].append(match.mean[0])
-            lows[name].append(match.mean[0] - 1.96 * match.stderr[0])
+            margins[name].append(1.96 * match.stderr[0])
             del rival
     for name, means in wins.items():
-        note = f"The lowest end of any seed's 95% interval is {min(lows[name]):.3g}"
+        note = f"Its 95% interval is ±{max(margins[name]):.2g}"
         yield Figure(f"`{spec}`: RETRE's payoff against {name}", means, note=note)
     for name, values in bounds.items():
         yield Figure(f"`{spec}`: exploitability of {name}, at least", values)

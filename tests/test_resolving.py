@@ -78,7 +78,7 @@ def test_from_an_equilibrium_the_solving_error_falls_with_the_iterations():
 def test_it_halves_the_exploitability_of_a_coarse_last_round(spec, count):
     blueprint = lift(CFRAgent(abstract(spec, buckets=(None, count))).learn(100))
     assert (
-        exploitability(spec, ResolvingAgent(spec, blueprint, iterations=100))
+        exploitability(spec, ResolvingAgent(spec, blueprint, iterations=50))
         < exploitability(spec, blueprint) / 2
     )
 

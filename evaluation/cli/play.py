@@ -17,6 +17,7 @@ from agents.policies.equity import EquityAgent
 from agents.policies.simple import RandomAgent
 from agents.search.blueprint import BlueprintAgent
 from agents.search.lifting import lift
+from agents.search.resolving import ResolvingAgent
 from evaluation.cli import common
 from regret_envs.engines.playout import play, random_deals
 from regret_envs.engines.seats import Seat, Table
@@ -24,7 +25,7 @@ from regret_envs.errors import InputError, RegretError, check_int
 from regret_envs.game import TERMINAL, Game
 from regret_envs.games.holdem.game import Holdem, HoldemGame
 from regret_envs.loading.spec import load_game
-from regret_envs.policy import check_seated, is_adaptive, seat_players
+from regret_envs.policy import ask, check_seated, is_adaptive, seat_players
 from regret_envs.util.jit import Array
 
 _SOLVED_NODES = 10_000_000
@@ -65,6 +66,8 @@ def run(args: argparse.Namespace) -> None:
     print(f"{game}, against {article} {kind}. Type a move's name or number, or quit.")
     if getattr(agent, "uses_estimates", False):
         print("It re-solves with estimates of your hands' values, so nothing guarantees that this is safe.")
+    if isinstance(game, HoldemGame) and isinstance(agent, BlueprintAgent | ResolvingAgent):
+        _warm_up(game, agent)
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while args.hands is None or hands < args.hands:
             seat = hands % seats if args.seat is None else args.seat
@@ -84,6 +87,16 @@ def _with_any_amount(game: Game, agent: Any) -> tuple[Game, Any]:
                 wide = load_game("holdem", **{**game.definition, "bets": "any"})
                 return wide, lift(agent, wide) if isinstance(agent, BlueprintAgent) else type(agent)(wide)
     return game, agent
+
+
+def _warm_up(game: HoldemGame, agent: Any) -> None:
+    """Ask about one hand that is checked down, so that no real move waits for kernels to compile."""
+
+    def call(states: Array, *_: Array) -> Array:
+        ask(game, agent, states)
+        return np.ones(len(states), np.int32)
+
+    play(game, game.initial_batch(1), call, random_deals(np.random.default_rng(0)))
 
 
 def _default_opponent(game: Game) -> Any:
