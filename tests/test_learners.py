@@ -126,7 +126,9 @@ def test_bad_budgets(budget):
 
 def test_measuring_seldom_fits_a_policy_network(monkeypatch):
     fits, fit = [], NetworkAgent.fitted
-    monkeypatch.setattr(NetworkAgent, "fitted", lambda *given: fits.append(1) or fit(*given[:3], 5))
+    monkeypatch.setattr(
+        NetworkAgent, "fitted", lambda *given: fits.append(1) or fit(*given[:3], 5, *given[4:])
+    )
     agent = RETREAgent("poker").learn(target=0.3, record=True)
     assert exploitability("poker", agent) == agent.curve[-1].exploitability <= 0.3
     assert len(fits) <= 2 < 20 < len(agent.curve)

@@ -12,14 +12,14 @@ from agents.sampling.mccfr import MCCFRAgent
 from agents.search.deal_sampler import DealSampler, can_sample_deals
 from agents.search.lifting import LiftedAgent
 from agents.search.resolving import DEFAULT_ITERATIONS, ResolvingAgent, check_round
-from regret_envs.abstraction.betting import betting_of
 from regret_envs.errors import UnsupportedGameError, check_bool, check_int
 from regret_envs.game import Game
-from regret_envs.games.holdem.game import Holdem
-from regret_envs.games.poker import Poker
+from regret_envs.games.holdem.game import Holdem, HoldemGame
+from regret_envs.games.kuhn import Kuhn
+from regret_envs.games.poker import Leduc, Poker
 from regret_envs.loading.abstraction import Sizes, abstract
 from regret_envs.loading.spec import GameLike
-from regret_envs.policy import frozen
+from regret_envs.policy import frozen, plays_like
 from regret_envs.util.jit import Array
 
 #: Each further size of raise makes the small game several times as large.
@@ -30,7 +30,7 @@ class BlueprintAgent(Learner):
     """Learns a poker blueprint by MCCFR on an abstraction, and refines it by re-solving as it plays.
 
     Args:
-        game: `holdem`, `limit_holdem`, `flop_holdem`, `leduc` or `poker`, with any options.
+        game: `holdem`, `limit_holdem`, `flop_holdem`, `kuhn`, `leduc` or `poker`, with any options.
         buckets: As in `regret_envs.abstract`.
         sizes: The blueprint's bets as fractions of the pot, where the game has many. By default half the pot
             and the pot, and for a raise only the pot. Hold'em adds all-in.
@@ -67,10 +67,10 @@ class BlueprintAgent(Learner):
         self, game: GameLike, resolve: bool, from_round: int | str | None, resolve_iterations: int
     ) -> None:
         super().__init__(game)
-        if betting_of(self.game) is None:
+        if not isinstance(self.game, HoldemGame | Kuhn | Leduc | Poker):
             raise UnsupportedGameError(
-                f"A blueprint is built for hold'em, leduc and poker, and not for {self.game}. For another "
-                f"game, use regret_envs.abstract, agents.lift and agents.ResolvingAgent."
+                f"A blueprint is built for hold'em, kuhn, leduc and poker, and not for {self.game}. For "
+                f"another game, use regret_envs.abstract, agents.lift and agents.ResolvingAgent."
             )
         self._settings: dict[str, Any] = {
             "resolve": check_bool("resolve", resolve),
@@ -91,10 +91,12 @@ class BlueprintAgent(Learner):
         return self._player.batch_probs(tensors, masks)
 
     def freeze(self) -> Agent:
-        return self._lifted_to(self.game)
+        return self._lifted_to(self.game) if plays_like(self, BlueprintAgent) else super().freeze()
 
     def _lifted_to(self, game: Game) -> Agent:
         """What `lift` gives: the lifted blueprint, with re-solving in that game, which has any bet sizes."""
+        if not plays_like(self, BlueprintAgent):
+            return LiftedAgent(game, self.freeze())
         with self._held_still():
             return self._player_for(game, frozen(self._solver))
 
