@@ -186,7 +186,7 @@ class Subgame:
             tables = np.zeros((4, len(start)))
             tables[0] = start
             _solve(tree, seat, other.start, gadget, RULE, iterations, tables)
-            return tables[3].copy()
+            return np.array(tables[3])
 
         def values(strategy: Array) -> Array:
             both = np.empty((2, len(start)))
