@@ -107,16 +107,9 @@ class HoldemResolver(Resolver):
             kernels.keep_fractions(states, self.game.rules, self._fractions, masks)
         return masks
 
-    def _states(self, moves: Moves) -> Array:
-        """The state before each move and after the last, with blank cards."""
-        states = [self._betting.start()]
-        for move in moves:
-            states.append(self._betting.after(states[-1], move))
-        return np.array(states)
-
     def _read_line(self, tensor: Array) -> tuple[Array, list[_Start]]:
         moves = tuple(self._betting.moves_in(tensor))
-        states = self._states(moves)
+        states = self._betting.states_along(moves)
         rounds, offered = states[:, ROUND].tolist(), self._offered(states)
         # Earlier rounds are far too large to solve in play, so unknown bets in them are translated.
         earliest = (self.settings.from_round or self.game.rules.last_round + 1) - 1
@@ -135,7 +128,7 @@ class HoldemResolver(Resolver):
 
     def _subgame(self, moves: Moves, board: Moves) -> HoldemSubgame | None:
         def make() -> HoldemSubgame:
-            game, state = self.game, self._states(moves)[-1]
+            game, state = self.game, self._betting.states_along(moves)[-1]
             estimate = self.memory.get(
                 ("betting", moves), lambda: MemoryEstimate(game, state, self._ranges, self._offered)
             )
@@ -151,7 +144,7 @@ class HoldemResolver(Resolver):
             )
 
         def where() -> str:
-            return f"after {self.game.line(self._states(moves)[-1])!r}"
+            return f"after {self.game.line(self._betting.states_along(moves)[-1])!r}"
 
         return self.memory.get((moves, board), lambda: self.unless_refused(where, make))
 
@@ -197,7 +190,7 @@ class HoldemResolver(Resolver):
         self, seat: int, start: _Start, board: Moves, above: HoldemSubgame | None, tree: PublicTree
     ) -> Array | None:
         """For each of the other seat's classes, what it could have had in place of its unknown move."""
-        game, state, other = self.game, self._states(start.moves[:-1])[-1], 1 - seat
+        game, state, other = self.game, self._betting.states_along(start.moves[:-1])[-1], 1 - seat
         if state[PLAYER] == seat or state[ROUND] != start.round:
             return None
         if above is not None:
@@ -235,7 +228,9 @@ class HoldemResolver(Resolver):
             found[free] = ask(game, policy, states)[:, move]
             return found
 
-        for count, state in enumerate(self.memory.get(("states", moves), partial(self._states, moves))[:-1]):
+        for count, state in enumerate(
+            self.memory.get(("states", moves), partial(self._betting.states_along, moves))[:-1]
+        ):
             if state[PLAYER] == seat:
                 seen = board[: BOARD_SIZES[state[ROUND]]]
                 key = ("chances", moves[: count + 1], seen, policy is self)

@@ -38,10 +38,9 @@ class PokerResolver(Resolver):
 
     def _read_line(self, tensor: Array) -> tuple[int, list[tuple[tuple[int, ...], int, bool]]]:
         """The seat to move, and each subgame's moves, its round, and whether it is off the tree."""
-        moves, states = self._betting.moves_in(tensor), [self._betting.start()]
-        for move in moves:
-            states.append(self._betting.after(states[-1], move))
-        rounds = self._betting.rounds(np.array(states)).tolist()
+        moves = self._betting.moves_in(tensor)
+        states = self._betting.states_along(moves)
+        rounds = self._betting.rounds(states).tolist()
         seat = int(states[-1][0])
         # An unknown move that ends a round is a call or a fold, and has no size to compare with.
         return seat, [

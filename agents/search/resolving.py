@@ -166,26 +166,22 @@ def check_round(game: Game, given: int | str | None) -> int | None:
 def _resolver(game: Game, blueprint: Policy, settings: Settings) -> Resolver:
     rounds, chosen = _rounds(game), settings.from_round or settings.after_moves
     translator = blueprint.translator if isinstance(blueprint, LiftedAgent) and settings.off_tree else None
-    in_one_round = settings if chosen or translator else settings._replace(after_moves=1)
     if rounds is None:
         listed = ListedResolver(game, blueprint, settings if chosen else settings._replace(from_round=2))
         if not (listed.roots or chosen):
-            listed = ListedResolver(game, blueprint, in_one_round)
+            listed = ListedResolver(
+                game, blueprint, settings if translator else settings._replace(after_moves=1)
+            )
         if chosen and not listed.roots:
             raise InputError(
                 f"No subgame of {game} begins there, as far as both seats know. Choose an earlier from_round "
                 f"or after_moves."
             )
         return listed
-    if not chosen:
-        sizes = isinstance(translator, SizeTranslator)
-        settings = (
-            settings._replace(from_round=rounds[-1])
-            if len(rounds) > 1
-            else settings
-            if sizes
-            else settings._replace(after_moves=1)
-        )
+    if not chosen and len(rounds) > 1:
+        settings = settings._replace(from_round=rounds[-1])
+    elif not (chosen or isinstance(translator, SizeTranslator)):
+        settings = settings._replace(after_moves=1)
     if isinstance(game, HoldemGame):
         return HoldemResolver(game, blueprint, settings)
     return PokerResolver(game, blueprint, settings)

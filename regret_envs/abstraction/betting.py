@@ -6,7 +6,9 @@ betting never depends on the cards, so a line can be played with blank cards, an
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -89,6 +91,10 @@ class Betting(ABC):
         batch = state[None].copy()
         self.game.apply(batch, np.array([action], np.int32))
         return self._dealt(batch)
+
+    def states_along(self, moves: Sequence[int]) -> Array:
+        """The state before each move of a line and after the last, with blank cards."""
+        return np.array(list(itertools.accumulate(moves, self.after, initial=self.start())))
 
     def _dealt(self, batch: Array) -> Array:
         while batch[0, 0] == CHANCE:
