@@ -1,5 +1,5 @@
-"""Threads: the same CFR+ iterations on one and on two, in alternating runs. They are by the wall clock, so
-they need two free cores.
+"""Threads: the same CFR+ iterations on one and on two, in 31 alternating runs. They are by the wall clock, so
+they need two free cores. The *ceiling* is what two cores gave, in the same runs, to two separate solvers.
 
 Memory: an iteration must read each seat's payoff entries and its sets' parents, read and write five float64
 numbers a sequence (regret, strategy, average, reach, value), and read the other seat's reach. That sum is set
@@ -14,11 +14,12 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from agents import CFRAgent
-from benchmarks.harness import Figure, Race, Row, seconds_each
+from benchmarks.harness import Figure, Race, Row, seconds_each, stopwatch
 from regret_envs import load_game
 from regret_envs.engines.sequence_form import Tree, get_tree
 
@@ -28,6 +29,7 @@ _SOLVE = """
 import json, resource, sys, time
 from agents import CFRAgent
 from evaluation import exploitability
+CFRAgent(sys.argv[1].partition("(")[0]).learn(target=0.1)  # so that compiling kernels is not timed
 started = time.perf_counter()
 agent = CFRAgent(sys.argv[1], variant="dcfr").learn(target=1e-3)
 seconds = time.perf_counter() - started
@@ -38,15 +40,20 @@ print(json.dumps([agent.nodes_touched / agent.iterations / 2, seconds, peak]))
 
 
 def threads(spec: str, batch: int) -> Race:
-    one, two = CFRAgent(spec, threads=1), CFRAgent(spec, threads=2)
-    times: dict[CFRAgent, list[float]] = {one: [], two: []}
-    for _ in range(9):
-        for agent, samples in times.items():
-            samples += seconds_each(lambda agent=agent: agent.learn(batch), per=batch, repeats=1, at_least=0)
+    game = load_game(spec)
+    one, two, *apart = (CFRAgent(game, threads=count) for count in (1, 2, 1, 1))
+    with ThreadPoolExecutor(2) as pool:
+        works = [
+            lambda: one.learn(batch),
+            lambda: two.learn(batch),
+            lambda: list(pool.map(lambda agent: agent.learn(batch), apart)),
+        ]
+        alone, shared, separate = np.array([list(map(stopwatch, works)) for _ in range(32)])[1:].T / batch
     assert np.array_equal(one._solver._tables.average, two._solver._tables.average)
-    note = f"{get_tree(one.game).num_nodes:,} nodes; equal results"
+    ceiling = 2 * np.median(alone) / np.median(separate)
+    note = f"{get_tree(game).num_nodes:,} nodes, equal results, and a ceiling of {ceiling:.2f}"
     return Race(
-        f"iteration on 2 threads, `{spec}`", times[two], "1 thread", times[one], at_least=1.5, note=note
+        f"iteration on 2 threads, `{spec}`", list(shared), "1 thread", list(alone), at_least=1.5, note=note
     )
 
 
@@ -82,8 +89,8 @@ def run() -> Iterator[Row]:
     # First, since a process inherits its parent's peak memory.
     yield from large_solve("leduc(ranks=100)", 2)
     yield from large_solve("goofspiel(cards=7)", 6)
-    yield threads("goofspiel(cards=6)", 200)
-    yield threads("leduc(ranks=30)", 500)
-    yield threads("liars_dice(sides=8)", 30)
+    yield threads("goofspiel(cards=6)", 100)
+    yield threads("leduc(ranks=30)", 250)
+    yield threads("liars_dice(sides=8)", 12)
     game = load_game("goofspiel(cards=7)")
     yield bandwidth(game.spec)

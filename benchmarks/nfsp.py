@@ -1,4 +1,9 @@
-"""METHOD"""
+"""CPU seconds of learning until the average policy's exact exploitability on Leduc is 0.5. Both sides have
+Leduc with suit isomorphism, and networks with two hidden layers of 64 units. Ours has its defaults, and three
+seeds. OpenSpiel's torch NFSP has the settings of its Leduc example, and runs once with that example's plain
+gradient descent and once with Adam. It is stopped at 12 times our median, so the ratio is then a lower bound.
+It steps one game at a time, where ours steps a batch.
+"""
 
 from __future__ import annotations
 

@@ -14,6 +14,7 @@ import numba
 import numpy.typing as npt
 
 from regret_envs.util.kernel_cache import KernelCache, note_source
+from regret_envs.util.pipeline import njit
 
 Array: TypeAlias = npt.NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,7 +39,7 @@ def inline(function: F) -> F:
     """A helper that only kernels can call. It can make arrays if its caller can."""
     with contextlib.suppress(OSError):
         note_source(function.__code__.co_filename)
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
 
 
 def specialised(function: F, *arguments: Any) -> F:
@@ -52,7 +53,7 @@ def specialised(function: F, *arguments: Any) -> F:
 
 
 def _cached(function: F, **options: bool) -> F:
-    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled = njit(function, nogil=True, **_OPTIONS, **options)
     # These errors mean that there is no source file, or no folder to write to.
     with contextlib.suppress(OSError, RuntimeError):
         note_source(function.__code__.co_filename)

@@ -113,7 +113,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     @functools.cached_property
     def _stamp(self) -> bytes:
         versions = repr((numba.__version__, llvmlite.__version__, np.__version__, numba.config.BOUNDSCHECK))
-        options = note_source(str(Path(__file__).with_name("jit.py")))
+        options = [note_source(str(Path(__file__).with_name(name))) for name in ("jit.py", "pipeline.py")]
         return hashlib.sha256(
-            b"".join([versions.encode(), options, *_ingredients(self._py_func, set())])
+            b"".join([versions.encode(), *options, *_ingredients(self._py_func, set())])
         ).digest()
