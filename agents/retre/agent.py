@@ -58,12 +58,13 @@ class RETREAgent(TableLearner):
             "top_k" keeps only the `k` best, which is the published form, and stalls if `k` is small.
         traversal: "full" follows every move of chance and of the other seats, and "sampled" draws one.
             "auto" is full up to 2e7 nodes.
-        bound: Ranks the children: "age" (the default), "ucb" (the default with "top_k"), "random", or a
-            function. That gets the arrays `value`, `tries`, `age`, `spread` and `noise` over many children,
-            and the iteration `t`, as fields of one argument. It returns one number for each child.
+        bound: Ranks the children: "siblings" (the default for a full traversal), "age" (for a sampled one),
+            "ucb" (with "top_k"), "random", or a function. That gets the arrays `value`, `tries`, `age`,
+            `spread` and `noise` over many children, and the iteration `t`, as fields of one argument. It
+            returns one number for each child.
         variant: The regret rule, which may be any variant of CFR, or "damped". That is DCFR+ in which a
-            move that was long untried comes back into the strategy gently. The default is "dcfr+"
-            for a full traversal, "linear" for a sampled one, and "cfr" with "top_k".
+            move that was out of the strategy comes back gently. The default is "damped" for a full
+            traversal, "linear" for a sampled one, and "cfr" with "top_k".
         policy: What the agent plays. "both" is its table where that has the information set, and its policy
             network elsewhere. "table" and "network" play only the one.
         exploration_network: Whether a network predicts the value of children that were never tried. By
@@ -288,7 +289,7 @@ class RETREAgent(TableLearner):
             updates.update_regrets(
                 sets, moves, found.seat, rule, float(t), table["first"], table["regret"], preferences
             )
-            self._dictionary.update(found, t, damped=options.damped)
+            self._dictionary.update(found, t, options)
         # The published form is CFR on fixed traces, which averages the seat that it updates.
         if averaging or (full and options.top_k):
             weights = updates.own_visits(found) if averaging else sets["reach"] * (sets["seat"] == found.seat)

@@ -6,20 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from agents.retre.options import Options
 from agents.sampling.records import regret_of
 from agents.sampling.row_index import fetch_cells
 from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import Traversal
-from regret_envs.util.jit import Array, kernel
+from regret_envs.util.jit import Array, inline, kernel
 
 #: In the converging form, what a child's count keeps each time that its infoset is updated.
 _DECAY = 0.95
 _LEAST_COUNT = 1e-6
 
+#: With the bound "siblings", how many updates a child ages by in a pass in which a sibling plays its action.
+_SIBLING_AGEING, _OLDEST = 200, 1 << 30
+
 
 class Dictionary:
     """Columns of the table. `value` is the mean advantage; `age` is 0 until a child is tried, and then 1 more
-    than the updates of its set since."""
+    than the updates of its set since, some of which the bound "siblings" counts many times."""
 
     def __init__(self, *, by_rounds: bool, predictive: bool) -> None:
         self._by_rounds = by_rounds
@@ -37,7 +41,7 @@ class Dictionary:
             per_move["preference"] = np.float64
         self.table = InfosetTable(per_set, per_move)
 
-    def update(self, found: Traversal, t: int, *, damped: bool) -> None:
+    def update(self, found: Traversal, t: int, options: Options) -> None:
         """Record what a pass found. Call it after the regrets are updated, since it may damp them."""
         table = self.table.columns
         entries = (table["first"], table["value"], table["count"], table["age"])
@@ -46,7 +50,10 @@ class Dictionary:
                 found.sets, found.moves, found.seat, t, entries, table["round_weight"], table["round_value"]
             )
         else:
-            _update_pass(found.sets, found.moves, found.seat, entries, table["regret"], damped)
+            played = _played_actions(found) if options.follows_siblings else np.zeros(1, np.uint8)
+            _update_pass(
+                found.sets, found.moves, found.seat, entries, played, table["regret"], options.damped
+            )
 
     def stamp(self, sets: Array, seat: int, weights: Array, t: int) -> Array:
         """Count visits. Returns bool[2, infosets]: which were updated, and averaged, for the first time."""
@@ -61,6 +68,32 @@ class Dictionary:
     def least_count(self) -> float:
         counts = self.table["count"][self.table["age"] > 0]
         return float(counts.min()) if len(counts) else 1.0
+
+
+def _played_actions(found: Traversal) -> Array:
+    """A hash table by line and action, of the extra age for those that the traverser plays at any set.
+
+    Information sets with the same line are *siblings*: in poker, all the hands after the same bets. While one
+    plays an action, the other seats change their answer to it, so what the rest know of it is out of date.
+    """
+    played = np.zeros(1 << len(found.moves).bit_length(), np.uint8)
+    _mark_played(found.sets, found.moves, found.seat, _SIBLING_AGEING, played)
+    return played
+
+
+@inline
+def _slot(played: Array, line: np.uint64, action: int) -> np.uint64:
+    return np.uint64((line + np.uint64(action)) & np.uint64(len(played) - 1))
+
+
+@kernel
+def _mark_played(sets: Array, moves: Array, seat: int, mark: int, played: Array) -> None:
+    for i in range(len(sets)):
+        if sets[i]["seat"] == seat and sets[i]["weight"] > 0 and sets[i]["reach"] > 0:
+            for nth in range(sets[i]["first"], sets[i]["first"] + sets[i]["tried"]):
+                move = moves[moves[nth]["nth_tried"]]
+                if move["strategy"] > 0:
+                    played[_slot(played, sets[i]["line"], move["action"])] = mark
 
 
 @kernel
@@ -94,6 +127,7 @@ def _update_pass(
     moves: Array,
     seat: int,
     entries: tuple[Array, Array, Array, Array],
+    played: Array,
     regrets: Array,
     damped: bool,
 ) -> None:
@@ -102,16 +136,18 @@ def _update_pass(
         fetch_cells(sets, i, firsts, values)
         if sets[i]["seat"] == seat and sets[i]["weight"] > 0:
             first, start = sets[i]["first"], firsts[sets[i]["row"]]
-            for cell in range(np.uint64(start), np.uint64(start + sets[i]["count"])):
+            for j in range(np.uint64(sets[i]["count"])):
+                cell, action = np.uint64(start) + j, moves[np.uint64(first) + j]["action"]
                 counts[cell] = max(counts[cell] * np.float32(_DECAY), np.float32(_LEAST_COUNT))
-                ages[cell] += ages[cell] > 0
+                older = min(ages[cell] + 1 + played[_slot(played, sets[i]["line"], action)], _OLDEST)
+                ages[cell] = older if ages[cell] else 0
             for nth in range(first, first + sets[i]["tried"]):
                 move = moves[nth]["nth_tried"]
                 tried, advantage = start + move - first, regret_of(sets, i, moves, move) / sets[i]["weight"]
                 values[tried] = (values[tried] * counts[tried] + advantage) / (counts[tried] + 1)
                 if damped and moves[move]["strategy"] == 0:
                     # The others have long had no reason to answer this move well, so it looks too good.
-                    regrets[tried] /= max(ages[tried] - 1, 1)
+                    regrets[tried] *= sets[i]["tried"] / sets[i]["count"]
                 counts[tried], ages[tried] = counts[tried] + 1, 1
 
 

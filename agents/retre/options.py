@@ -19,10 +19,12 @@ FULL_NODES = 20_000_000
 #: In a game above this size most infosets are met too seldom to learn from their own visits.
 _SPARSE_NODES, _MIN_VISITS = 1e9, 30
 
-#: RETRE's own variant: DCFR+ with stronger discounts. And where a move that the strategy did not play gains
-#: regret, that is divided by the updates since it was last tried.
+#: RETRE's own variant: DCFR+ in which a move that the strategy does not play gains less regret.
 _DAMPED = "damped"
-_RULES = RULES | {_DAMPED: Rule(alpha=1.2, gamma=8.0, plus=True)}
+_RULES = RULES | {_DAMPED: RULES["dcfr+"]}
+
+#: From this many actions on, old regret is staler, and that variant discounts it more.
+_WIDE_ACTIONS, _WIDE_RULE = 16, Rule(alpha=1.3, gamma=6.0, plus=True)
 
 
 class Options(NamedTuple):
@@ -35,6 +37,7 @@ class Options(NamedTuple):
     batch_size: int
     min_visits: int
     growth: float
+    wide: bool
 
     @property
     def top_k(self) -> bool:
@@ -47,14 +50,20 @@ class Options(NamedTuple):
 
     @property
     def scheme(self) -> SamplingScheme:
-        return SamplingScheme(full=self.traversal == "full", growth=self.growth)
+        return SamplingScheme(full=self.traversal == "full", growth=self.growth, lines=self.follows_siblings)
 
     @property
     def rule(self) -> Rule:
+        if self.damped and self.wide:
+            return _WIDE_RULE
         if self.variant is not None or self.top_k:
             return _RULES[self.variant or "cfr"]
         # A full traversal has no variant only in a file of format 1, which goes on with the rule that it had.
         return RULES["cfr+"]._replace(gamma=2.0) if self.traversal == "full" else RULES["linear"]
+
+    @property
+    def follows_siblings(self) -> bool:
+        return self.bound == "siblings" and self.traversal == "full" and not self.top_k
 
     @property
     def damped(self) -> bool:
@@ -62,7 +71,7 @@ class Options(NamedTuple):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if name != "growth"}
+        return {name: value for name, value in self._asdict().items() if name not in ("growth", "wide")}
 
 
 def check_bound(bound: str | Bound) -> str | Bound:
@@ -83,7 +92,8 @@ def check_options(
     k = check_int("k", k, 1, 1_000_000)
     top_k = check_choice("selection", selection, ("support", "top_k")) == "top_k"
     check_choice("traversal", traversal, ("auto", "full", "sampled"))
-    bound = check_bound(("ucb" if top_k else "age") if bound is None else bound)
+    if bound is not None:
+        check_bound(bound)
     if variant is not None:
         check_choice("variant", variant, _RULES)
     round_length = (
@@ -99,7 +109,9 @@ def check_options(
             "Use traversal='sampled'."
         )
     if variant is None and traversal == "full" and not top_k:
-        variant = "dcfr+"
+        variant = _DAMPED
+    if bound is None:
+        bound = "ucb" if top_k else "siblings" if traversal == "full" else "age"
     growth = math.inf if traversal == "full" else bounded_growth(game, size)
     roots = 1 if traversal == "full" else max(1, min(256, int(growth) // 8))
     if batch_size is not None:
@@ -108,4 +120,5 @@ def check_options(
     if min_visits is None:
         min_visits = _MIN_VISITS if size.nodes > _SPARSE_NODES and game.has_features else 0
     min_visits = check_int("min_visits", min_visits, 0)
-    return Options(k, selection, traversal, bound, variant, round_length, roots, min_visits, growth)
+    wide = game.num_actions >= _WIDE_ACTIONS
+    return Options(k, selection, traversal, bound, variant, round_length, roots, min_visits, growth, wide)

@@ -29,7 +29,8 @@ Bound: TypeAlias = Callable[[Children], Any]
 
 #: The built-in bounds, which `traces` computes, and the code for a user's function.
 AGE, UCB, RANDOM, GIVEN = range(4)
-BOUNDS = {"age": AGE, "ucb": UCB, "random": RANDOM}
+#: "siblings" scores as "age" does, and differs in how the dictionary counts ages.
+BOUNDS = {"siblings": AGE, "age": AGE, "ucb": UCB, "random": RANDOM}
 
 
 def score(bound: Any, children: Children) -> Array:

@@ -24,6 +24,7 @@ SET = np.dtype(
         ("weight", np.float64),  # the visits' sum of: the others' reach over the chance of being sampled
         ("value", np.float64),  # and their sum of weight times the traverser's value
         ("reach", np.float64),  # its seat's own; only in a full traversal
+        ("line", np.uint64),  # a hash of the seats' actions on the way to its first entry; only if asked for
     ]
 )
 
@@ -70,6 +71,8 @@ class SamplingScheme(NamedTuple):
     #: How many paths the traverser's branching may add to one level. Past that, it branches at a random
     #: share of its states, and elsewhere draws from its strategy and learns nothing.
     growth: float = math.inf
+    #: Record each information set's `line`.
+    lines: bool = False
 
 
 @inline

@@ -285,6 +285,19 @@ def _list_tried(at: Progress) -> None:
 
 
 @inline
+def _trace_lines(at: Progress) -> None:
+    """Give each new set its `line`, from that of the last decision before it."""
+    for i in range(at.counts[PLANNED], at.counts[SETS]):
+        entry, line = at.entries[at.sets[i]["entry"]], np.uint64(0)
+        while entry["move"] < 0 and entry["parent"] >= 0:
+            entry = at.entries[entry["parent"]]
+        if entry["move"] >= 0:
+            before = at.entries[entry["parent"]]["infoset"]
+            line = mix(at.sets[max(before, ~before)]["line"] + np.uint64(at.moves[entry["move"]]["action"]))
+        at.sets[i]["line"] = line
+
+
+@inline
 def _count_children(
     at: Progress, outcomes: int, start: int, stop: int, seat: int, full: bool
 ) -> tuple[int, int]:
@@ -479,6 +492,8 @@ def advance(
             if counts[PLANNED] < counts[SETS]:
                 return PLAN
         elif task["stage"] == _LIST_TRIED:
+            if scheme.lines:
+                _trace_lines(at)
             _list_tried(at)
             task["stage"] = _EXPAND
         elif task["stage"] == _EXPAND:
