@@ -13,7 +13,10 @@ import evaluation
 import regret_envs
 from regret_envs import CHANCE, TERMINAL
 from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form.size import children
+from regret_envs.games import state_keys
 from regret_envs.loading.registry import BUILT_IN
+from regret_envs.util.keys import observation_keys
 
 SMALL = [
     "kuhn",
@@ -74,6 +77,28 @@ def test_rules(spec):
     game = regret_envs.load_game(spec)
     assert regret_envs.check_game(game, max_states=20_000 if spec in SMALL else 3000).states > 1
     assert regret_envs.load_game(game.spec) == game == pickle.loads(pickle.dumps(game))
+
+
+@pytest.mark.parametrize("spec", [spec for spec in SMALL + LARGE if "holdem" not in spec])
+def test_a_key_is_the_same_without_the_tensor(spec, monkeypatch):
+    monkeypatch.setattr(state_keys, "_LONG_TENSOR", 0)
+    game, rng = regret_envs.load_game(spec), np.random.default_rng(0)
+    states, keys_of = game.initial_batch(100), state_keys.key_maker(game)
+    while len(states := states[game.player(states) != TERMINAL]):
+        deciding = states[game.player(states) >= 0]
+        seats, masks = game.player(deciding), game.legal_mask(deciding)
+        expected = observation_keys(game.observe(deciding, seats), masks)
+        np.testing.assert_array_equal(keys_of(deciding, seats, masks), expected)
+        parents, actions = children(game, states, rng, seat=TERMINAL)[:2]
+        game.apply(states := states[parents], actions)
+
+
+def test_a_changed_observation_gets_its_own_keys():
+    game = regret_envs.load_game("goofspiel(cards=13)")
+    states, seats = game.initial_batch(1), np.zeros(1, np.int32)
+    masks, usual = game.legal_mask(states), state_keys.key_maker(game)
+    game.observe = lambda states, seats: np.ones((len(states), game.observation_size), np.float32)
+    assert state_keys.key_maker(game)(states, seats, masks) != usual(states, seats, masks)
 
 
 def walk(state, agent, texts):

@@ -78,10 +78,32 @@ def test_the_converging_form_beats_the_published_one():
 
 @pytest.mark.parametrize(
     "options",
-    [{"bound": "random"}, {"variant": "dcfr"}, {"variant": "damped"}, {"k": 1}, {"bound": lambda c: c.age}],
+    [{"bound": "random"}, {"variant": "dcfr"}, {"variant": "dcfr+"}, {"k": 1}, {"bound": lambda c: c.age}],
 )
 def test_other_bounds_and_rules_learn_too(options):
     assert exploitability(WIDE, plain(WIDE, **options).learn(nodes=6e5)) < 0.1
+
+
+def test_siblings_and_damping_each_hasten_a_wide_game():
+    game = load_game("poker(ranks=6,raises=2)")
+    settings = [{}, {"bound": "age"}, {"variant": "dcfr+"}]
+    default, *others = (exploitability(game, plain(game, **options).learn(nodes=7e6)) for options in settings)
+    assert default < 0.03
+    assert default < min(others) / 1.5
+
+
+def test_siblings_are_the_information_sets_after_the_same_actions():
+    game = load_game("leduc")
+    agent = plain(game)
+    found = agent._traversal(0, False)
+    found._seen = {}
+    found._advance = None
+    assert found.run()
+    tensors, _ = found.observations(np.ones(len(found.sets), bool))
+    bets = [row.tobytes() for row in tensors[:, game.observation_layout["moves"]]]
+    assert (
+        len(set(bets)) == len(set(found.sets["line"])) == len(set(zip(bets, found.sets["line"], strict=True)))
+    )
 
 
 def test_the_exploration_network_learns_and_changes_what_is_tried():

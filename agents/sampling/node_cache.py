@@ -9,6 +9,7 @@ import numpy as np
 
 from regret_envs.errors import check_int
 from regret_envs.game import Game
+from regret_envs.games.state_keys import key_maker
 from regret_envs.util.jit import Array
 
 DEFAULT_CACHE_BYTES = 256 << 20
@@ -60,6 +61,8 @@ class NodeCache:
 
     def __init__(self, game: Game, max_bytes: int = DEFAULT_CACHE_BYTES) -> None:
         self.game, self.max_bytes = game, check_int("cache_bytes", max_bytes, 0, 16 << 30)
+        #: The keys of new nodes' information sets, from their states, seats and masks.
+        self.keys_of = key_maker(game)
         #: Whether a paused traversal refers to its nodes.
         self.in_use = False
         #: The last traversal's arrays, which the next one reuses, since new memory is slow to touch.

@@ -123,9 +123,10 @@ def _state_of(entries: Array, i: int, cache: Nodes) -> int:
 
 @kernel
 def plan_admission(at: Progress, fresh: Fresh, one_in: int, admitted: Array, wanted: Array) -> None:
-    """Choose about one in so many of the fresh nodes whose parents are cached, and count their room."""
+    """In about one batch of so many, choose the nodes whose parents are cached, and count their room."""
+    lottery = mix(at.streams[0] + at.streams[CHANCE] + np.uint64(at.counts[VISITED]))
     for i in range(len(admitted)):
-        admitted[i] = at.missing[0, i] >= 0 and (i + at.counts[VISITED]) % one_in == 0
+        admitted[i] = at.missing[0, i] >= 0 and lottery % np.uint64(one_in) == 0
         if admitted[i]:
             player, place, count = fresh.players[i], fresh.places[i], 0
             for action in range(fresh.masks.shape[1] if player >= 0 else 0):

@@ -23,8 +23,9 @@ _INDEX_BYTES = 32
 #: About how many cells are packed at once.
 _CELLS_AT_ONCE = 100_000
 
-#: Records that are never touched take no memory, so an array below this size grows fourfold, and not twofold.
-_SMALL_BYTES = 256 << 20
+#: Records that are never touched take no memory. So up to this size an array grows in long strides, which
+#: spare copying it, and from there on twofold.
+_FREELY_RESERVED = 512 << 20
 
 
 @allocating_kernel
@@ -261,6 +262,6 @@ def _with_room(records: Array, used: int, size: int) -> Array:
     size = max(size, 16)
     if size <= len(records):
         return records
-    longer = np.zeros(size * (4 if size * records.itemsize < _SMALL_BYTES else 2), records.dtype)
+    longer = np.zeros(max(2 * size, min(16 * size, _FREELY_RESERVED // records.itemsize)), records.dtype)
     longer[:used].view(np.uint8)[:] = records[:used].view(np.uint8)
     return longer

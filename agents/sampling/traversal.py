@@ -30,7 +30,6 @@ from agents.sampling.steps import (
 from regret_envs.engines.playout import batch_rows, no_legal_action
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.util.jit import Array
-from regret_envs.util.keys import observation_keys
 
 #: A cache of fewer nodes than this takes every new one. A larger one takes only one in so many, so that it
 #: fills with nodes that are met again and again, and not with paths that are taken once.
@@ -241,7 +240,7 @@ class Traversal:
             places[rows], masks = np.arange(len(rows)), game.legal_mask(deciding)
             if (stuck := steps.first_empty(masks)) >= 0:
                 raise no_legal_action(game, deciding[stuck], int(seats[stuck]))
-            keys = observation_keys(game.observe(deciding, seats), masks)
+            keys = cache.keys_of(deciding, seats, masks)
         if len(rows) < count and len(rows := (players == CHANCE).nonzero()[0]):
             places[rows], probs = np.arange(len(rows)), game.chance_probs(states.take(rows, axis=0))
         self._states[depth], self._fresh = states, Fresh(players, rewards, places, keys, masks, probs)
@@ -249,7 +248,9 @@ class Traversal:
         steps.plan_admission(at, self._fresh, self._one_in, admitted, wanted)
         if wanted[NODES] and cache.make_room(wanted):
             first = cache.arrays.used[STATES]
-            cache.states[first : first + wanted[STATES]] = states[admitted & (players != TERMINAL)]
+            cache.states[first : first + wanted[STATES]] = states.compress(
+                admitted & (players != TERMINAL), axis=0
+            )
         else:
             admitted[:] = False
         steps.admit(at, cache.arrays, self._fresh, admitted, self.seat)

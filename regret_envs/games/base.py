@@ -52,6 +52,8 @@ class KernelGame(Game):
     start: Array
     #: A change of rules or of the tensor's layout is a new version, and the old one stays.
     version: ClassVar[int] = 0
+    #: Whether the `observe` kernel only sets entries of `out`, and each at most once. See `state_keys`.
+    _writes_entries_once: ClassVar[bool] = False
 
     def identify(self, options: dict[str, Any], **derived_defaults: Any) -> None:
         """Set `spec`, which names the options that are not defaults, and `fingerprint`, which names them all.

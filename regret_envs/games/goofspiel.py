@@ -74,6 +74,7 @@ class Goofspiel(KernelGame):
     payoff_sum = 0.0
     simultaneous = True
     kernels = Kernels(_legal, None, _apply, _observe)
+    _writes_entries_once = True
 
     def __init__(self, cards: int = 4) -> None:
         cards = check_int("cards", cards, 2, 100)

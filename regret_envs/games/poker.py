@@ -21,6 +21,7 @@ MAX_RAISES = 100
 class _LimitPoker(KernelGame):
     payoff_sum = 0.0
     kernels = Kernels(betting.legal, betting.chance, betting.apply, betting.observe)
+    _writes_entries_once = True
 
     def _lay_out(
         self, players: int, ranks: int, suits: int, most_bets: int, sizes: int, units: Sequence[int]

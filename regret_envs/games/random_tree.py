@@ -90,6 +90,7 @@ class RandomTree(KernelGame):
     payoff_range = (-1.0, 1.0)
     payoff_sum = 0.0
     kernels = Kernels(_legal, _chance, _apply, _observe)
+    _writes_entries_once = True
 
     def __init__(self, actions: int = 3, depth: int = 4, types: int = 3, seed: int = 0) -> None:
         actions, depth = check_int("actions", actions, 2, MAX_ACTIONS), check_int("depth", depth, 2, 1000)

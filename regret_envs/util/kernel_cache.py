@@ -27,6 +27,9 @@ from regret_envs.util.files import write_atomically
 
 _LIBRARIES = ("builtins", "llvmlite", "math", "numba", "numpy")
 
+#: Source that can shape a kernel which does not name it: the compiler's options, and `KeySums`' overload.
+_IN_EVERY_KERNEL = ("jit.py", "pipeline.py", "keys.py")
+
 #: Each source file's digest. It is taken at import, since the file may be replaced while a process runs.
 _source_digests: dict[str, bytes] = {}
 
@@ -113,7 +116,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     @functools.cached_property
     def _stamp(self) -> bytes:
         versions = repr((numba.__version__, llvmlite.__version__, np.__version__, numba.config.BOUNDSCHECK))
-        options = [note_source(str(Path(__file__).with_name(name))) for name in ("jit.py", "pipeline.py")]
+        options = [note_source(str(Path(__file__).with_name(name))) for name in _IN_EVERY_KERNEL]
         return hashlib.sha256(
             b"".join([versions.encode(), *options, *_ingredients(self._py_func, set())])
         ).digest()

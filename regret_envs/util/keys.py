@@ -6,9 +6,11 @@ Agent files store these keys, so `observation_keys` must never change.
 from __future__ import annotations
 
 import functools
-from typing import Any
+import operator
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.simd import bit_length
@@ -47,6 +49,14 @@ def _scrambled(bits: int) -> np.uint64:
     return np.uint64(np.uint32(word ^ (word >> np.uint32(16))))
 
 
+@inline
+def _finished(total: np.uint64, masks: Array, row: int, multipliers: Array) -> np.uint64:
+    """The key, given the sum over a tensor."""
+    for i in range(np.uint64(masks.shape[1])):
+        total += multipliers[1, i] * np.uint64(masks[row, i] != 0)
+    return np.uint64(mix(total))
+
+
 @kernel
 def _hash_rows(bits: Array, masks: Array, multipliers: Array, keys: Array) -> None:
     size = bits.shape[1]
@@ -64,9 +74,7 @@ def _hash_rows(bits: Array, masks: Array, multipliers: Array, keys: Array) -> No
                 total += _scrambled(index_at(bits, row * size + i)) * multipliers[0, np.uint64(i)]
         for i in range(np.uint64(blocked), np.uint64(size)):
             total += _scrambled(bits[row, i]) * multipliers[0, i]
-        for i in range(masks.shape[1]):
-            total += multipliers[1, i] if masks[row, i] else np.uint64(0)
-        keys[row] = mix(total)
+        keys[row] = _finished(total, masks, row, multipliers)
 
 
 def observation_keys(tensors: Array, masks: Array, salt: int = 0) -> Array:
@@ -75,6 +83,40 @@ def observation_keys(tensors: Array, masks: Array, salt: int = 0) -> Array:
     keys = np.empty(len(tensors), np.uint64)
     _hash_rows(np.ascontiguousarray(tensors).view(np.uint32), masks, _multipliers(width, salt), keys)
     return keys
+
+
+class KeySums(NamedTuple):
+    """A kernel fills it like a batch of tensors, by `out[row, i] = number`, at most once for each entry."""
+
+    totals: Array
+    multipliers: Array
+
+    @classmethod
+    def zeros(cls, rows: int, width: int) -> KeySums:
+        """For tensors and masks of up to this width."""
+        return cls(np.zeros(rows, np.uint64), _multipliers(width, 0))
+
+    def keys(self, masks: Array) -> Array:
+        """The `observation_keys` of those tensors. Call it once."""
+        _finish_rows(self.totals, masks, self.multipliers)
+        return self.totals
+
+
+def _add_entry(sums: Any, place: Any, number: Any) -> Any:
+    def add(sums: Any, place: Any, number: Any) -> None:
+        term = _scrambled(np.float32(number).view(np.uint32))
+        sums.totals[np.uint64(place[0])] += term * sums.multipliers[0, np.uint64(place[1])]
+
+    return add if getattr(sums, "instance_class", None) is KeySums else None
+
+
+overload(operator.setitem, jit_options={"forceinline": True})(_add_entry)
+
+
+@kernel
+def _finish_rows(totals: Array, masks: Array, multipliers: Array) -> None:
+    for row in range(len(totals)):
+        totals[row] = _finished(totals[row], masks, row, multipliers)
 
 
 @kernel

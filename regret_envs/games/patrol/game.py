@@ -50,6 +50,7 @@ class PatrolGame(KernelGame):
     simultaneous = True
     render_modes = ("ansi", "human", "rgb_array")
     kernels = Kernels(rules.legal, None, rules.apply, rules.observe)
+    _writes_entries_once = True
 
     def _set_up(
         self, site: Site, horizon: int, sight: int, catch: float, first_entrance: int, near: Array, top: float
