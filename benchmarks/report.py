@@ -51,7 +51,10 @@ _HEADLINES = (
     ("environments", "AEC decision"),
     ("public_tree", "`turn`"),
     ("public_tree", "`flop`"),
+    ("sampling_speed", "RETRE to 0.01, `poker(ranks=8"),
+    ("samplers", "external sampling"),
     ("samplers_neural", "Deep CFR"),
+    ("nfsp", "NFSP"),
 )
 _PACKAGES = ("numba", "numpy", "torch", "open_spiel", "LiteEFG", "pgx", "pettingzoo", "rlcard", "scipy")
 

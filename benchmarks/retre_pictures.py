@@ -15,6 +15,7 @@ def _curves(axes: Any, curves: Mapping[str, np.ndarray], column: int, title: str
     for number, (name, runs) in enumerate(curves.items()):
         x, scores = np.median(runs[:, :, column], axis=0), runs[:, :, 2]
         style = {"color": f"C{number}", "linewidth": 2.5 if name == "RETRE" else 1.2}
+        style["linestyle"] = "-" if number < 10 else "--"  # There are ten colours.
         axes.loglog(x, np.median(scores, axis=0), label=name, **style)
         axes.fill_between(
             x, scores.min(axis=0), scores.max(axis=0), color=style["color"], alpha=0.15, linewidth=0

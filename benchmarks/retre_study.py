@@ -43,6 +43,8 @@ SOLVERS = {
 }
 SETTINGS = {
     **{f"k={k}": functools.partial(_table, k=k) for k in (1, 8)},
+    "age alone": functools.partial(_table, bound="age"),
+    "no damping": functools.partial(_table, variant="dcfr+"),
     "random picks": functools.partial(_table, bound="random"),
     "published bound": functools.partial(_table, bound="ucb"),
     "no exploration network": functools.partial(_table, exploration_network=False),

@@ -1,18 +1,21 @@
 """Exploitability of RETRE's table with default options, over three seeds. The race is in CPU seconds, to the
-first exact measurement below 0.01, without the measurements; compiled CFR+ includes building its tree.
-OpenSpiel's C++ CFR+ reads the same tree from a Gambit file. Its time is its measured cost of an iteration
-times the iterations that CFR+ needs in our solver, less the share that reading a file costs it on Leduc.
+first exact measurement below 0.01, without the measurements; compiled DCFR+ includes building its tree.
+OpenSpiel's C++ CFR+ reads the same tree from a Gambit file. Its time is *implied*, as under "Time to a
+solution": the cost of its iterations after the first 30, times the iterations that CFR+ needs in our solver,
+less the share that reading a file costs it on Leduc. OpenSpiel has no DCFR+ in C++.
 """
 
 from __future__ import annotations
 
 import gc
+import time
 from collections.abc import Iterator
 
 from agents import CFRAgent, RETREAgent
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, cpu_seconds, time_to
+from benchmarks.harness import Figure, Race, Row, time_to
 from benchmarks.peers import pyspiel
+from benchmarks.solving import first_at_goal, time_peer
 from evaluation import exploitability
 from regret_envs import load_game
 
@@ -44,17 +47,21 @@ def our_time(seed: int) -> float:
     return time_to(GOAL, agent.learn, lambda: exploitability(agent.game, agent), 100)
 
 
+def compiled_time() -> float:
+    gc.collect()  # which frees the last run's tree, so that it is compiled again
+    started = time.process_time()
+    agent = CFRAgent(WIDE, variant="dcfr+", threads=1)
+    return time.process_time() - started + agent.learn(target=GOAL).seconds
+
+
 def race() -> Iterator[Row]:
-    needed, compiled, theirs = CFRAgent(WIDE).learn(target=GOAL).iterations, [], []
-    for _ in range(3):
-        gc.collect()  # which frees the last run's tree, so that it is compiled again
-        compiled.append(cpu_seconds(lambda: CFRAgent(WIDE, threads=1).learn(needed)))
-    ours = [our_time(seed) for seed in SEEDS]
+    needed, theirs = first_at_goal(WIDE, "cfr+", GOAL), []
+    ours, compiled = zip(*[(our_time(seed), compiled_time()) for seed in SEEDS], strict=True)
     if pyspiel:
-        solver, handicap = pyspiel.CFRPlusSolver(peers.openspiel_game(WIDE)), peers.file_handicap(WIDE)
-        theirs = [needed * cpu_seconds(solver.evaluate_and_update_policy) / handicap for _ in range(3)]
-    yield Race(f"`{WIDE}` to {GOAL}", ours, f"OpenSpiel, {needed} iterations", theirs, at_least=10)
-    yield Race(f"`{WIDE}` to {GOAL}", ours, "our compiled CFR+", compiled)
+        game = peers.openspiel_game(WIDE)
+        theirs, _ = time_peer(lambda: peers.openspiel_solver(game), needed, peers.file_handicap(WIDE), False)
+    yield Race(f"RETRE to {GOAL}, `{WIDE}`", ours, "OpenSpiel, cfr+, implied", theirs, at_least=10)
+    yield Race(f"RETRE to {GOAL}, `{WIDE}`", ours, "our compiled DCFR+", compiled)
 
 
 def run() -> Iterator[Row]:

@@ -1,7 +1,8 @@
 """Each figure is the CPU time of a fresh process on one thread, with compiled kernels. "The release" is
 commit bb09f67, which runs the same script. RETRE has its defaults, plays its table, and is timed from its
-constructor to the first exact measurement below 0.01, without the measurements. DCFR's time includes building
-its tree."""
+constructor to the first exact measurement below 0.01, without the measurements. Compiled CFR's time includes
+building its tree, and not its measurements either. DCFR+ is the fastest of its variants on that game. RETRE's
+defaults for wide games were chosen on these two pokers, among others."""
 
 import math
 import tempfile
@@ -37,14 +38,14 @@ def retre_to_goal(spec, seed):
     return seconds
 
 
-def dcfr_to_goal(spec):
+def cfr_to_goal(spec, variant):
     import time
 
     import agents
 
     agents.CFRAgent("poker").learn(1)
     started = time.process_time()
-    agent = agents.CFRAgent(spec, variant="dcfr", threads=1)
+    agent = agents.CFRAgent(spec, variant=variant, threads=1)
     return time.process_time() - started + agent.learn(target=0.01).seconds
 
 
@@ -81,8 +82,16 @@ def run() -> Iterator[Row]:
     ours, theirs = both(retre_to_goal, spec)
     yield Race(f"RETRE to 0.01, `{spec}`", ours, "the release", theirs, at_least=10)
     spec = "poker(ranks=8,sizes=30,raises=2)"
-    ours, theirs = [run_on(ROOT, retre_to_goal, spec, 0)], [run_on(ROOT, dcfr_to_goal, spec)]
-    yield Race(f"RETRE to 0.01, `{spec}`", ours, "our compiled DCFR", theirs, at_least=1)
+    turns = [
+        [
+            run_on(ROOT, retre_to_goal, spec, seed),
+            *(run_on(ROOT, cfr_to_goal, spec, v) for v in ("dcfr", "dcfr+")),
+        ]
+        for seed in SEEDS
+    ]
+    ours, plain, best = zip(*turns, strict=True)
+    yield Race(f"RETRE to 0.01, `{spec}`", ours, "our compiled DCFR", plain, at_least=1)
+    yield Race(f"RETRE to 0.01, `{spec}`", ours, "our compiled DCFR+", best)
 
     assert math.isclose(*(exploitability(game, agents.RandomAgent()) for game in (PYTHON_LEDUC, "leduc")))
     ours, theirs = (
@@ -92,7 +101,7 @@ def run() -> Iterator[Row]:
     yield Race(
         "external sampling, Leduc as a `PythonGame`, 10^7 nodes", ours, "the built-in game", theirs, at_most=2
     )
-    ours, theirs = both(seconds_for_nodes, "goofspiel(cards=13)", "outcome", 1e7, repeats=2)
+    ours, theirs = both(seconds_for_nodes, "goofspiel(cards=13)", "outcome", 1e7, repeats=3)
     yield Race("outcome sampling, `goofspiel(cards=13)`, 10^7 nodes", ours, "the release", theirs, at_least=3)
 
     if Path("/proc/self/status").exists() and release_folder():

@@ -56,10 +56,10 @@ def our_seconds(spec: str, variant: str) -> float:
     return cpu_seconds(lambda: CFRAgent(spec, variant=variant, threads=1).learn(target=TARGET))
 
 
-def first_at_goal(spec: str, variant: str) -> int:
+def first_at_goal(spec: str, variant: str, goal: float = TARGET) -> int:
     """Every iteration is scored, so that a peer is never charged for overshooting."""
     agent = CFRAgent(spec, variant=variant, threads=1)
-    while exploitability(agent.game, agent.learn(1)) > TARGET:
+    while exploitability(agent.game, agent.learn(1)) > goal:
         pass
     return agent.iterations
 
