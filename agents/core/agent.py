@@ -273,6 +273,19 @@ def check_saveable(agent: Agent) -> None:
     storage.flatten(contents_of(agent))
 
 
+def saved_class(kind: str, holder: str) -> type[Agent]:
+    """The class that is registered under a file's `kind`. `holder` names the file in an error."""
+    entry = registry.find(kind)
+    found = entry and entry.load()
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise InputError(
+            f"{holder} holds a {kind!r} agent, and no class is registered under that name. Call "
+            "agents.register first, or install the package that offers it. If the file is from a newer "
+            "regret-envs: Upgrade regret-envs."
+        )
+    return found
+
+
 def restore(kind: type[A], game: Game | None, contents: storage.Contents) -> A:
     """The agent of which `contents_of` gave these contents."""
     agent = kind.from_saved(game, contents.options, contents.state)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.core import registry, storage
-from agents.core.agent import Agent, restore
+from agents.core.agent import Agent, restore, saved_class
 from agents.core.learner import Learner
 from regret_envs.errors import InputError, InputTypeError, MissingFileError, check_keywords, suggest
 from regret_envs.game import Game
@@ -102,17 +102,10 @@ def load_agent(path: PathLike, game: GameLike | None = None, *, device: str | No
         RegretError: If the file is missing or damaged, is for another game, or is of an unknown kind.
     """
     file = storage.read(path)
-    entry = registry.find(file.kind)
-    kind = entry and entry.load()
-    if not (isinstance(kind, type) and issubclass(kind, Agent)):
-        raise InputError(
-            f"{path} holds a {file.kind!r} agent, and no class is registered under that name. Call "
-            "agents.register first, or install the package that offers it. If the file is from a newer "
-            "regret-envs: Upgrade regret-envs."
-        )
+    kind = saved_class(file.kind, str(path))
     contents = file.contents
     if device is not None:
-        if entry is None or not {"device", "**"} & set(entry.parameters()):
+        if not {"device", "**"} & set(registry.Entry(kind).parameters()):
             raise InputError(f"{path} holds a {kind.__name__}, which has no device. Remove device=.")
         contents = contents._replace(options=contents.options | {"device": device})
     with storage.reporting_damage(path):

@@ -6,9 +6,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from agents.core import registry, storage
-from agents.core.agent import Agent, contents_of, restore, saved_kind
-from regret_envs.errors import InputError
+from agents.core import storage
+from agents.core.agent import Agent, contents_of, restore, saved_class, saved_kind
 from regret_envs.game import Game, has_fingerprint
 
 
@@ -21,13 +20,7 @@ def pack(agent: Any) -> dict[str, Any]:
 
 def unpack(packed: Mapping[str, Any], outer: Game) -> Agent:
     """The agent that was packed. `outer` is the game of the agent that holds it."""
-    entry, saved = registry.find(packed["kind"]), packed["game"]
-    kind = entry and entry.load()
-    if not (isinstance(kind, type) and issubclass(kind, Agent)):
-        raise InputError(
-            f"The file holds a {packed['kind']!r} agent inside it, and no class is registered under that "
-            f"name. Call agents.register first, or install the package that offers it."
-        )
+    kind, saved = saved_class(packed["kind"], "The file"), packed["game"]
     known = saved and any(
         has_fingerprint(outer, one["fingerprint"]) for one in (saved, saved.get("real", saved))
     )

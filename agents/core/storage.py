@@ -161,6 +161,19 @@ def _read_safetensors(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]
     return json.loads(text), tensors
 
 
+def _built_in_game(path: PathLike, saved: dict[str, Any]) -> Game:
+    if "options" in saved and saved["name"] in BUILT_IN:
+        game: Game = BUILT_IN[saved["name"]].load_stored()(**saved["options"])
+        return game
+    try:
+        return load_built_in(saved["spec"] or "")
+    except RegretError:
+        raise InputError(
+            f"{path} is for {saved['spec'] or saved['name']!r}, which is not a built-in game. "
+            "Pass that game as game=... (--game)."
+        ) from None
+
+
 def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None) -> Game | None:
     """The game of a file's agent: the given one, checked against the file, or else the built-in one."""
     game = None if given is None else load_game(given)
@@ -173,21 +186,9 @@ def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None
         real = game_of(path, saved["real"], game)
         assert real is not None
         game = restore_abstraction(real, saved["abstraction"])
-    elif game is not None:
-        pass
-    elif saved is None:
-        return None
-    elif "options" in saved and saved["name"] in BUILT_IN:
-        game = BUILT_IN[saved["name"]].load_stored()(**saved["options"])
-    else:
-        try:
-            game = load_built_in(saved["spec"] or "")
-        except RegretError:
-            raise InputError(
-                f"{path} is for {saved['spec'] or saved['name']!r}, which is not a built-in game. "
-                "Pass that game as game=... (--game)."
-            ) from None
-    if saved is not None and not has_fingerprint(game, saved["fingerprint"]):
+    elif game is None and saved is not None:
+        game = _built_in_game(path, saved)
+    if game is not None and saved is not None and not has_fingerprint(game, saved["fingerprint"]):
         own = saved["spec"] or saved["name"]
         # One file can be reached by many paths.
         same_source = Path(own).name == Path(str(game)).name

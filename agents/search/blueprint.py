@@ -26,6 +26,11 @@ from regret_envs.util.jit import Array
 _SIZES, _RAISE_SIZES = (0.5, 1), (1,)
 
 
+def has_blueprint(game: Game) -> bool:
+    """Whether `BlueprintAgent` takes a game."""
+    return isinstance(game, HoldemGame | Kuhn | Leduc | Poker)
+
+
 class BlueprintAgent(Learner):
     """Learns a poker blueprint by MCCFR on an abstraction, and refines it by re-solving as it plays.
 
@@ -67,7 +72,7 @@ class BlueprintAgent(Learner):
         self, game: GameLike, resolve: bool, from_round: int | str | None, resolve_iterations: int
     ) -> None:
         super().__init__(game)
-        if not isinstance(self.game, HoldemGame | Kuhn | Leduc | Poker):
+        if not has_blueprint(self.game):
             raise UnsupportedGameError(
                 f"A blueprint is built for hold'em, kuhn, leduc and poker, and not for {self.game}. For "
                 f"another game, use regret_envs.abstract, agents.lift and agents.ResolvingAgent."

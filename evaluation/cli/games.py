@@ -9,6 +9,7 @@ import math
 from typing import Any
 
 from agents.sampling.limits import traversal_limit, traversal_size
+from agents.search.blueprint import has_blueprint
 from evaluation.cli.common import GAME_HELP, add_json, add_max_bytes, add_max_nodes, emit, with_limits
 from regret_envs.engines.exact import exact_engine, has_public_tree, public_engine
 from regret_envs.engines.sequence_form import get_tree
@@ -93,6 +94,8 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
         solvers.append("deep_cfr")
     if game.branchable:
         solvers.append("retre")
+    if has_blueprint(game):
+        solvers.append("blueprint")
     solvers += ["nfsp", "psro", "mmd", "the RL baselines"]
     return {
         "game": str(game),
