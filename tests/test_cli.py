@@ -54,6 +54,7 @@ def test_sizes_are_exact_or_marked(regret):
         ["mccfr (outcome sampling)", "retre", "nfsp", "psro", "mmd", "the RL baselines"],
     )
     assert "a sampled estimate" in regret("games goofspiel(cards=13)")
+    assert "blueprint" in small["solvers"]
 
 
 def test_exploit_falls_back_past_the_node_limit(regret):
