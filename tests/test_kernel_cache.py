@@ -8,7 +8,7 @@ import numba
 import numpy as np
 import pytest
 
-from regret_envs.util import pipeline
+from regret_envs.util import jit
 
 CALLEE = """
 from regret_envs.util.jit import inline
@@ -64,9 +64,9 @@ def test_both_compilers_give_the_same_digits(monkeypatch):
         return (x / 3) ** power + 1e-9
 
     numbers, totals = np.random.default_rng(0).normal(size=1000), []
-    for releases in (pipeline._TESTED_RELEASES, set()):
-        monkeypatch.setattr(pipeline, "_TESTED_RELEASES", releases)
-        helper = pipeline.njit(term, forceinline=True, no_cpython_wrapper=True)
+    for releases in (jit._TESTED_RELEASES, set()):
+        monkeypatch.setattr(jit, "_TESTED_RELEASES", releases)
+        helper = jit._njit(term, forceinline=True, no_cpython_wrapper=True)
 
         def total(numbers):
             result = 0.0
@@ -74,7 +74,7 @@ def test_both_compilers_give_the_same_digits(monkeypatch):
                 result += helper(x, 1) * helper(x, 2)  # noqa: B023
             return result
 
-        totals.append(pipeline.njit(total)(numbers))
+        totals.append(jit._njit(total)(numbers))
         assert gc.isenabled()
         if numba.version_info.short in releases:
             assert len(helper.signatures) == 1

@@ -40,6 +40,14 @@ def test_any_cap_gives_the_same_digits(name, spec, monkeypatch):
         np.testing.assert_equal(run.state_dict(), runs[0].state_dict())
 
 
+@pytest.mark.parametrize("name", ["external", "deep_cfr", "retre"])
+def test_the_cap_can_be_changed_in_a_run(name):
+    changed, steady = (LEARNERS[name]("leduc").learn(2) for _ in range(2))
+    changed.cache_bytes = 3000
+    np.testing.assert_equal(changed.learn(2).state_dict(), steady.learn(2).state_dict())
+    assert changed._node_cache.nbytes <= changed.cache_bytes == 3000 < steady._node_cache.nbytes
+
+
 def test_a_python_game_s_rules_run_once_for_each_node(monkeypatch):
     pytest.importorskip("pyspiel")
     game, moves = load_game("openspiel:kuhn_poker"), []

@@ -5,7 +5,7 @@ import agents
 from agents import CFRAgent, RandomAgent, RETREAgent
 from agents.retre import agent as retre_agent
 from evaluation import exploitability, play_match
-from regret_envs import RegretError, load_game
+from regret_envs import RegretError, load_game, matrix_game
 from regret_envs.engines.sequence_form import compiled_tree
 
 WIDE = "poker(ranks=5,sizes=12)"
@@ -104,6 +104,31 @@ def test_siblings_are_the_information_sets_after_the_same_actions():
     assert (
         len(set(bets)) == len(set(found.sets["line"])) == len(set(zip(bets, found.sets["line"], strict=True)))
     )
+
+
+def test_a_paused_pass_keeps_the_bound_that_it_began_with():
+    paused, whole = (plain(WIDE, bound="age", cache_bytes=0).learn(5) for _ in range(2))
+    paused.should_stop = lambda: True
+    assert paused.learn(1).iterations == 5
+    del paused.should_stop
+    paused.bound = "siblings"
+    for agent in (paused, whole):
+        agent._run_stage(0, lambda: False)
+    assert paused._table["age"].max() == whole._table["age"].max() < 10
+
+
+def test_a_game_without_chance_is_not_discounted():
+    game = matrix_game(np.random.default_rng(0).normal(size=(30, 30)))
+    default, damped = (plain(game, variant=variant).learn(nodes=1e6) for variant in (None, "damped"))
+    assert (default.variant, plain("kuhn").variant) == ("quadratic", "damped")
+    assert exploitability(game, default) < min(3e-4, exploitability(game, damped))
+
+
+def test_what_it_cannot_do_is_refused():
+    with pytest.raises(RegretError, match="no 'damped' variant"):
+        plain("kuhn", selection="top_k", variant="damped")
+    with pytest.raises(RegretError, match="Scale them down"):
+        plain(matrix_game(1e42 * np.eye(3)))
 
 
 def test_the_exploration_network_learns_and_changes_what_is_tried():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.learner import Learner, locked
+from agents.core.learner import locked
 from agents.core.streams import Purpose, generator, traversal_streams
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import (
@@ -27,7 +27,7 @@ from agents.neural.reservoir import MergingReservoir
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal
-from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, NodeCache
+from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, CachingLearner, NodeCache
 from agents.sampling.records import SamplingScheme
 from agents.sampling.table import proportional
 from agents.sampling.traversal import NewInfosets, Traversal
@@ -40,7 +40,7 @@ from regret_envs.util.jit import Array
 _PASS_NODES = 50_000
 
 
-class DeepCFRAgent(Learner):
+class DeepCFRAgent(CachingLearner):
     """Deep CFR: external sampling, with one advantage network for each seat in place of a table.
 
     It plays a policy network that is fitted to the average strategy. That takes some seconds, when it is

@@ -18,7 +18,7 @@ from agents.neural.agent import NetworkAgent
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
-from agents.retre.options import check_bound, check_options
+from agents.retre.options import QUADRATIC, check_bound, check_options
 from agents.retre.policy_network import PolicyNetwork
 from agents.retre.sampling_policy import TracesPolicy
 from agents.retre.selection import Bound
@@ -62,9 +62,10 @@ class RETREAgent(TableLearner):
             "ucb" (with "top_k"), "random", or a function. That gets the arrays `value`, `tries`, `age`,
             `spread` and `noise` over many children, and the iteration `t`, as fields of one argument. It
             returns one number for each child.
-        variant: The regret rule, which may be any variant of CFR, or "damped". That is DCFR+ in which a
-            move that was out of the strategy comes back gently. The default is "damped" for a full
-            traversal, "linear" for a sampled one, and "cfr" with "top_k".
+        variant: The regret rule: any variant of CFR, "damped" or "quadratic". "damped" is DCFR+ in which a
+            move that was out of the strategy comes back gently, and is the default for a full traversal.
+            "quadratic" is CFR+ with a later-weighted average, and takes its place in a game without chance.
+            The default is "linear" for a sampled traversal, and "cfr" with "top_k".
         policy: What the agent plays. "both" is its table where that has the information set, and its policy
             network elsewhere. "table" and "network" play only the one.
         exploration_network: Whether a network predicts the value of children that were never tried. By
@@ -150,6 +151,11 @@ class RETREAgent(TableLearner):
         return self._options.traversal
 
     @property
+    def variant(self) -> str:
+        """The name of its regret rule."""
+        return self._options.variant
+
+    @property
     def policy(self) -> str:
         """What it plays: "both", "table" or "network". This may be changed at any time."""
         return self._policy
@@ -166,6 +172,7 @@ class RETREAgent(TableLearner):
         return self._options.bound
 
     @bound.setter
+    @locked
     def bound(self, bound: str | Bound) -> None:
         self._options = self._options._replace(bound=check_bound(bound))
 
@@ -246,11 +253,11 @@ class RETREAgent(TableLearner):
         return self._options.traversal == "sampled" and updates.needs_averaging_pass(self.game)
 
     def _run_stage(self, stage: int, should_stop: Callable[[], bool]) -> None:
-        seat, regrets = divmod(stage, 2) if self._averages_apart() else (stage, 1)
+        seat, learning = divmod(stage, 2) if self._averages_apart() else (stage, 1)
         if self._imitator is not None:
             self._imitator.outdate()
-        found = self._iteration.traverse(partial(self._traversal, seat, not regrets), should_stop)
-        self._update(found, self.iterations + 1, not regrets)
+        found = self._iteration.traverse(partial(self._traversal, seat, not learning), should_stop)
+        self._update(found, self.iterations + 1, not learning)
 
     def _traversal(self, seat: int, averaging: bool) -> Traversal:
         game, options, t = self.game, self._options, self.iterations + 1
@@ -268,7 +275,7 @@ class RETREAgent(TableLearner):
         )
         keep, roots = self._explorer is not None or self._imitator is not None, options.batch_size
         if averaging:
-            return updates.averaging_pass(self._node_cache, seat, 4 * roots, policy, self._seed, t, keep=keep)
+            return updates.averaging_pass(self._node_cache, seat, roots, policy, self._seed, t, keep=keep)
         streams = traversal_streams(self._seed, t, seat, game.num_players)
         return Traversal(
             self._node_cache,
@@ -287,9 +294,17 @@ class RETREAgent(TableLearner):
         if not averaging:
             preferences = table["preference" if rule.predictive else "regret"]
             updates.update_regrets(
-                sets, moves, found.seat, rule, float(t), table["first"], table["regret"], preferences
+                sets,
+                moves,
+                found.seat,
+                rule,
+                float(t),
+                table["first"],
+                table["regret"],
+                preferences,
+                options.damped,
             )
-            self._dictionary.update(found, t, options)
+            self._dictionary.update(found, t)
         # The published form is CFR on fixed traces, which averages the seat that it updates.
         if averaging or (full and options.top_k):
             weights = updates.own_visits(found) if averaging else sets["reach"] * (sets["seat"] == found.seat)
@@ -351,10 +366,11 @@ class RETREAgent(TableLearner):
     @classmethod
     def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
         own_bound = options.get("bound") == _OWN_BOUND
-        agent = super().from_saved(game, {**options, "bound": None} if own_bound else options, state)
+        options = {**options, "bound": None} if own_bound else options
+        form = options.get("traversal"), options.get("selection"), options.get("variant", "")
+        if form == ("full", "support", None):
+            options = {**options, "variant": QUADRATIC}  # Format 1 does not name its default.
+        agent = super().from_saved(game, options, state)
         if own_bound:
             agent._options = agent._options._replace(bound=_OWN_BOUND)
-        if type(agent).__init__ is RETREAgent.__init__:
-            # None, from a file of format 1, keeps the rule that the agent had.
-            agent._options = agent._options._replace(variant=options["variant"])
         return agent

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from agents.retre.options import Options
 from agents.sampling.records import regret_of
 from agents.sampling.row_index import fetch_cells
 from agents.sampling.table import InfosetTable
@@ -41,8 +40,8 @@ class Dictionary:
             per_move["preference"] = np.float64
         self.table = InfosetTable(per_set, per_move)
 
-    def update(self, found: Traversal, t: int, options: Options) -> None:
-        """Record what a pass found. Call it after the regrets are updated, since it may damp them."""
+    def update(self, found: Traversal, t: int) -> None:
+        """Record what a pass found."""
         table = self.table.columns
         entries = (table["first"], table["value"], table["count"], table["age"])
         if self._by_rounds:
@@ -50,10 +49,8 @@ class Dictionary:
                 found.sets, found.moves, found.seat, t, entries, table["round_weight"], table["round_value"]
             )
         else:
-            played = _played_actions(found) if options.follows_siblings else np.zeros(1, np.uint8)
-            _update_pass(
-                found.sets, found.moves, found.seat, entries, played, table["regret"], options.damped
-            )
+            played = _played_actions(found) if found.scheme.lines else np.zeros(1, np.uint8)
+            _update_pass(found.sets, found.moves, found.seat, entries, played)
 
     def stamp(self, sets: Array, seat: int, weights: Array, t: int) -> Array:
         """Count visits. Returns bool[2, infosets]: which were updated, and averaged, for the first time."""
@@ -75,6 +72,7 @@ def _played_actions(found: Traversal) -> Array:
 
     Information sets with the same line are *siblings*: in poker, all the hands after the same bets. While one
     plays an action, the other seats change their answer to it, so what the rest know of it is out of date.
+    The table does not resolve collisions, which at worst have an action tried again early.
     """
     played = np.zeros(1 << len(found.moves).bit_length(), np.uint8)
     _mark_played(found.sets, found.moves, found.seat, _SIBLING_AGEING, played)
@@ -128,8 +126,6 @@ def _update_pass(
     seat: int,
     entries: tuple[Array, Array, Array, Array],
     played: Array,
-    regrets: Array,
-    damped: bool,
 ) -> None:
     firsts, values, counts, ages = entries
     for i in range(len(sets)):
@@ -145,9 +141,6 @@ def _update_pass(
                 move = moves[nth]["nth_tried"]
                 tried, advantage = start + move - first, regret_of(sets, i, moves, move) / sets[i]["weight"]
                 values[tried] = (values[tried] * counts[tried] + advantage) / (counts[tried] + 1)
-                if damped and moves[move]["strategy"] == 0:
-                    # The others have long had no reason to answer this move well, so it looks too good.
-                    regrets[tried] *= sets[i]["tried"] / sets[i]["count"]
                 counts[tried], ages[tried] = counts[tried] + 1, 1
 
 

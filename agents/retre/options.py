@@ -10,7 +10,7 @@ from agents.retre.selection import BOUNDS, Bound
 from agents.sampling.limits import bounded_growth
 from agents.sampling.records import SamplingScheme
 from regret_envs.engines.sequence_form.size import estimate_size
-from regret_envs.errors import TooLargeError, check_choice, check_int
+from regret_envs.errors import InputError, TooLargeError, check_choice, check_int
 from regret_envs.game import Game, require_branching
 
 #: The largest tree that `traversal="auto"` follows in full.
@@ -19,12 +19,16 @@ FULL_NODES = 20_000_000
 #: In a game above this size most infosets are met too seldom to learn from their own visits.
 _SPARSE_NODES, _MIN_VISITS = 1e9, 30
 
-#: RETRE's own variant: DCFR+ in which a move that the strategy does not play gains less regret.
-_DAMPED = "damped"
-_RULES = RULES | {_DAMPED: RULES["dcfr+"]}
+#: RETRE's own variants: DCFR+ in which a move that the strategy does not play gains less regret, and CFR+
+#: whose average weighs iteration t by t squared.
+_DAMPED, QUADRATIC = "damped", "quadratic"
+_RULES = RULES | {_DAMPED: RULES["dcfr+"], QUADRATIC: RULES["cfr+"]._replace(gamma=2.0)}
 
-#: From this many actions on, old regret is staler, and that variant discounts it more.
+#: From this many actions on, old regret is staler, and "damped" discounts it more.
 _WIDE_ACTIONS, _WIDE_RULE = 16, Rule(alpha=1.3, gamma=6.0, plus=True)
+
+#: The exploration dictionary's values are float32.
+_LARGEST_SPREAD = 1e38
 
 
 class Options(NamedTuple):
@@ -32,7 +36,7 @@ class Options(NamedTuple):
     selection: str
     traversal: str
     bound: str | Bound
-    variant: str | None
+    variant: str
     round_length: int
     batch_size: int
     min_visits: int
@@ -54,12 +58,7 @@ class Options(NamedTuple):
 
     @property
     def rule(self) -> Rule:
-        if self.damped and self.wide:
-            return _WIDE_RULE
-        if self.variant is not None or self.top_k:
-            return _RULES[self.variant or "cfr"]
-        # A full traversal has no variant only in a file of format 1, which goes on with the rule that it had.
-        return RULES["cfr+"]._replace(gamma=2.0) if self.traversal == "full" else RULES["linear"]
+        return _WIDE_RULE if self.damped and self.wide else _RULES[self.variant]
 
     @property
     def follows_siblings(self) -> bool:
@@ -99,6 +98,14 @@ def check_options(
     round_length = (
         (20 if top_k else 1) if round_length is None else check_int("round_length", round_length, 1)
     )
+    if top_k and variant == _DAMPED:
+        raise InputError(
+            "selection='top_k' tries no action outside its picks, so it has no 'damped' variant."
+        )
+    if math.inf > (spread := game.payoff_range[1] - game.payoff_range[0]) > _LARGEST_SPREAD:
+        raise TooLargeError(
+            f"The payoffs of {game} span {spread:g}, and RETRE takes {_LARGEST_SPREAD:g}. Scale them down."
+        )
     require_branching(game, "RETRE")
     size = estimate_size(game)
     if traversal == "auto":
@@ -108,8 +115,10 @@ def check_options(
             f"{game} has {size} nodes, and a full traversal stops at {game.max_nodes:,}. "
             "Use traversal='sampled'."
         )
-    if variant is None and traversal == "full" and not top_k:
-        variant = _DAMPED
+    if variant is None:
+        # Discounting suits card and dice games, and made matrix games worse.
+        in_full = _DAMPED if game.num_chance_outcomes else QUADRATIC
+        variant = "cfr" if top_k else in_full if traversal == "full" else "linear"
     if bound is None:
         bound = "ucb" if top_k else "siblings" if traversal == "full" else "age"
     growth = math.inf if traversal == "full" else bounded_growth(game, size)

@@ -19,7 +19,7 @@ class Children(NamedTuple):
 
     value: Array  #: its mean advantage
     tries: Array  #: how often it was tried; in the converging form, old tries fade
-    age: Array  #: how often its infoset has been updated since it was last tried
+    age: Array  #: updates of its infoset since it was last tried; "siblings" counts some many times
     spread: Array  #: the range of the values at its infoset, zero included
     noise: Array  #: uniform from 0 to 1, and fixed by the seed
     t: int  #: the iteration, or with `top_k` the round, from 1

@@ -188,20 +188,12 @@ class MCCFRAgent(TableLearner):
         # With an averaging pass, each seat has two stages.
         apart = updates.needs_averaging_pass(game)
         for stage in iteration.stages(game.num_players * (1 + apart)):
-            seat, regrets = divmod(stage, 2) if apart else (stage, 1)
-            if regrets:
+            seat, learning = divmod(stage, 2) if apart else (stage, 1)
+            if learning:
                 self._update(iteration.traverse(partial(self._traversal, seat), self.should_stop))
             else:
-                roots = self._roots * (1 if self._scheme.single else 4)
-                start = partial(
-                    updates.averaging_pass,
-                    self._node_cache,
-                    seat,
-                    roots,
-                    self._sample,
-                    self._seed,
-                    self.iterations,
-                )
+                arguments = (self._node_cache, seat, self._roots, self._sample, self._seed, self.iterations)
+                start = partial(updates.averaging_pass, *arguments)
                 found = iteration.traverse(start, self.should_stop)
                 self._add_to_average(found, updates.own_visits(found))
         return iteration.finish()
@@ -241,7 +233,7 @@ class MCCFRAgent(TableLearner):
             self.iterations + 1.0,
             table.columns["regret"],
         )
-        updates.update_regrets(sets, moves, found.seat, rule, t, table.index.first, regrets, regrets)
+        updates.update_regrets(sets, moves, found.seat, rule, t, table.index.first, regrets, regrets, False)
         if not updates.needs_averaging_pass(self.game):
             self._add_to_average(found, sets["weight"] * (sets["seat"] != found.seat))
         if self._scheme.baselines:

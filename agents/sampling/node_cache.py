@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.core.learner import Learner, locked
 from regret_envs.errors import check_int
 from regret_envs.game import Game
 from regret_envs.games.state_keys import key_maker
@@ -60,7 +61,7 @@ class NodeCache:
     """
 
     def __init__(self, game: Game, max_bytes: int = DEFAULT_CACHE_BYTES) -> None:
-        self.game, self.max_bytes = game, check_int("cache_bytes", max_bytes, 0, 16 << 30)
+        self.game = game
         #: The keys of new nodes' information sets, from their states, seats and masks.
         self.keys_of = key_maker(game)
         #: Whether a paused traversal refers to its nodes.
@@ -68,6 +69,13 @@ class NodeCache:
         #: The last traversal's arrays, which the next one reuses, since new memory is slow to touch.
         self.workspace: Any = None
         self.clear()
+        self.set_limit(max_bytes)
+
+    def set_limit(self, max_bytes: int) -> None:
+        """Change `max_bytes`. If it is over that, it starts again, unless a paused traversal needs it."""
+        self.max_bytes = check_int("cache_bytes", max_bytes, 0, 16 << 30)
+        if self.nbytes > self.max_bytes and not self.in_use:
+            self.clear()
 
     def clear(self) -> None:
         """Forget every node."""
@@ -98,6 +106,22 @@ class NodeCache:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return super().__reduce_ex__(protocol) if self.in_use else (NodeCache, (self.game, self.max_bytes))
+
+
+class CachingLearner(Learner):
+    """A learner that traverses with a `NodeCache`."""
+
+    _node_cache: NodeCache
+
+    @property
+    def cache_bytes(self) -> int:
+        """The most memory for nodes that it has met. It may be changed at any time, and after a load."""
+        return self._node_cache.max_bytes
+
+    @cache_bytes.setter
+    @locked
+    def cache_bytes(self, limit: int) -> None:
+        self._node_cache.set_limit(limit)
 
 
 def with_room(array: Array, size: int) -> Array:

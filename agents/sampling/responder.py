@@ -120,7 +120,9 @@ class Responder(Learner):
         table["visits"][rows] += sets["visits"][kept]
         sets["row"], sums = -1, table.columns["regret"]
         sets["row"][kept] = rows
-        update_regrets(sets, found.moves, self.seat, RULES["linear"], float(t), table.index.first, sums, sums)
+        update_regrets(
+            sets, found.moves, self.seat, RULES["linear"], float(t), table.index.first, sums, sums, False
+        )
         if neural:
             advantages = regrets / np.maximum(sets["weight"] * payoff_scale(game), 1e-300).repeat(counts)
             weights = t * np.sqrt(sets["visits"][updated])

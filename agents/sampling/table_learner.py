@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from agents.core import observations
-from agents.core.learner import Learner, locked
+from agents.core.learner import locked
+from agents.sampling.node_cache import CachingLearner
 from agents.sampling.table import InfosetTable
 from regret_envs.errors import check_int
 from regret_envs.loading.spec import GameLike
@@ -17,7 +18,7 @@ from regret_envs.util.jit import Array
 DEFAULT_MAX_BYTES = 2 << 30
 
 
-class TableLearner(Learner):
+class TableLearner(CachingLearner):
     """A learner whose regrets and average strategy are in an `InfosetTable`."""
 
     def __init__(self, game: GameLike, table: InfosetTable, max_bytes: int) -> None:

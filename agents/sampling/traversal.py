@@ -123,7 +123,7 @@ class Traversal:
         advance: Callable[..., int] | None = None,
     ) -> None:
         game = self._game = cache.game
-        self.seat, self._node_cache, self._policy, self._scheme = seat, cache, policy, scheme
+        self.seat, self._node_cache, self._policy, self.scheme = seat, cache, policy, scheme
         self._roots, self._started, self._origin = roots, 0, math.nan if origin is None else origin
         self._step, known = batch_rows(game), int(cache.arrays.used[NODES])
         self._one_in = 1 if scheme.full or known < _SMALL_CACHE else _ONE_IN
@@ -157,7 +157,7 @@ class Traversal:
                     self._started += size
                     steps.start_roots(self._at, size, 0 if self._game.branchable else -1, size / self._roots)
                 need = (self._advance or steps.advance)(
-                    self._at, cache.arrays, self._fresh, self.seat, self._scheme, self._origin, outcomes
+                    self._at, cache.arrays, self._fresh, self.seat, self.scheme, self._origin, outcomes
                 )
                 if need == steps.PLAN:
                     self._plan()
@@ -267,7 +267,7 @@ class Traversal:
             steps.index_sets(self._at)
 
     def _paths_for(self, at: Progress) -> Array:
-        used = self._scheme.full or not math.isnan(self._origin)
+        used = self.scheme.full or not math.isnan(self._origin)
         return with_room(at.paths, len(at.entries)) if used else at.paths
 
 

@@ -26,10 +26,13 @@ def update_regrets(
     firsts: Array,
     regrets: Array,
     preferences: Array,
+    damped: bool,
 ) -> None:
     """Add iteration t's regrets at the seat's visited information sets, where these have a row.
 
-    `preferences` may be `regrets` itself, for a rule that plays in proportion to them.
+    `preferences` may be `regrets` itself, for a rule that plays in proportion to them. If `damped`, the
+    regret of a move that the strategy does not play is multiplied by the share of the set's moves that were
+    tried.
     """
     step = step_at(rule, t)
     # Unless the rule discounts or predicts, a move that was not tried is left as it is.
@@ -41,6 +44,8 @@ def update_regrets(
             for nth in range(first, first + (sets[i]["tried"] if idle else sets[i]["count"])):
                 move = moves[nth]["nth_tried"] if idle else nth
                 cell, regret = shift + move, regret_of(sets, i, moves, move)
+                if damped and moves[move]["strategy"] == 0:
+                    regret *= sets[i]["tried"] / sets[i]["count"]
                 total = accumulate(step, regrets[cell], regret)
                 preferences[cell] = preference(step, total, regret)
                 regrets[cell] = total

@@ -124,6 +124,7 @@ def apply(rows: Array, actions: Array, rules: Rules, out: Array) -> None:
 
 @kernel
 def observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
+    """It sets no entry twice, and reads none, as `state_keys` needs."""
     players, ranks, _, rounds, most_bets, sizes, slots, units = rules
     cards = STAKES + players
     history = cards + players + rounds - 1

@@ -73,6 +73,7 @@ def _apply(rows: Array, actions: Array, rules: Rules, out: Array) -> None:
 
 @kernel
 def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
+    """It sets no entry twice, and reads none, as `state_keys` needs."""
     actions, _, types, _ = rules
     for i in range(len(rows)):
         out[i, seats[i]] = 1

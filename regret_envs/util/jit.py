@@ -14,12 +14,14 @@ import numba
 import numpy.typing as npt
 
 from regret_envs.util.kernel_cache import KernelCache, note_source
-from regret_envs.util.pipeline import njit
 
 Array: TypeAlias = npt.NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+#: The releases of numba that `pipeline` was tested on. Any other gets numba's own, with the same digits.
+_TESTED_RELEASES = {(0, 68)}
 
 
 def kernel(function: F) -> F:
@@ -39,7 +41,7 @@ def inline(function: F) -> F:
     """A helper that only kernels can call. It can make arrays if its caller can."""
     with contextlib.suppress(OSError):
         note_source(function.__code__.co_filename)
-    return cast(F, njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(F, _njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
 
 
 def specialised(function: F, *arguments: Any) -> F:
@@ -53,9 +55,17 @@ def specialised(function: F, *arguments: Any) -> F:
 
 
 def _cached(function: F, **options: bool) -> F:
-    compiled = njit(function, nogil=True, **_OPTIONS, **options)
+    compiled = _njit(function, nogil=True, **_OPTIONS, **options)
     # These errors mean that there is no source file, or no folder to write to.
     with contextlib.suppress(OSError, RuntimeError):
         note_source(function.__code__.co_filename)
         compiled._cache = KernelCache(function)
     return cast(F, compiled)
+
+
+def _njit(function: Callable[..., Any], **options: Any) -> Any:
+    if numba.config.DISABLE_JIT or numba.version_info.short not in _TESTED_RELEASES:
+        return numba.njit(**options)(function)
+    from regret_envs.util.pipeline import njit
+
+    return njit(function, **options)

@@ -42,7 +42,7 @@ def _multipliers(width: int, salt: int) -> Array:
 
 
 @inline
-def _scrambled(bits: int) -> np.uint64:
+def _scrambled(bits: Any) -> np.uint64:
     # Round floats end in zero bits, which a product would lose; -0.0 counts as 0.0.
     word = np.uint32(0) if bits == 0x80000000 else np.uint32(bits)
     word = np.uint32(np.uint32(word ^ (word >> np.uint32(23))) * np.uint32(0x9E3779B1))

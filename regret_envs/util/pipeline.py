@@ -4,8 +4,7 @@ Left alone, numba optimises each function three times, and makes machine code of
 inlined. It compiles a helper again for every constant that it is called with, and optimises the long wrapper
 that unpacks a kernel's arguments. Here a kernel is optimised once, with its helpers inside it.
 
-This overrides private methods, so it is used only with the releases of numba that it was tested on. Any
-other gets numba's own compiler, which gives the same digits.
+This overrides private methods, so `jit` imports it only with the releases of numba that it was tested on.
 """
 
 from __future__ import annotations
@@ -17,8 +16,6 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 from numba.core import codegen, compiler, registry
-
-_TESTED_RELEASES = {(0, 68)}
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -89,6 +86,4 @@ class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
 
 def njit(function: Callable[..., Any], **options: Any) -> Any:
     """What `numba.njit` gives for these options."""
-    if numba.config.DISABLE_JIT or numba.version_info.short not in _TESTED_RELEASES:
-        return numba.njit(**options)(function)
     return _Dispatcher(function, {}, {"nopython": True, "boundscheck": None, **options}, _Compiler)

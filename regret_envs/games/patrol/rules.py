@@ -112,6 +112,7 @@ def _write_block(rows: Array, i: int, record: int, rules: Rules, out: Array, blo
 
 @kernel
 def observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
+    """It sets no entry twice, and reads none, as `state_keys` needs."""
     horizon, _, _, _, _, moves, facts, stakes, _ = rules
     own, block = 2 + horizon + 1, moves.shape[1] + SIGNS
     other = own + len(facts)
