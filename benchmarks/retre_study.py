@@ -1,9 +1,9 @@
 """The thesis's three experiments, on a narrow and a wide game: RETRE against other solvers, its settings
 against each other, and head to head. Every run has 10^7 nodes, and three seeds where it draws at random; all
 scores are exact. Compiled CFR counts its whole tree in each pass, while RETRE skips the opponent's moves of
-probability zero, so "DCFR+, pruned" is the like-for-like rival: it is RETRE with every action expanded, and
-has RETRE's own rule for regrets and for the average. Seconds are CPU time, and leave out building trees and
-fitting policy networks. [RETRE](retre.md) shows the curves.
+probability zero, so "DCFR+, pruned" is the like-for-like rival: it is RETRE with every action expanded. Its
+rule, with γ = 4, served it best of the six that we tried, RETRE's own among them. Seconds are CPU time, and
+leave out building trees and fitting policy networks. [RETRE](retre.md) shows the curves.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ SOLVERS = {
     "CFR+": lambda game, seed: CFRAgent(game, variant="cfr+"),
     "DCFR": lambda game, seed: CFRAgent(game, variant="dcfr"),
     "DCFR+, pruned": lambda game, seed: _table(
-        game, k=game.num_actions, exploration_network=False, policy_network=False
+        game, k=game.num_actions, variant="dcfr+", exploration_network=False, policy_network=False
     ),
     "external sampling": MCCFRAgent,
     "average-strategy sampling": functools.partial(MCCFRAgent, sampling="average"),
