@@ -2,7 +2,7 @@
 against each other, and head to head. Every run has 10^7 nodes, and three seeds where it draws at random; all
 scores are exact. Compiled CFR counts its whole tree in each pass, while RETRE skips the opponent's moves of
 probability zero, so "DCFR+, pruned" is the like-for-like rival: it is RETRE with every action expanded. Its
-rule, with γ = 4, served it best of the six that we tried, RETRE's own among them. Seconds are CPU time, and
+rule, plain DCFR+, served it best of the six that we tried, RETRE's own among them. Seconds are CPU time, and
 leave out building trees and fitting policy networks. [RETRE](retre.md) shows the curves.
 """
 
