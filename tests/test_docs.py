@@ -13,6 +13,7 @@ import types
 from pathlib import Path
 
 import pytest
+from peers import skip_if_a_peer_is_missing
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,6 +44,7 @@ def run_page(page):
 )
 def test_a_page_runs(page, tmp_path):
     done = subprocess.run([sys.executable, __file__, page], cwd=tmp_path, capture_output=True, text=True)
+    skip_if_a_peer_is_missing(done.stderr)
     assert done.returncode == 0, done.stderr
 
 

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from peers import skip_if_a_peer_is_missing
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 
@@ -14,5 +15,6 @@ def test_an_example_runs(script, tmp_path):
     done = subprocess.run(
         [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
+    skip_if_a_peer_is_missing(done.stderr)
     assert done.returncode == 0, done.stderr
     assert done.stdout.strip()

@@ -195,12 +195,24 @@ def test_an_endless_line_of_moves_is_refused_at_once(rounds):
 
 @pytest.mark.parametrize(
     "body",
-    ["return getattr(settings, 'RATE')", "return rate_of(settings)", "import settings; rate_of(settings)"],
+    [
+        "return getattr(settings, 'RATE')",
+        "return rate_of(settings)",
+        "import settings; rate_of(settings)",
+        "import settings; other = 1; pair = settings, other; rate_of(pair[0])",
+        "import settings as short; rate_of(short)",
+        "import settings as short; (lambda: rate_of(short))()",
+        "from project import settings as short; rate_of(short)",
+        "import project.settings as short; rate_of(short)",
+    ],
 )
 def test_a_digest_covers_a_module_that_is_passed_on(body, tmp_path, monkeypatch):
     settings = types.ModuleType("settings")
     settings.__file__, settings.RATE = str(tmp_path / "settings.py"), 1
-    monkeypatch.setitem(sys.modules, "settings", settings)
+    project = types.ModuleType("project")
+    project.__file__, project.settings = str(tmp_path / "project.py"), settings
+    for name, module in {"settings": settings, "project": project, "project.settings": settings}.items():
+        monkeypatch.setitem(sys.modules, name, module)
     scope = {"__name__": "__main__", "settings": settings}
     exec(f"def rate_of(module): return module.RATE\ndef rate(): {body}", scope)
     before = digest(scope["rate"])

@@ -189,6 +189,7 @@ def test_a_wrapper_of_an_adaptive_agent_is_copied_as_itself():
     assert result.mean[0] == play_match(Toll(), [Prefers(0), Prefers(1)], 4).mean[0]
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_new_weights_in_a_torchscript_network_are_played_again(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         net = torch.jit.script(torch.nn.Linear(KUHN.observation_size, 2))

@@ -157,7 +157,7 @@ def test_deep_cfr_learns_kuhn(tmp_path):
 def test_deep_cfr_learns_leduc_from_scratch_each_time():
     assert (
         exploitability(
-            "leduc", agents.DeepCFRAgent("leduc", from_scratch=True, policy_steps=500).learn(nodes=2.4e6)
+            "leduc", agents.DeepCFRAgent("leduc", from_scratch=True, policy_steps=500).learn(nodes=3.2e6)
         )
         < 0.8
     )

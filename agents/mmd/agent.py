@@ -83,7 +83,7 @@ class MMDAgent(Learner):
 
     Example:
         >>> import agents, evaluation
-        >>> evaluation.exploitability("kuhn", agents.MMDAgent("kuhn").learn(100)) < 0.15
+        >>> evaluation.exploitability("kuhn", agents.MMDAgent("kuhn").learn(300)) < 0.1
         True
     """
 

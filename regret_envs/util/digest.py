@@ -32,7 +32,6 @@ _BOOKKEEPING = {
 
 _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
-_VARIABLE_READS = (*_GLOBAL_READS, "LOAD_FAST", "LOAD_DEREF")
 
 #: Code that uses one of these names, or one that starts with "read_", may depend on outside data.
 _OUTSIDE_READS = {
@@ -213,7 +212,9 @@ class _Digester:
             pending.append(sys.modules[name])
         # A module that is passed on, as to `getattr` or to a helper, may have any of its attributes read.
         for name in sorted(whole):
-            value = sys.modules[name] if name in imported else function.__globals__.get(name)
+            value = (
+                sys.modules.get(name) if name in imported or "." in name else function.__globals__.get(name)
+            )
             if isinstance(value, types.ModuleType):
                 yield value
         visited = set()
@@ -249,17 +250,36 @@ def _names_in(code: types.CodeType) -> tuple[set[str], set[str], set[str], set[s
         set(code.co_names),
         {op.argval for op in operations if op.opname in _GLOBAL_READS},
         {op.argval for op in operations if op.opname == "IMPORT_NAME"},
-        {
-            op.argval
-            for op, after in itertools.pairwise(operations)
-            if op.opname in _VARIABLE_READS and after.opname not in ("LOAD_ATTR", "LOAD_METHOD")
-        },
+        set(_passed_on(operations)),
     )
     for const in code.co_consts:
         if isinstance(const, types.CodeType):
             for names, more in zip(found, _names_in(const), strict=True):
                 names |= more
+    found[3].update([module for alias, module in _aliases(operations) if alias in found[3]])
     return found
+
+
+def _passed_on(operations: list[dis.Instruction]) -> Iterator[str]:
+    """The variables that are read without a dot after them."""
+    for op, after in itertools.pairwise(operations):
+        # Each release of Python has new forms of these, some of which name two variables.
+        if op.opname in _GLOBAL_READS or "LOAD_FAST" in op.opname or op.opname.endswith("DEREF"):
+            *earlier, last = op.argval if isinstance(op.argval, tuple) else (op.argval,)
+            yield from earlier if op.opname.startswith("LOAD") else ()
+            if "LOAD" in op.opname and after.opname not in ("LOAD_ATTR", "LOAD_METHOD"):
+                yield last
+
+
+def _aliases(operations: list[dis.Instruction]) -> Iterator[tuple[str, str]]:
+    """Each variable that an import sets, and the full name of what it holds if that is a module."""
+    module = ""
+    for op, after in itertools.pairwise(operations):
+        module = op.argval if op.opname == "IMPORT_NAME" else module
+        if op.opname in ("IMPORT_NAME", "IMPORT_FROM") and after.opname.startswith("STORE"):
+            alias = after.argval[0] if isinstance(after.argval, tuple) else after.argval
+            is_whole = op.opname == "IMPORT_NAME" or module.endswith(f".{op.argval}")
+            yield alias, module if is_whole else f"{module}.{op.argval}"
 
 
 def _pickled_state(item: Any) -> Iterator[Any]:
