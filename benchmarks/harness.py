@@ -30,6 +30,8 @@ class Race:
     at_most: float | None = None
     unit: str = "s"
     note: str = ""
+    #: The peer was stopped before its goal, so the ratio is only a lower bound.
+    stopped: bool = False
 
     @property
     def ratio(self) -> float:

@@ -2,7 +2,8 @@
 includes building buckets and trees, and fitting a last policy network. Each method first tries four settings
 for a quarter as long, and keeps the least exploitable, as estimated from 24 flops in hold'em. The final run
 has a new seed, and its score is exact, in the real game, in chips. There is one final run, so read small
-differences as ties. An interrupted study resumes from `benchmarks/unfinished`.
+differences as ties. RETRE has a home advantage on the wide poker, since its defaults were chosen partly on
+that game. An interrupted study resumes from `benchmarks/unfinished`.
 """
 
 from __future__ import annotations

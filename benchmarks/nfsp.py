@@ -2,7 +2,8 @@
 Leduc with suit isomorphism, and networks with two hidden layers of 64 units. Ours has its defaults, and three
 seeds. OpenSpiel's torch NFSP has the settings of its Leduc example, and runs once with that example's plain
 gradient descent and once with Adam. It is stopped at 12 times our median, so the ratio is then a lower bound.
-It steps one game at a time, where ours steps a batch.
+It steps one game at a time, where ours steps a batch. Its example is set for a run of hours, and our defaults
+were tuned on Leduc, so this compares the two as they come, and not the two at their best.
 """
 
 from __future__ import annotations
@@ -77,4 +78,4 @@ def run() -> Iterator[Row]:
             note = (
                 f"The peer was cut off at {score:.2f}, so the ratio is a lower bound" if score > GOAL else ""
             )
-        yield Race(f"NFSP to {GOAL} on leduc", ours, name, theirs, at_least=10, note=note)
+        yield Race(f"NFSP to {GOAL} on leduc", ours, name, theirs, at_least=10, note=note, stopped=bool(note))

@@ -3,8 +3,9 @@ kernels, on one thread. The time is CPU time, and includes building the tree and
 (commit 9d1509f) is on no registry, so its side is **indirect**: times that were recorded on this kind of
 processor in yardsticks, without building or measuring, and that are good to about a quarter. A yardstick is
 the median CPU time of `np.add(a, b, out=a)` on 32 million float64, and is timed again in this run. The spots
-are read from the file that `HOLDEM_SPOTS` names, and are skipped without it. The `libratus` ones have the
-boards and ranges that Carnegie Mellon's Sandholm Lab published."""
+are read from the file that `HOLDEM_SPOTS` names, which is not part of this repository, and are skipped
+without it. The `libratus` ones have the boards and ranges that Carnegie Mellon's Sandholm Lab published.
+"""
 
 from __future__ import annotations
 
@@ -117,7 +118,7 @@ def run() -> Iterator[Row]:
     scored = alone(_score_network)
     work = "exact exploitability of a 128 by 128 network on `flop_holdem`"
     yield Race(work, [scored["cpu"]], "its forward passes", [scored["forward"]], at_most=2)
-    yield Figure("its memory, in GiB", [scored["bytes"] / 2**30], at_most=2)
+    yield Figure("memory for that network's exploitability, in GiB", [scored["bytes"] / 2**30], at_most=2)
 
 
 def _yardstick_alone() -> dict[str, Any]:

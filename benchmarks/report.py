@@ -54,18 +54,23 @@ _HEADLINES = (
     ("sampling_speed", "RETRE to 0.01, `poker(ranks=8"),
     ("samplers", "external sampling"),
     ("samplers_neural", "Deep CFR"),
-    ("nfsp", "NFSP"),
 )
+#: A ratio nearer to 1 than this is a tie.
+_TIE = 1.25
+
 _PACKAGES = ("numba", "numpy", "torch", "open_spiel", "LiteEFG", "pgx", "pettingzoo", "rlcard", "scipy")
 
 _INTRODUCTION = """\
 # Performance
 
-`make bench` races every peer that installs, and writes this page. The long learning runs are started by
+`make bench` runs the short races against every peer that installs, and writes this page. Start the others by
 name, with the command given under each. A cell is the median of the repeats or seeds, with the least and the
-most in brackets. Everything runs on one thread unless the row says otherwise. "Times faster" is the peer's
-cost divided by ours, so below 1 we lose. The machine is a virtual one with other work on it, so trust the
-ratios more than the times, and read a ratio within a quarter of 1 as a tie.
+most in brackets. Everything runs on one thread unless the row says otherwise. Except under "Starting", times
+leave out starting Python and loading or compiling kernels, which takes about a second once they are cached.
+
+"Times faster" is the peer's cost divided by ours, so below 1 we lose. The machine is a virtual one with other
+work on it, so trust the ratios more than the times, and read a ratio within a quarter of 1 as a tie. The
+[glossary](glossary.md) defines the terms.
 """
 
 
@@ -92,11 +97,16 @@ def _commit() -> str:
 
 
 def store(name: str, title: str, method: str, rows: Sequence[Row]) -> None:
+    """Keep a benchmark's rows, unless a missing peer or input would erase races that are stored."""
+    path, raced = RESULTS / f"{name}.json", sum(isinstance(row, Race) and bool(row.theirs) for row in rows)
+    if path.exists() and raced < sum(bool(row.get("theirs")) for row in json.loads(path.read_text())["rows"]):
+        print(f"Not stored, since {path.name} has more races. Delete that file to store this run.")
+        return
     records = [dataclasses.asdict(row) for row in rows]
     document = {"title": title, "method": inspect.cleandoc(method), "machine": _machine(), "rows": records}
     document["commit"] = _commit()
     RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{name}.json").write_text(json.dumps(document, indent=1, default=float) + "\n")
+    path.write_text(json.dumps(document, indent=1, default=float) + "\n")
 
 
 def _number(value: float) -> str:
@@ -124,12 +134,16 @@ def _verdict(row: Row, value: float) -> str:
     return ""
 
 
+def _ratio(race: Race) -> str:
+    return f"{'over ' if race.stopped else ''}{_number(race.ratio)}"
+
+
 def cells(row: Row) -> list[str]:
     work = f"{row.work}. {row.note}" if row.note else row.work
     if isinstance(row, Figure):
         return [work, _summary(row.values, row.unit), _verdict(row, statistics.median(row.values))]
     theirs = _summary(row.theirs, row.unit) if row.theirs else "not installed"
-    ratio = _number(row.ratio) if row.at_most is None else f"costs {_number(row.ratio)} times as much"
+    ratio = _ratio(row) if row.at_most is None else f"costs {_number(row.ratio)} times as much"
     return [
         work,
         _summary(row.ours, row.unit),
@@ -150,19 +164,23 @@ def _markdown(header: list[str], rows: Sequence[list[str]]) -> list[str]:
     return ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if rows else []
 
 
-def _headlines(documents: dict[str, dict[str, Any]]) -> list[str]:
-    won, lost = [], []
+def _headlines(documents: dict[str, dict[str, Any]]) -> list[tuple[str, Race]]:
+    """The races that open the page, with the titles of their sections. The losses come last."""
+    found = []
     for name, document in documents.items():
         chosen = tuple(start for benchmark, start in _HEADLINES if benchmark == name)
-        anchor = re.sub(r"[^\w -]", "", document["title"].lower()).replace(" ", "-")
         for row in document["rows"]:
-            if isinstance(row, Race) and row.theirs and row.at_most is None:
-                line = [f"[{row.work}](#{anchor})", row.peer, _number(row.ratio)]
-                if row.ratio < 1:
-                    lost.append([*line[:2], f"{line[2]}, a loss"])
-                elif row.work.startswith(chosen):
-                    won.append(line)
-    return _markdown(["work", "against", "times faster"], won + lost)
+            raced = isinstance(row, Race) and row.theirs and row.at_most is None
+            if raced and (row.ratio < 1 or row.work.startswith(chosen)):
+                found.append((document["title"], row))
+    return sorted(found, key=lambda pair: pair[1].ratio < 1)
+
+
+def _headline(title: str, race: Race) -> list[str]:
+    anchor = re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+    outcome = ", a loss" if race.ratio < 1 / _TIE else ", a tie" if race.ratio < _TIE else ""
+    against = f"{race.peer}, stopped before the goal" if race.stopped else race.peer
+    return [f"[{title}](#{anchor})", race.work, against, _ratio(race) + outcome]
 
 
 def _load() -> dict[str, dict[str, Any]]:
@@ -179,12 +197,11 @@ def write_page() -> None:
     if not documents:
         return
     machine = statistics.mode(document["machine"] for document in documents.values())
-    parts = [_INTRODUCTION.strip(), *_headlines(documents), f"Measured on: {machine}."]
-    charted = [
-        row for name in _FIRST[:5] for row in documents.get(name, {}).get("rows", []) if isinstance(row, Race)
-    ]
-    if charted := [row for row in charted if row.theirs and row.at_most is None]:
-        _chart(charted)
+    headlines = _headlines(documents)
+    table = _markdown(["section", "work", "against", "times faster"], [_headline(*one) for one in headlines])
+    parts = [_INTRODUCTION.strip(), *table, f"Measured on: {machine}."]
+    if headlines:
+        _chart([race for _, race in headlines])
         parts.append("![Times faster than each peer](images/speed.png)")
     for name, document in documents.items():
         elsewhere = "" if document["machine"] == machine else f" Measured on: {document['machine']}."
@@ -203,13 +220,13 @@ def write_page() -> None:
 def _chart(races: Sequence[Race]) -> None:
     from matplotlib.figure import Figure as Canvas
 
-    canvas = Canvas(figsize=(10, 1 + 0.26 * len(races)), layout="constrained")
+    canvas = Canvas(figsize=(11, 1 + 0.26 * len(races)), layout="constrained")
     axes = canvas.subplots()
     labels = [f"{race.work} / {race.peer}".replace("`", "") for race in races]
     ratios = [race.ratio for race in races]
     colours = ["#2b6cb0" if ratio >= 1 else "#c53030" for ratio in ratios]
     bars = axes.barh(range(len(races)), [ratio - 1 for ratio in ratios], left=1, color=colours, log=True)
-    axes.bar_label(bars, [_number(ratio) for ratio in ratios], padding=3, fontsize=8)
+    axes.bar_label(bars, [_ratio(race) for race in races], padding=3, fontsize=8)
     axes.set_yticks(range(len(races)), labels, fontsize=8)
     axes.set(
         xlabel="times faster", xlim=(min(*ratios, 1) / 3, max(ratios) * 4), ylim=(len(races) - 0.4, -0.6)

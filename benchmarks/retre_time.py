@@ -8,12 +8,12 @@ less the share that reading a file costs it on Leduc. OpenSpiel has no DCFR+ in 
 from __future__ import annotations
 
 import gc
-import time
 from collections.abc import Iterator
+from typing import Any
 
 from agents import CFRAgent, RETREAgent
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, time_to
+from benchmarks.harness import Figure, Race, Row, cpu_seconds, time_to
 from benchmarks.peers import pyspiel
 from benchmarks.solving import first_at_goal, time_peer
 from evaluation import exploitability
@@ -47,16 +47,24 @@ def our_time(seed: int) -> float:
     return time_to(GOAL, agent.learn, lambda: exploitability(agent.game, agent), 100)
 
 
-def compiled_time() -> float:
+def compiled_time(iterations: int) -> float:
     gc.collect()  # which frees the last run's tree, so that it is compiled again
-    started = time.process_time()
-    agent = CFRAgent(WIDE, variant="dcfr+", threads=1)
-    return time.process_time() - started + agent.learn(target=GOAL).seconds
+    return cpu_seconds(lambda: CFRAgent(WIDE, variant="dcfr+", threads=1).learn(iterations))
+
+
+def without(spec: str, nodes: float) -> Iterator[Row]:
+    """What the default bound and the default rule each add."""
+    for option, value in (("bound", "age"), ("variant", "dcfr+")):
+        options: dict[str, Any] = {"policy": "table", option: value}
+        runs = (RETREAgent(spec, seed=seed, **options).learn(nodes=nodes) for seed in SEEDS)
+        scores = [exploitability(agent.game, agent) for agent in runs]
+        yield Figure(f'`{spec}`, full, {nodes:,.0f} nodes, with `{option}="{value}"`', scores)
 
 
 def race() -> Iterator[Row]:
-    needed, theirs = first_at_goal(WIDE, "cfr+", GOAL), []
-    ours, compiled = zip(*[(our_time(seed), compiled_time()) for seed in SEEDS], strict=True)
+    needed, fewest = (first_at_goal(WIDE, variant, GOAL) for variant in ("cfr+", "dcfr+"))
+    theirs: list[float] = []
+    ours, compiled = zip(*[(our_time(seed), compiled_time(fewest)) for seed in SEEDS], strict=True)
     if pyspiel:
         game = peers.openspiel_game(WIDE)
         theirs, _ = time_peer(lambda: peers.openspiel_solver(game), needed, peers.file_handicap(WIDE), False)
@@ -67,4 +75,5 @@ def race() -> Iterator[Row]:
 def run() -> Iterator[Row]:
     for spec, traversal, bars in BARS:
         yield from accuracy(spec, traversal, bars)
+    yield from without("poker(ranks=6,raises=2)", 1e7)
     yield from race()

@@ -1,6 +1,6 @@
 """In a race, each solver learns in steps that grow by an eighth, and is scored exactly after each; only
 learning is timed. Times are CPU seconds, and there are three seeds. OpenSpiel's external sampling is its C++
-solver, which has no linear discounting.
+solver, which has no linear discounting. So ours runs without it too, and then with it, as is our default.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ LONG = True
 SEEDS = range(3)
 
 
-def our_external(spec: str, seed: int) -> float:
-    agent = agents.MCCFRAgent(spec, seed=seed)
+def our_external(spec: str, seed: int, linear: bool) -> float:
+    agent = agents.MCCFRAgent(spec, linear=linear, seed=seed)
     return time_to(0.05, agent.learn, lambda: exploitability(agent.game, agent), 20)
 
 
@@ -54,11 +54,14 @@ def run() -> Iterator[Row]:
     for spec in ("leduc", "liars_dice", "goofspiel"):
         agents.MCCFRAgent(spec).learn(1)
     for spec in ("leduc", "liars_dice"):
-        ours, theirs = (
-            [our_external(spec, s) for s in SEEDS],
-            [their_external(spec, s) for s in SEEDS if pyspiel],
-        )
-        yield Race(f"external sampling to 0.05, `{spec}`", ours, "OpenSpiel", theirs, at_least=15)
+        plain, linear, theirs = [], [], []
+        for seed in SEEDS:
+            plain.append(our_external(spec, seed, False))
+            theirs += [their_external(spec, seed)] if pyspiel else []
+            linear.append(our_external(spec, seed, True))
+        work = f"external sampling to 0.05, `{spec}`"
+        yield Race(f"{work}, both without discounting", plain, "OpenSpiel", theirs)
+        yield Race(f"{work}, ours with discounting", linear, "OpenSpiel", theirs, at_least=15)
     yield from outcome_scaling()
     for name, spec, nodes, bar in [
         ("MCCFR", "leduc", 2e7, 0.05),

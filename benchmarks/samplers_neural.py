@@ -88,5 +88,6 @@ def run() -> Iterator[Row]:
             if score > GOAL
         )
         our_seconds, their_seconds = ([seconds for seconds, _ in runs] for runs in (ours, theirs))
+        stopped = any(score > GOAL for _, score in theirs)
         work = f"Deep CFR to {GOAL}, `leduc`, {how}"
-        yield Race(work, our_seconds, "OpenSpiel", their_seconds, at_least=5, note=note)
+        yield Race(work, our_seconds, "OpenSpiel", their_seconds, at_least=5, note=note, stopped=stopped)

@@ -1,8 +1,9 @@
-"""Each figure is the CPU time of a fresh process on one thread, with compiled kernels. "The release" is
-commit bb09f67, which runs the same script. RETRE has its defaults, plays its table, and is timed from its
-constructor to the first exact measurement below 0.01, without the measurements. Compiled CFR's time includes
-building its tree, and not its measurements either. DCFR+ is the fastest of its variants on that game. RETRE's
-defaults for wide games were chosen on these two pokers, among others."""
+"""Each figure is the CPU time of a fresh process on one thread, with compiled kernels. "The release" is the
+first one, commit bb09f67, which runs the same script. RETRE has its defaults, plays its table, and is timed
+from its constructor to the first exact measurement below 0.01, without the measurements. Compiled CFR's time
+is that of building its tree and running the iterations that it needs. DCFR+ is the fastest of its variants on
+that game. RETRE's defaults for wide games were chosen on these two pokers, among others.
+"""
 
 import math
 import tempfile
@@ -39,14 +40,16 @@ def retre_to_goal(spec, seed):
 
 
 def cfr_to_goal(spec, variant):
+    import gc
     import time
 
     import agents
 
-    agents.CFRAgent("poker").learn(1)
+    needed = agents.CFRAgent(spec, variant=variant, threads=1).learn(target=0.01).iterations
+    gc.collect()  # which frees the tree, so that it is compiled again
     started = time.process_time()
-    agent = agents.CFRAgent(spec, variant=variant, threads=1)
-    return time.process_time() - started + agent.learn(target=0.01).seconds
+    agents.CFRAgent(spec, variant=variant, threads=1).learn(needed)
+    return time.process_time() - started
 
 
 def seconds_for_nodes(spec, sampling, nodes):

@@ -1,7 +1,7 @@
 """Whole processes, from start to exit. A cold run has an empty numba cache, so it compiles every kernel that
-it uses; that happens once after installing. The snippets are in CPU time. "The release" is commit bb09f67,
-and its README's first snippet solves Leduc, scores it, plays a match and steps an environment. Today's first
-snippet plays a hand of hold'em against `EquityAgent`.
+it uses; that happens once after installing. The snippets are in CPU time. "The release" is the first one,
+commit bb09f67, and its README's first snippet solves Leduc, scores it, plays a match and steps an
+environment. This README's first snippet plays a hand of hold'em against `EquityAgent`.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ def snippets() -> Iterator[Row]:
         ]
         ours, theirs = zip(*pairs, strict=True)
         yield Race("The release's first snippet, cold", ours, "the release", theirs, at_least=2)
-    yield Figure("Today's first snippet, cold", [cold_snippet(ROOT / "README.md", ROOT)], unit="s")
+    yield Figure("This README's first snippet, cold", [cold_snippet(ROOT / "README.md", ROOT)], unit="s")
 
 
 def run() -> Iterator[Row]:
