@@ -155,12 +155,8 @@ def test_deep_cfr_learns_kuhn(tmp_path):
 
 
 def test_deep_cfr_learns_leduc_from_scratch_each_time():
-    assert (
-        exploitability(
-            "leduc", agents.DeepCFRAgent("leduc", from_scratch=True, policy_steps=500).learn(nodes=3.2e6)
-        )
-        < 0.8
-    )
+    agent = agents.DeepCFRAgent("leduc", from_scratch=True, steps=300, policy_steps=500)
+    assert exploitability("leduc", agent.learn(nodes=1.2e6)) < 0.6
 
 
 def test_deep_cfr_reports_divergence_and_a_missing_device():
