@@ -89,7 +89,7 @@ def test_a_key_is_the_same_without_the_tensor(spec, monkeypatch):
         seats, masks = game.player(deciding), game.legal_mask(deciding)
         expected = observation_keys(game.observe(deciding, seats), masks)
         np.testing.assert_array_equal(keys_of(deciding, seats, masks), expected)
-        parents, actions = children(game, states, rng, seat=TERMINAL)[:2]
+        parents, actions = children(game, states, rng, seat=TERMINAL)
         game.apply(states := states[parents], actions)
 
 

@@ -94,10 +94,7 @@ def test_siblings_and_damping_each_hasten_a_wide_game():
 
 def test_siblings_are_the_information_sets_after_the_same_actions():
     game = load_game("leduc")
-    agent = plain(game)
-    found = agent._traversal(0, False)
-    found._seen = {}
-    found._advance = None
+    found = plain(game)._traversal(0, False)
     assert found.run()
     tensors, _ = found.observations(np.ones(len(found.sets), bool))
     bets = [row.tobytes() for row in tensors[:, game.observation_layout["moves"]]]

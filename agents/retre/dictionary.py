@@ -75,7 +75,7 @@ def _played_actions(found: Traversal) -> Array:
     The table does not resolve collisions, which at worst have an action tried again early.
     """
     played = np.zeros(1 << len(found.moves).bit_length(), np.uint8)
-    _mark_played(found.sets, found.moves, found.seat, _SIBLING_AGEING, played)
+    _mark_played(found.sets, found.moves, found.seat, played)
     return played
 
 
@@ -85,13 +85,13 @@ def _slot(played: Array, line: np.uint64, action: int) -> np.uint64:
 
 
 @kernel
-def _mark_played(sets: Array, moves: Array, seat: int, mark: int, played: Array) -> None:
+def _mark_played(sets: Array, moves: Array, seat: int, played: Array) -> None:
     for i in range(len(sets)):
         if sets[i]["seat"] == seat and sets[i]["weight"] > 0 and sets[i]["reach"] > 0:
             for nth in range(sets[i]["first"], sets[i]["first"] + sets[i]["tried"]):
                 move = moves[moves[nth]["nth_tried"]]
                 if move["strategy"] > 0:
-                    played[_slot(played, sets[i]["line"], move["action"])] = mark
+                    played[_slot(played, sets[i]["line"], move["action"])] = _SIBLING_AGEING
 
 
 @kernel

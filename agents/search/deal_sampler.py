@@ -19,13 +19,13 @@ from agents.core.storage import checked_array
 from regret_envs.abstraction.buckets import CardGame
 from regret_envs.abstraction.holdem_cards import HoldemBuckets
 from regret_envs.engines.exact import is_heads_up_holdem
+from regret_envs.engines.public_tree.lookup import as_strategy
 from regret_envs.engines.public_tree.size import size_text
 from regret_envs.errors import InputError, TooLargeError, check_int
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.games.holdem.evaluator import strengths
 from regret_envs.games.holdem.game import HoldemGame
 from regret_envs.games.holdem.layout import BOARD_SIZES, FOLDED, PLAYER, ROUND
-from regret_envs.policy import uniform
 from regret_envs.util.draws import uniform_draw
 from regret_envs.util.jit import Array, allocating_kernel
 from regret_envs.util.keys import KeyIndex, mix, observation_keys
@@ -194,8 +194,7 @@ class DealSampler(Learner):
         nodes, weights = self._nodes[self._decisions[found]], np.zeros(masks.shape)
         firsts = nodes["cell"] + tensors[:, self._split :].argmax(axis=1) * nodes["actions"]
         weights[masks != 0] = self._average[(firsts[:, None] + masks.cumsum(axis=1) - 1)[masks != 0]]
-        totals = weights.sum(axis=1, keepdims=True)
-        return np.where(totals > 0, weights / np.maximum(totals, 1e-300), uniform(masks))
+        return as_strategy(weights, masks, regrets=False)
 
     def state_dict(self) -> dict[str, Any]:
         return {"regrets": self._regrets, "average": self._average}

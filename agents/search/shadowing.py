@@ -8,10 +8,11 @@ import numpy as np
 
 from regret_envs.abstraction.actions import ChosenActions
 from regret_envs.abstraction.building import MOST_NODES
+from regret_envs.engines.public_tree.lookup import as_strategy
 from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.engines.walk import walk
 from regret_envs.game import CHANCE
-from regret_envs.policy import Policy, ask, ask_observed, uniform
+from regret_envs.policy import Policy, ask, ask_observed
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex, first_of_new, observation_keys
@@ -35,8 +36,7 @@ class ActionTranslator:
             found = index.find(keys)
             if len(rows := np.flatnonzero(~known & (found >= 0))):
                 probs[rows] = ask(small, self._policy, shadows[found[rows]]) * masks[rows]
-        totals = probs.sum(axis=1, keepdims=True)
-        return np.where(totals > 0, probs / np.maximum(totals, 1e-300), uniform(masks))
+        return as_strategy(probs, masks, regrets=False)
 
     @cached_property
     def _shadows(self) -> tuple[KeyIndex, Array]:
