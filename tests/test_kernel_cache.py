@@ -1,14 +1,9 @@
 """The cache of compiled kernels follows every source that goes into a kernel, and survives damage."""
 
-import gc
 import subprocess
 import sys
 
-import numba
-import numpy as np
 import pytest
-
-from regret_envs.util import jit
 
 CALLEE = """
 from regret_envs.util.jit import inline
@@ -56,26 +51,3 @@ def test_the_cache_is_used_only_while_it_is_right(run, tmp_path):
     (file,) = tmp_path.glob("__pycache__/*.nbc")
     file.write_bytes(file.read_bytes()[:200])
     assert [run(2, 3), run(2, 3)] == [(9, 0), (9, 1)]
-
-
-@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
-def test_both_compilers_give_the_same_digits(monkeypatch):
-    def term(x, power):
-        return (x / 3) ** power + 1e-9
-
-    numbers, totals = np.random.default_rng(0).normal(size=1000), []
-    for releases in (jit._TESTED_RELEASES, set()):
-        monkeypatch.setattr(jit, "_TESTED_RELEASES", releases)
-        helper = jit._njit(term, forceinline=True, no_cpython_wrapper=True)
-
-        def total(numbers):
-            result = 0.0
-            for x in numbers:
-                result += helper(x, 1) * helper(x, 2)  # noqa: B023
-            return result
-
-        totals.append(jit._njit(total)(numbers))
-        assert gc.isenabled()
-        if numba.version_info.short in releases:
-            assert len(helper.signatures) == 1
-    assert totals[0] == totals[1] == pytest.approx((term(numbers, 1) * term(numbers, 2)).sum(), rel=1e-12)

@@ -20,9 +20,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-#: The releases of numba that `pipeline` was tested on. Any other gets numba's own, with the same digits.
-_TESTED_RELEASES = {(0, 68)}
-
 
 def kernel(function: F) -> F:
     """Compile on first use, and keep the result on disk if any cache folder is writable.
@@ -41,7 +38,7 @@ def inline(function: F) -> F:
     """A helper that only kernels can call. It can make arrays if its caller can."""
     with contextlib.suppress(OSError):
         note_source(function.__code__.co_filename)
-    return cast(F, _njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def specialised(function: F, *arguments: Any) -> F:
@@ -55,17 +52,9 @@ def specialised(function: F, *arguments: Any) -> F:
 
 
 def _cached(function: F, **options: bool) -> F:
-    compiled = _njit(function, nogil=True, **_OPTIONS, **options)
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     # These errors mean that there is no source file, or no folder to write to.
     with contextlib.suppress(OSError, RuntimeError):
         note_source(function.__code__.co_filename)
         compiled._cache = KernelCache(function)
     return cast(F, compiled)
-
-
-def _njit(function: Callable[..., Any], **options: Any) -> Any:
-    if numba.config.DISABLE_JIT or numba.version_info.short not in _TESTED_RELEASES:
-        return numba.njit(**options)(function)
-    from regret_envs.util.pipeline import njit
-
-    return njit(function, **options)

@@ -28,7 +28,7 @@ from regret_envs.util.files import write_atomically
 _LIBRARIES = ("builtins", "llvmlite", "math", "numba", "numpy")
 
 #: Source that can shape a kernel which does not name it: the compiler's options, and `KeySums`' overload.
-_IN_EVERY_KERNEL = ("jit.py", "pipeline.py", "keys.py")
+_IN_EVERY_KERNEL = ("jit.py", "keys.py")
 
 #: Each source file's digest. It is taken at import, since the file may be replaced while a process runs.
 _source_digests: dict[str, bytes] = {}
