@@ -17,9 +17,9 @@ from regret_envs.util.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from agents.deep_cfr.agent import DeepCFRAgent
+    from agents.holdem.equity import EquityAgent
     from agents.mmd.agent import MMDAgent
     from agents.nfsp.agent import NFSPAgent
-    from agents.policies.equity import EquityAgent
     from agents.policies.openspiel import from_openspiel, to_openspiel
     from agents.psro.agent import PSROAgent
     from agents.retre.agent import RETREAgent
@@ -35,7 +35,7 @@ else:
         {
             "BlueprintAgent": "search.blueprint",
             "DeepCFRAgent": "deep_cfr.agent",
-            "EquityAgent": "policies.equity",
+            "EquityAgent": "holdem.equity",
             "MCCFRAgent": "sampling.mccfr",
             "MMDAgent": "mmd.agent",
             "NFSPAgent": "nfsp.agent",

@@ -22,8 +22,8 @@ import evaluation
 import regret_envs
 from benchmarks.environments import aec, openspiel_state, rlcard_loop
 from benchmarks.harness import Figure, Race, Row, Work, cpu_seconds, in_turns, peer
-from regret_envs.games.holdem.cards import Deck
-from regret_envs.games.holdem.evaluator import CLASS_SHIFT, strengths
+from regret_envs.holdem.cards import Deck
+from regret_envs.holdem.evaluator import CLASS_SHIFT, strengths
 
 TITLE = "Hold'em"
 

@@ -7,13 +7,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from agents.policies.range_table import RangeTable
+from agents.holdem.range_table import RangeTable
 from agents.policies.simple import RandomAgent
 from agents.policies.tabular import BestResponse, SparseRows
 from regret_envs.engines.exact import exact_engine
-from regret_envs.engines.public_tree.engine import Held
 from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError, check_int
+from regret_envs.holdem.public_tree.engine import Held
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, one_for_each_seat, seat_players
 from regret_envs.util.jit import Array

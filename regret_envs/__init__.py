@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from regret_envs.envs.gym import gym_env
     from regret_envs.envs.sb3 import sb3_vec_env
     from regret_envs.envs.vector import vector_env
-    from regret_envs.games.holdem.equity import equity
+    from regret_envs.holdem.equity import equity
     from regret_envs.loading.abstraction import abstract
 else:
     __getattr__ = lazy_exports(
@@ -33,7 +33,7 @@ else:
             "gym_env": "envs.gym",
             "sb3_vec_env": "envs.sb3",
             "vector_env": "envs.vector",
-            "equity": "games.holdem.equity",
+            "equity": "holdem.equity",
         },
     )
 

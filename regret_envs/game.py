@@ -7,17 +7,22 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.state import CHANCE as CHANCE
 from regret_envs.state import TERMINAL as TERMINAL
 from regret_envs.state import State
-from regret_envs.util.digest import UndigestibleError, digest, is_importable
+from regret_envs.util.digest import UndigestibleError, digest
 from regret_envs.util.jit import Array
 
 #: The widest mask that any game may have.
 MAX_ACTIONS = 1_000_000
+
+#: The classes that `built_in` has marked.
+BUILT_IN_CLASSES: set[type] = set()
+
+G = TypeVar("G", bound="Game")
 
 #: Attributes that have no bearing on a game's rules.
 _INCIDENTAL = (
@@ -368,11 +373,16 @@ def accepts_agents_of(game: Game, other: Game) -> bool:
     )
 
 
+def built_in(kind: type[G]) -> type[G]:
+    """Mark a class as one of this package's games. A subclass does not inherit the mark."""
+    BUILT_IN_CLASSES.add(kind)
+    return kind
+
+
 def is_built_in(game: Game) -> bool:
     """Whether all of a game's rules are this package's, so that its declarations can be trusted."""
-    kind = type(game)
     patched = any(name == "kernels" or callable(getattr(Game, name, None)) for name in vars(game))
-    return kind.__module__.startswith("regret_envs.games.") and is_importable(kind) and not patched
+    return type(game) in BUILT_IN_CLASSES and not patched
 
 
 def shortest_episode(game: Game) -> int:

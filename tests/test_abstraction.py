@@ -13,8 +13,8 @@ from evaluation import expected_returns, exploitability, play_match
 from evaluation.cli import main
 from regret_envs import RegretError, abstract, load_game
 from regret_envs.abstraction.clustering import SCALE
-from regret_envs.abstraction.holdem_equities import BLOCKED, Equities
-from regret_envs.games.holdem.cards import Deck
+from regret_envs.holdem.bucket_equities import BLOCKED, Equities
+from regret_envs.holdem.cards import Deck
 
 LEDUC, FLOP, POKER = "leduc(ranks=13)", "flop_holdem(ranks=5,suits=2)", "poker(ranks=4,sizes=8)"
 

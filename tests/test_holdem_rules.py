@@ -9,9 +9,9 @@ from pokerkit import Automation, FixedLimitTexasHoldem, Mode, NoLimitTexasHoldem
 
 import agents
 from regret_envs import CHANCE, TERMINAL, RegretError, check_game, load_game
-from regret_envs.games.holdem.cards import Deck
-from regret_envs.games.holdem.evaluator import CLASS_SHIFT, strengths
-from regret_envs.games.holdem.ranges import parse_range
+from regret_envs.holdem.cards import Deck
+from regret_envs.holdem.evaluator import CLASS_SHIFT, strengths
+from regret_envs.holdem.ranges import parse_range
 
 DECK = Deck()
 AUTOMATIC = tuple(

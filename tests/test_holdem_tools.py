@@ -15,8 +15,8 @@ from evaluation import Tournament, approximate_exploitability, expected_returns,
 from evaluation.cli import main
 from regret_envs import CHANCE, TERMINAL, RegretError, equity, load_game
 from regret_envs.engines.playout import fixed_deals, play, policy_mover
-from regret_envs.games.holdem.cards import Deck
-from regret_envs.games.holdem.ranges import parse_range
+from regret_envs.holdem.cards import Deck
+from regret_envs.holdem.ranges import parse_range
 
 DECK = Deck()
 SPOT = (

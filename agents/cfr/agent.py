@@ -10,13 +10,13 @@ import numpy as np
 
 from agents.cfr.bucket_solver import BucketSolver
 from agents.cfr.locks import Lock, check_locks
-from agents.cfr.public_solver import PublicSolver
 from agents.cfr.sequence_solver import SequenceSolver
 from agents.core import observations
 from agents.core.agent import Agent
 from agents.core.learner import Learner, locked
 from agents.core.rules import make_rule
-from agents.policies.range_table import RangeTable
+from agents.holdem.range_table import RangeTable
+from agents.holdem.solver import PublicSolver
 from agents.policies.tabular import TabularAgent
 from regret_envs.abstraction.buckets import BucketedGame
 from regret_envs.engines.exact import exact_engine

@@ -8,14 +8,14 @@ import numpy as np
 
 from agents.policies.tabular import SparseRows
 from regret_envs.abstraction.buckets import BucketedGame, CardGame
-from regret_envs.abstraction.public_rows import PublicRows
 from regret_envs.engines.playout import batch_rows
-from regret_envs.engines.public_tree.passes import UPDATE, Pass, Update
-from regret_envs.engines.public_tree.tree import aligned_zeros
 from regret_envs.engines.sequence_form import Tree, passes
 from regret_envs.engines.sequence_form.layout import Treeplex
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import Game
+from regret_envs.holdem.public_tree.bucket_rows import PublicRows
+from regret_envs.holdem.public_tree.passes import UPDATE, Pass, Update
+from regret_envs.holdem.public_tree.tree import aligned_zeros
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, first_of_new, observation_keys
 

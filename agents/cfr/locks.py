@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regret_envs.engines.lines import choose_move, split_line, states_after
-from regret_envs.engines.public_tree.engine import Layout
-from regret_envs.engines.public_tree.lines import Line, boards_of, follow_line
 from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError, InputTypeError, suggest
 from regret_envs.game import Game
-from regret_envs.games.holdem.game import HoldemGame
-from regret_envs.games.holdem.layout import PLAYER
-from regret_envs.games.holdem.ranges import parse_range
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import PLAYER
+from regret_envs.holdem.lines import Line, boards_of, follow_line
+from regret_envs.holdem.public_tree.engine import Layout
+from regret_envs.holdem.ranges import parse_range
 from regret_envs.policy import SUM_TOLERANCE
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys

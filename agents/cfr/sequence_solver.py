@@ -13,10 +13,10 @@ from agents.cfr.locks import Lock, locked_sequences
 from agents.core.rules import Rule
 from agents.core.storage import checked_array
 from agents.policies.tabular import TabularAgent, table_of
-from regret_envs.engines.public_tree.tree import available_cores
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.engines.sequence_form.tree import total_gain
 from regret_envs.errors import InputError
+from regret_envs.holdem.public_tree.tree import available_cores
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys
 from regret_envs.util.simd import new_barrier

@@ -19,9 +19,9 @@ from agents.core.locks import FairLock
 from agents.core.progress import Budget, progress_bar
 from regret_envs.abstraction.buckets import BucketedGame, WithRealCards
 from regret_envs.engines.exact import exact_engine, has_public_tree
-from regret_envs.engines.public_tree.engine import Estimate, PublicEngine
 from regret_envs.errors import InputError, InputTypeError, OrderError, check_int, check_real
 from regret_envs.game import Game, buckets_may_forget
+from regret_envs.holdem.public_tree.engine import Estimate, PublicEngine
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.files import PathLike, check_writable
 

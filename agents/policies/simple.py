@@ -9,8 +9,8 @@ import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.storage import checked_array
-from regret_envs.engines.public_tree.engine import Held, PublicEngine
 from regret_envs.errors import InputError, InputTypeError
+from regret_envs.holdem.public_tree.engine import Held, PublicEngine
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import SUM_TOLERANCE, holds_strategy, uniform
 from regret_envs.util.jit import Array

@@ -15,7 +15,7 @@ import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.storage import checked_array
-from agents.policies.range_table import RangeTable
+from agents.holdem.range_table import RangeTable
 from regret_envs.engines.exact import exact_engine
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import InputError, InputTypeError, check_int

@@ -8,15 +8,15 @@ from typing import Any, Self
 from agents.core import nesting
 from agents.core.agent import Agent
 from agents.core.learner import Learner
+from agents.holdem.deal_sampler import DealSampler, can_sample_deals
 from agents.sampling.mccfr import MCCFRAgent
-from agents.search.deal_sampler import DealSampler, can_sample_deals
 from agents.search.lifting import LiftedAgent
 from agents.search.resolving import DEFAULT_ITERATIONS, ResolvingAgent, check_round
 from regret_envs.errors import UnsupportedGameError, check_bool, check_int
 from regret_envs.game import Game
-from regret_envs.games.holdem.game import Holdem, HoldemGame
 from regret_envs.games.kuhn import Kuhn
 from regret_envs.games.poker import Leduc, Poker
+from regret_envs.holdem.game import Holdem, HoldemGame
 from regret_envs.loading.abstraction import Sizes, abstract
 from regret_envs.loading.spec import GameLike
 from regret_envs.policy import frozen, plays_like

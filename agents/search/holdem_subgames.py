@@ -11,22 +11,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.holdem.subgame import TABLES, HoldemSubgame
 from agents.search.gadget import fixed_range, solve_safely
-from agents.search.holdem_subgame import TABLES, HoldemSubgame
 from agents.search.lifting import LiftedAgent
 from agents.search.memory import groups_of
 from agents.search.settings import Resolver, Settings
 from agents.search.subgame import CannotResolveError
 from regret_envs.abstraction.betting import HoldemBetting, rules_of
-from regret_envs.engines.public_tree.boards import Boards, list_boards
-from regret_envs.engines.public_tree.lookup import as_strategy
-from regret_envs.engines.public_tree.passes import EXPECT, RESPOND
-from regret_envs.engines.public_tree.size import MemoryEstimate, size_text
-from regret_envs.engines.public_tree.tree import PublicTree, Root
-from regret_envs.games.holdem import kernels
-from regret_envs.games.holdem.cards import find_symmetries
-from regret_envs.games.holdem.game import HoldemGame
-from regret_envs.games.holdem.layout import ANY, BOARD_SIZES, FRACTIONS, PLAYER, ROUND
+from regret_envs.holdem import kernels
+from regret_envs.holdem.cards import find_symmetries
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import ANY, BOARD_SIZES, FRACTIONS, PLAYER, ROUND
+from regret_envs.holdem.public_tree.boards import Boards, list_boards
+from regret_envs.holdem.public_tree.lookup import as_strategy
+from regret_envs.holdem.public_tree.passes import EXPECT, RESPOND
+from regret_envs.holdem.public_tree.size import MemoryEstimate, size_text
+from regret_envs.holdem.public_tree.tree import PublicTree, Root
 from regret_envs.policy import Policy, ask
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import mix_array

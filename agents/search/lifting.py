@@ -13,11 +13,11 @@ from agents.search.sizes import SizeTranslator
 from regret_envs.abstraction.actions import ChosenActions
 from regret_envs.abstraction.betting import betting_of, rules_of
 from regret_envs.abstraction.buckets import BucketedGame, WithRealCards
-from regret_envs.abstraction.public_rows import held_by_bucket
 from regret_envs.errors import InputError
 from regret_envs.game import Game, accepts_agents_of
-from regret_envs.games.holdem.game import Holdem
 from regret_envs.games.poker import Poker
+from regret_envs.holdem.game import Holdem
+from regret_envs.holdem.public_tree.bucket_rows import held_by_bucket
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import (
     Policy,

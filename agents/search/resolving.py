@@ -17,9 +17,9 @@ from agents.search.sizes import SizeTranslator
 from regret_envs.engines.exact import has_public_tree
 from regret_envs.errors import InputError, UnsupportedGameError, check_bool, check_choice, check_int
 from regret_envs.game import Game, buckets_may_forget, is_built_in, require_branching
-from regret_envs.games.holdem.game import HoldemGame
-from regret_envs.games.holdem.layout import ANY, ROUND_NAMES
 from regret_envs.games.poker import Leduc, Poker
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import ANY, ROUND_NAMES
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, check_seated, frozen, require_fixed
 from regret_envs.util.jit import Array

@@ -8,10 +8,10 @@ import numpy as np
 
 from regret_envs.abstraction.actions import ChosenActions
 from regret_envs.abstraction.building import MOST_NODES
-from regret_envs.engines.public_tree.lookup import as_strategy
 from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.engines.walk import walk
 from regret_envs.game import CHANCE
+from regret_envs.holdem.public_tree.lookup import as_strategy
 from regret_envs.policy import Policy, ask, ask_observed
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array

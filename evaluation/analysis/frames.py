@@ -16,10 +16,10 @@ from evaluation.match.histories import tie_tolerance
 from regret_envs.engines.exact import exact_engine, has_public_tree
 from regret_envs.engines.lines import split_line, states_after
 from regret_envs.engines.playout import batch_rows
-from regret_envs.engines.public_tree.lines import follow_line
 from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError, InputTypeError, TooLargeError, check_int, check_real
 from regret_envs.game import Game, accepts_agents_of
+from regret_envs.holdem.lines import follow_line
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import seat_players
 from regret_envs.state import State, batch_of

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evaluation.analysis.figures import MAX_ROWS, Actions, Infosets, Reaches
-from regret_envs.engines.public_tree.engine import PublicEngine
-from regret_envs.engines.public_tree.inspection import BoardView, Decision, inspect_board
-from regret_envs.engines.public_tree.lines import Line, boards_of, follow_line
 from regret_envs.errors import InputError, TooLargeError
-from regret_envs.games.holdem.game import HoldemGame
-from regret_envs.games.holdem.layout import BOARD_SIZES, ROUND
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import BOARD_SIZES, ROUND
+from regret_envs.holdem.lines import Line, boards_of, follow_line
+from regret_envs.holdem.public_tree.engine import PublicEngine
+from regret_envs.holdem.public_tree.inspection import BoardView, Decision, inspect_board
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
 

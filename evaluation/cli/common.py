@@ -17,7 +17,7 @@ from agents.core.interrupts import Terminated
 from agents.core.making import find_agent
 from regret_envs.errors import InputError
 from regret_envs.game import Game
-from regret_envs.games.holdem.game import HoldemGame
+from regret_envs.holdem.game import HoldemGame
 from regret_envs.loading.spec import load_game
 from regret_envs.policy import frozen, is_adaptive
 

@@ -11,8 +11,9 @@ import numpy as np
 import regret_envs
 from agents import CFRAgent, RandomAgent
 from agents.core.agent import Agent
-from evaluation.cli import demo_holdem, demo_rps
+from evaluation.cli import demo_rps
 from evaluation.exact import expected_returns, exploitability
+from evaluation.holdem import demo as demo_holdem
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.game import Game
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from agents.cfr.agent import CFRAgent
 from agents.core.making import find_agent
-from agents.policies.equity import EquityAgent
+from agents.holdem.equity import EquityAgent
 from agents.policies.simple import RandomAgent
 from agents.search.blueprint import BlueprintAgent
 from agents.search.lifting import lift
@@ -23,7 +23,7 @@ from regret_envs.engines.playout import play, random_deals
 from regret_envs.engines.seats import Seat, Table
 from regret_envs.errors import InputError, RegretError, check_int
 from regret_envs.game import TERMINAL, Game
-from regret_envs.games.holdem.game import Holdem, HoldemGame
+from regret_envs.holdem.game import Holdem, HoldemGame
 from regret_envs.loading.spec import load_game
 from regret_envs.policy import ask, check_seated, is_adaptive, seat_players
 from regret_envs.util.jit import Array

@@ -6,7 +6,7 @@ import argparse
 from typing import Any
 
 from evaluation.cli import common
-from evaluation.view.holdem import holdem_page
+from evaluation.holdem.page import holdem_page
 from evaluation.view.patrol import briefing
 from evaluation.view.tree import tree_page
 from regret_envs.engines.exact import exact_engine

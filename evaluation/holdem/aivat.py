@@ -15,8 +15,8 @@ from evaluation.holdem.hidden_hand import HiddenHand, ask_with_hands, card_sets,
 from evaluation.jobs.blame import blaming
 from regret_envs.engines.playout import fixed_deals, play
 from regret_envs.engines.seats import Seat, Table
-from regret_envs.games.holdem.game import HoldemGame
-from regret_envs.games.holdem.layout import CALL, FOLD, RAISE
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import CALL, FOLD, RAISE
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
 

@@ -14,10 +14,10 @@ import numpy as np
 from regret_envs.engines.exact import is_heads_up_holdem as is_heads_up_holdem
 from regret_envs.engines.playout import batch_rows
 from regret_envs.game import cache_of
-from regret_envs.games.holdem import showdowns
-from regret_envs.games.holdem.equity import exact_equity
-from regret_envs.games.holdem.game import HoldemGame
-from regret_envs.games.holdem.layout import BOARD_SIZES, FOLDED, LIMIT
+from regret_envs.holdem import showdowns
+from regret_envs.holdem.equity import exact_equity
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import BOARD_SIZES, FOLDED, LIMIT
 from regret_envs.policy import Policy, ask
 from regret_envs.util.jit import Array
 

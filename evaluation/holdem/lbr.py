@@ -13,8 +13,8 @@ import numpy as np
 
 from evaluation.holdem.hidden_hand import HiddenHand, ask_with_hands, starting_range
 from regret_envs.engines.playout import play, random_deals, sample
-from regret_envs.games.holdem.game import HoldemGame
-from regret_envs.games.holdem.layout import ANY, CALL, FOLD, HIGHEST, LIMIT, POT, RAISE, RAISES, ROUND
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import ANY, CALL, FOLD, HIGHEST, LIMIT, POT, RAISE, RAISES, ROUND
 from regret_envs.policy import Policy, ask
 from regret_envs.util.jit import Array
 

@@ -16,11 +16,11 @@ from evaluation.match.result import plain
 from evaluation.match.seatings import seatings_of
 from evaluation.tournament.training import Training, file_content
 from regret_envs.engines.exact import exact_engine
-from regret_envs.engines.public_tree.engine import PublicEngine
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.engines.sequence_form.size import MOST_NODES
 from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
+from regret_envs.holdem.public_tree.engine import PublicEngine
 from regret_envs.policy import ask, uniform
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex

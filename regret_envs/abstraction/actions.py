@@ -12,10 +12,10 @@ from regret_envs.abstraction.betting import CALL, RAISE, PokerBetting, betting_o
 from regret_envs.abstraction.wrapper import GameWrapper
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import Game, is_built_in
-from regret_envs.games.betting import BETS
-from regret_envs.games.holdem.game import Holdem
-from regret_envs.games.holdem.options import check_fractions
 from regret_envs.games.poker import Poker
+from regret_envs.games.poker_rules import BETS
+from regret_envs.holdem.game import Holdem
+from regret_envs.holdem.options import check_fractions
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex, observation_keys
 

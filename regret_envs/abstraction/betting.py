@@ -15,11 +15,11 @@ import numpy as np
 
 from regret_envs.abstraction.wrapper import GameWrapper
 from regret_envs.game import CHANCE, Game, is_built_in
-from regret_envs.games import betting as poker
-from regret_envs.games.holdem import layout as holdem
-from regret_envs.games.holdem.game import HoldemGame
-from regret_envs.games.holdem.observation import cards_in
+from regret_envs.games import poker_rules as poker
 from regret_envs.games.poker import Leduc, Poker
+from regret_envs.holdem import layout as holdem
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.observation import cards_in
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys
 

@@ -13,13 +13,13 @@ import numpy as np
 from regret_envs.abstraction.answers import Answers, BadAnswerError, Function, ask_where_moving, read_label
 from regret_envs.abstraction.betting import betting_of, rules_of
 from regret_envs.abstraction.cards import CardBuckets, RankBuckets
-from regret_envs.abstraction.holdem_cards import HoldemBuckets
 from regret_envs.abstraction.wrapper import GameWrapper
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import Game, is_built_in, layout_of
-from regret_envs.games.holdem.game import HoldemGame
 from regret_envs.games.kuhn import Kuhn
 from regret_envs.games.poker import Leduc, Poker
+from regret_envs.holdem.buckets import HoldemBuckets
+from regret_envs.holdem.game import HoldemGame
 from regret_envs.policy import Policy, ask_observed
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys

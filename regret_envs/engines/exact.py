@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol, TypeGuard
 
-from regret_envs.engines.public_tree.engine import PublicEngine
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import UnsupportedGameError, check_choice, check_int
 from regret_envs.game import Game, buckets_may_forget, cache_of, is_built_in
-from regret_envs.games.holdem.game import HoldemGame
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.public_tree.engine import PublicEngine
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
 

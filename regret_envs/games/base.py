@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from regret_envs.errors import TooLargeError
-from regret_envs.game import MAX_ACTIONS, Game, cache_of, is_built_in
+from regret_envs.game import BUILT_IN_CLASSES, MAX_ACTIONS, Game, cache_of, is_built_in
 from regret_envs.games.bounds import trial_run
 from regret_envs.util.digest import digest
 from regret_envs.util.jit import Array
@@ -68,7 +68,7 @@ class KernelGame(Game):
         changed = [text for name, text in written.items() if options[name] != defaults.get(name, ...)]
         self.spec = f"{self.name}({','.join(changed)})" if changed else self.name
         named_by = next((kind for kind in type(self).__mro__ if "name" in vars(kind)), type(self))
-        if named_by.__module__.startswith("regret_envs.games.") and not is_built_in(self):
+        if named_by in BUILT_IN_CLASSES and not is_built_in(self):
             self.spec = None  # it would load the built-in game, and not this subclass of it
         self.fingerprint = f"{self.name}-v{self.version}({','.join(written.values())})"
 

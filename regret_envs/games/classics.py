@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import TooLargeError, check_int
+from regret_envs.game import built_in
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.util.jit import Array
 
@@ -26,6 +27,7 @@ class _Symmetric(MatrixGame):
         self.identify(options | {"rounds": self.rounds, "memory": self.memory}, memory=self.rounds)
 
 
+@built_in
 class RockPaperScissors(_Symmetric):
     """Rock-paper-scissors: a win pays 1, and a loss costs 1."""
 
@@ -36,6 +38,7 @@ class RockPaperScissors(_Symmetric):
         self._set_up((table, -table), ("rock", "paper", "scissors"), rounds, memory)
 
 
+@built_in
 class RockPaperScissorsLizardSpock(_Symmetric):
     """Rock-paper-scissors-lizard-Spock: each move beats two others."""
 
@@ -53,6 +56,7 @@ class RockPaperScissorsLizardSpock(_Symmetric):
         self._set_up((wins - wins.T, wins.T - wins), list(beats), rounds, memory)
 
 
+@built_in
 class MatchingPennies(_Symmetric):
     """Matching pennies: the first player wins 1 if the coins match, and the second if they differ."""
 
@@ -63,6 +67,7 @@ class MatchingPennies(_Symmetric):
         self._set_up((table, -table), ("heads", "tails"), rounds, memory)
 
 
+@built_in
 class PrisonersDilemma(_Symmetric):
     """The prisoner's dilemma: 3 each for cooperating, 1 each for defecting, 5 and 0 if only one defects."""
 
@@ -73,6 +78,7 @@ class PrisonersDilemma(_Symmetric):
         self._set_up((table, table.T), ("cooperate", "defect"), rounds, memory)
 
 
+@built_in
 class Blotto(_Symmetric):
     """Colonel Blotto: split the soldiers among the fields. Whoever takes more fields wins 1."""
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regret_envs.game import CHANCE, TERMINAL
+from regret_envs.game import CHANCE, TERMINAL, built_in
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.matrix import constant_sum
 from regret_envs.util.jit import Array, kernel
@@ -149,6 +149,7 @@ class TreeBuilder:
         return sums, last_moves
 
 
+@built_in
 class ExtensiveGame(KernelGame):
     """An action is a position in its set's list of moves."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import check_int
-from regret_envs.game import TERMINAL
+from regret_envs.game import TERMINAL, built_in
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.util.jit import Array, kernel
 
@@ -66,6 +66,7 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
                 out[i, 2 + past * (cards + 3) + cards + 1 + np.sign(own - other)] = 1
 
 
+@built_in
 class Goofspiel(KernelGame):
     """Goofspiel: bid one card for each prize, from the highest prize down. The most points win."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import check_int
-from regret_envs.game import CHANCE, TERMINAL
+from regret_envs.game import CHANCE, TERMINAL, built_in
 from regret_envs.games.base import KernelGame, Kernels, card_names
 from regret_envs.util.jit import Array, kernel
 
@@ -72,6 +72,7 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
             out[i, players + cards + 2 * move + (rows[i, BETS] >> move & 1)] = 1
 
 
+@built_in
 class Kuhn(KernelGame):
     """Kuhn poker: one card each, an ante of 1, and at most one bet of 1."""
 

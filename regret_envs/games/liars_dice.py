@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import TooLargeError, check_int
-from regret_envs.game import CHANCE, TERMINAL
+from regret_envs.game import CHANCE, TERMINAL, built_in
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.util.jit import Array, kernel
 
@@ -76,6 +76,7 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
             out[i, 2 + sides + action] = rows[i, TAKEN + (action >> 4)] >> (action & 15) & 1
 
 
+@built_in
 class LiarsDice(KernelGame):
     """Liar's dice: bid on how many of all the dice show a face, or call the last bid a lie."""
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import InputError, TooLargeError, check_int
-from regret_envs.game import TERMINAL
+from regret_envs.game import TERMINAL, built_in
 from regret_envs.games.base import MAX_OBSERVATION_SIZE, KernelGame, Kernels
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.labels import portable_moves
@@ -71,6 +71,7 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
             out[i, players + shown * starts[players] + own - 1] = 1
 
 
+@built_in
 class MatrixGame(KernelGame):
     """`payoffs[seat][move of seat 0, move of seat 1, ...]` is paid after every round."""
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError, check_int
-from regret_envs.game import CHANCE, MAX_ACTIONS
-from regret_envs.games import betting
+from regret_envs.game import CHANCE, MAX_ACTIONS, built_in
+from regret_envs.games import poker_rules
 from regret_envs.games.base import KernelGame, Kernels, card_names
-from regret_envs.games.betting import BETS, CALL, DEALT, FOLD, HIGHEST, RAISE, ROUND, STAKES
+from regret_envs.games.poker_rules import BETS, CALL, DEALT, FOLD, HIGHEST, RAISE, ROUND, STAKES
 
 MAX_RANKS = 1000
 MAX_ROUNDS = 20
@@ -20,7 +20,7 @@ MAX_RAISES = 100
 
 class _LimitPoker(KernelGame):
     payoff_sum = 0.0
-    kernels = Kernels(betting.legal, betting.chance, betting.apply, betting.observe)
+    kernels = Kernels(poker_rules.legal, poker_rules.chance, poker_rules.apply, poker_rules.observe)
     _writes_entries_once = True
 
     def _lay_out(
@@ -34,7 +34,7 @@ class _LimitPoker(KernelGame):
             )
         slots = players + most_bets * (players - 1)
         self.observation_size = self.check_size(
-            2 * players + ranks * rounds + betting.SUMMARY + 3 * rounds * slots
+            2 * players + ranks * rounds + poker_rules.SUMMARY + 3 * rounds * slots
         )
         self.num_players = players
         self.num_chance_outcomes = self.num_hands = ranks
@@ -85,6 +85,7 @@ class _LimitPoker(KernelGame):
         return f"round {state[ROUND] + 1}, pot {stakes.sum()}\n{super().render(state)}"
 
 
+@built_in
 class Leduc(_LimitPoker):
     """Leduc hold'em: a private card, a round of betting, a public card, and another round."""
 
@@ -113,6 +114,7 @@ class Leduc(_LimitPoker):
         self._lay_out(players, ranks, suits, raises, 1, bets)
 
 
+@built_in
 class Poker(_LimitPoker):
     """Poker with many bet sizes: a bet or a raise is any number of chips from 1 to `sizes`."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import check_int
-from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL
+from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL, built_in
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.util.draws import uniform_draw
 from regret_envs.util.jit import Array, inline, kernel
@@ -83,6 +83,7 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
             out[i, 2 + types + move * actions + rows[i, PATH + move]] = 1
 
 
+@built_in
 class RandomTree(KernelGame):
     """A random tree: two seats with private types take turns, and every move adds to a hashed payoff."""
 

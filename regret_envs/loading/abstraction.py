@@ -14,7 +14,7 @@ from regret_envs.abstraction.cards import CardBuckets
 from regret_envs.abstraction.clustering import FEATURES
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
 from regret_envs.game import Game, require_branching
-from regret_envs.games.holdem.options import check_fractions
+from regret_envs.holdem.options import check_fractions
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.jit import Array
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from regret_envs.errors import check_int, check_real
+from regret_envs.game import built_in
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.patrol import pictures, rules
 from regret_envs.games.patrol.rules import (
@@ -41,6 +42,7 @@ _GRID_MOVES = ("stay", "north", "east", "south", "west")
 _SEATS = ("defender", "attacker")
 
 
+@built_in
 class PatrolGame(KernelGame):
     """What patrols share, whatever their site."""
 
@@ -205,6 +207,7 @@ def check_catch(catch: Any) -> float:
     return check_real("catch", catch, 0, MAX_PAYOFF) + 0.0
 
 
+@built_in
 class Patrol(PatrolGame):
     """Patrol on an open square grid, with random targets and an entrance at the middle of each edge."""
 
@@ -251,6 +254,7 @@ class Patrol(PatrolGame):
         return pictures.board(self.site, trails, MAX_VALUE)
 
 
+@built_in
 class SitePatrol(PatrolGame):
     """Patrol on a map or a graph. The actions are the moves, then the raid, and then the entrances.
 

@@ -1,0 +1,1 @@
+"""The agents and the solvers that are only for hold'em."""

@@ -1,0 +1,176 @@
+"""Every hold'em hand's equity against a random hand, on boards that are worked out when first met.
+
+Boards that differ only in suits share a row. All arithmetic is exact or correctly rounded, since agent files
+hold only the centres of their buckets, and depend on getting the same features again.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import threading
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from regret_envs.abstraction.clustering import SCALE
+from regret_envs.holdem.cards import Deck
+from regret_envs.holdem.evaluator import strength, suit_ranks
+from regret_envs.util.arrays import DynamicArray
+from regret_envs.util.jit import Array, allocating_kernel, kernel
+from regret_envs.util.keys import KeyIndex, first_of_new, mix_array
+
+#: The entry of a hand that shares a card with the board.
+BLOCKED = 0xFFFF
+
+_BINS = 32
+
+#: Before the flop there are too many boards to list, so this many stand for them.
+_PREFLOP_BOARDS = 2000
+
+_alive: weakref.WeakValueDictionary[tuple[int, int, int], Equities] = weakref.WeakValueDictionary()
+
+
+@kernel
+def _sort_suits(boards: Array, sorted_boards: Array, renamings: Array) -> None:
+    """Rename each board's suits so that their ranks fall. A renaming has two bits for each suit."""
+    for i in range(len(boards)):
+        sorted_boards[i] = renamings[i] = 0
+        for suit in range(4):
+            ranks, place = suit_ranks(boards[i], suit), 0
+            for other in range(4):
+                place += (suit_ranks(boards[i], other), -other) > (ranks, -suit)
+            sorted_boards[i] |= ranks << (16 * place)
+            renamings[i] |= place << (2 * suit)
+
+
+@allocating_kernel
+def _sweep_boards(boards: Array, hand_bits: Array, hands: Array, rivals: int, out: Array) -> None:
+    """Each hand's equity on each full board, from 0 to `SCALE`, by one sweep from weak to strong."""
+    order, seen = np.empty(len(hands), np.int64), np.empty(53, np.int64)
+    for row in range(len(boards)):
+        live, start, seen[:], out[row] = 0, 0, 0, BLOCKED
+        for hand in range(len(hands)):
+            if not hand_bits[hand] & boards[row]:
+                order[live], live = (strength(hand_bits[hand] | boards[row]) << 16) | hand, live + 1
+        order[:live].sort()
+        while start < live:
+            end = start + 1
+            while end < live and order[end] >> 16 == order[start] >> 16:
+                end += 1
+            for place in range(start, end):
+                hand = order[place] & 0xFFFF
+                out[row, hand] = seen[52] - seen[hands[hand, 0]] - seen[hands[hand, 1]]
+            for place in range(start, end):
+                for where in (
+                    52,
+                    np.int64(hands[order[place] & 0xFFFF, 0]),
+                    np.int64(hands[order[place] & 0xFFFF, 1]),
+                ):
+                    seen[where] += 1
+            for place in range(start, end):
+                hand = order[place] & 0xFFFF
+                # The weaker hands, plus the weaker or equal ones. The hand itself was taken off twice.
+                halves = out[row, hand] + seen[52] - seen[hands[hand, 0]] - seen[hands[hand, 1]] + 1
+                out[row, hand] = halves * SCALE // (2 * rivals)
+            start = end
+
+
+@allocating_kernel
+def _describe(
+    equities: Array, rows: Array, images: Array, renamings: Array, groups: Array, out: Array
+) -> None:
+    """The features of `clustering` over some full boards, from a histogram for each group of hands."""
+    histograms, shares = np.zeros((len(groups), _BINS, 2), np.int32), out.shape[1]
+    for i in range(len(rows)):
+        on_board = equities[rows[i]]
+        image = images[renamings[i]]
+        for hand in range(len(groups)):
+            equity = int(on_board[image[hand]])
+            if equity != BLOCKED:
+                group, level = groups[hand], equity * _BINS // (SCALE + 1)
+                histograms[group, level, 0] += 1
+                histograms[group, level, 1] += equity
+    for hand in range(len(groups)):
+        counts, sums = histograms[groups[hand], :, 0], histograms[groups[hand], :, 1]
+        # Each board is cut into `shares` parts, so that each share holds `total` parts.
+        total, start, share = int(counts.sum()), 0, 0
+        for level in range(_BINS):
+            end = start + int(counts[level]) * shares
+            while start < end:
+                taken = min(end, (share + 1) * total) - start
+                out[hand, share] += int(taken * sums[level] / counts[level])
+                start += taken
+                share += start == (share + 1) * total
+        for share in range(shares if total else 0):
+            out[hand, share] = int(out[hand, share] / total)
+
+
+class BoardRows:
+    """A row of uint16 over the hands for each board, up to suits."""
+
+    def __init__(self, hands: int) -> None:
+        self._index, self._rows, self._lock = KeyIndex(), DynamicArray(np.uint16, hands), threading.Lock()
+
+    def find(self, boards: Array, fill: Callable[[Array], Array]) -> tuple[Array, Array, Array]:
+        """The table, each board's row, and the renaming of its suits. `fill` makes the rows of new boards."""
+        renamed, renamings = np.empty_like(boards), np.empty_like(boards)
+        _sort_suits(boards, renamed, renamings)
+        keys = mix_array(renamed.view(np.uint64))
+        with self._lock:
+            rows = self._index.find(keys)
+            if len(new := np.flatnonzero(rows < 0)):
+                distinct = KeyIndex()
+                firsts = new[first_of_new(distinct.add(keys[new]), 0, len(distinct))]
+                self._rows.extend(fill(renamed[firsts]))
+                self._index.add(keys[firsts])
+                rows = self._index.find(keys)
+            return self._rows.array, rows, renamings
+
+
+class Equities:
+    """The equities of one deck, with so many cards on a full board. `shared` gives one."""
+
+    def __init__(self, deck: Deck, size: int) -> None:
+        self._deck, self._size, self._rows = deck, size, BoardRows(len(deck.hands))
+        ranks, suits = np.divmod(deck.hands, deck.suits)
+        #: For each renaming of the suits, what it makes of each hand.
+        self.images = np.zeros((256, len(deck.hands)), np.uint16)
+        for places in itertools.permutations(range(deck.suits)):
+            code = sum(place << 2 * suit for suit, place in enumerate((*places, *range(deck.suits, 4))))
+            self.images[code] = deck.hand_numbers[tuple((ranks * deck.suits + np.take(places, suits)).T)]
+        #: Before the flop, the first of the hands that differ from each only in suits.
+        self.leaders = self.images[self.images.any(axis=1)].min(axis=0).astype(np.int64)
+
+    @classmethod
+    def shared(cls, deck: Deck, size: int) -> Equities:
+        """The one that other games use already, if there is one, since a full table takes 350 MB."""
+        key = (deck.ranks, deck.suits, size)
+        return _alive.get(key) or _alive.setdefault(key, cls(deck, size))
+
+    def on_full_boards(self, boards: Array) -> tuple[Array, Array, Array]:
+        """What `BoardRows.find` gives, for equities."""
+        return self._rows.find(boards, self._sweep)
+
+    def _sweep(self, boards: Array) -> Array:
+        deck = self._deck
+        out = np.empty((len(boards), len(deck.hands)), np.uint16)
+        _sweep_boards(boards, deck.hand_bits, deck.hands, math.comb(deck.size - self._size - 2, 2), out)
+        return out
+
+    def features(self, board: int, count: int) -> Array:
+        """int64[hands, count] on a board that is a set of bits. Hands that it blocks get zeros."""
+        free, hands = self._deck.bits[self._deck.bits & board == 0], len(self._deck.hands)
+        to_come = self._size - board.bit_count()
+        if to_come > 2:
+            draws = mix_array(np.arange(_PREFLOP_BOARDS * len(free), dtype=np.uint64)).reshape(-1, len(free))
+            coming = free[np.argsort(draws, axis=1)[:, :to_come]].sum(axis=1)
+        elif to_come == 2:
+            coming = (free[:, None] | free)[np.triu_indices(len(free), 1)]
+        else:
+            coming = free if to_come else np.zeros(1, np.int64)
+        table, rows, renamings = self.on_full_boards(board | coming)
+        out = np.zeros((hands, count), np.int64)
+        _describe(table, rows, self.images, renamings, np.arange(hands) if board else self.leaders, out)
+        return out

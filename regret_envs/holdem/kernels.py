@@ -1,0 +1,133 @@
+"""The batch contract's kernels for legal actions, dealing and moving.
+
+They take `Rules` as a plain tuple, which numba passes in a third of the time.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regret_envs.holdem.layout import BOARD, DEALT, HIGHEST, HOLE, PLAYER, RAISE, ROUND, Rules, column
+from regret_envs.holdem.rules import (
+    all_in_amount,
+    amount_of,
+    card_set,
+    deal_card,
+    make_move,
+    mark_legal,
+    may_raise,
+    pot_raise,
+    settle,
+)
+from regret_envs.holdem.showdowns import draw_card
+from regret_envs.state import CHANCE, TERMINAL
+from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.simd import count_bits
+
+
+@kernel
+def legal(rows: Array, plain: Any, out: Array) -> None:
+    rules = Rules(*plain)
+    for i in range(len(rows)):
+        if rows[i, PLAYER] >= 0:
+            mark_legal(rows[i], rules, out[i])
+
+
+@inline
+def _taken(row: Array, rules: Rules) -> int:
+    taken = card_set(row, rules, BOARD, 5)
+    for seat in range(rules.players):
+        taken |= card_set(row, rules, column(seat, HOLE), 2)
+    return taken
+
+
+@inline
+def _weigh_spot_cards(row: Array, rules: Rules, taken: int, weights: Array) -> None:
+    """The next hole card of a spot: a hand's first card by its marginal, and its second given the first."""
+    seat, bits = row[DEALT] // 2, rules.card_bits
+    first = row[column(seat, HOLE)]
+    for card in range(len(weights)):
+        if not taken & bits[card]:
+            if first >= 0:
+                weights[card] = rules.deal[seat, first, card]
+            else:
+                for second in range(len(weights)):
+                    weights[card] += 0.0 if taken & bits[second] else rules.deal[seat, card, second]
+
+
+@kernel
+def chance(rows: Array, plain: Any, out: Array) -> None:
+    rules = Rules(*plain)
+    deck = len(rules.card_bits)
+    for i in range(len(rows)):
+        row = rows[i]
+        if row[PLAYER] != CHANCE:
+            continue
+        taken = _taken(row, rules)
+        if rules.first_round and row[DEALT] < 4:
+            _weigh_spot_cards(row, rules, taken, out[i])
+            total = 0.0
+            for card in range(deck):
+                total += out[i, card]
+            for card in range(deck):
+                out[i, card] /= total
+        else:
+            share = 1 / (deck - count_bits(taken))
+            for card in range(deck):
+                out[i, card] = 0.0 if taken & rules.card_bits[card] else share
+
+
+@kernel
+def apply(rows: Array, actions: Array, plain: Any, out: Array) -> None:
+    rules = Rules(*plain)
+    for i in range(len(rows)):
+        row, action = rows[i], int(actions[i])
+        if row[PLAYER] == TERMINAL:
+            continue
+        if row[PLAYER] == CHANCE:
+            deal_card(row, rules, action)
+        else:
+            amount = amount_of(row, rules, action) if action >= RAISE else 0
+            make_move(row, rules, min(action, RAISE), amount)
+        if row[PLAYER] == TERMINAL:
+            settle(row, rules, out[i])
+
+
+@kernel
+def deal_rounds(rows: Array, draws: Array, plain: Any, cards: Array, out: Array) -> None:
+    """Deal all of each state's round from a uniform deck. Its draw, from 0 to 1, seeds the cards."""
+    rules = Rules(*plain)
+    for i in range(len(rows)):
+        row, stream, round_ = rows[i], np.uint64(draws[i] * 2.0**53), rows[i, ROUND]
+        taken = _taken(row, rules)
+        for place in range(cards.shape[1]):
+            cards[i, place] = -1
+            if row[PLAYER] == CHANCE and row[ROUND] == round_:
+                cards[i, place], stream = draw_card(taken, rules.card_bits, stream)
+                taken |= rules.card_bits[cards[i, place]]
+                deal_card(row, rules, cards[i, place])
+        if row[PLAYER] == TERMINAL:
+            settle(row, rules, out[i])
+
+
+@kernel
+def raise_amounts(rows: Array, actions: Array, rules: Rules, out: Array) -> None:
+    """For each state and legal action of 2 or more, what it raises to."""
+    for i in range(len(rows)):
+        out[i] = amount_of(rows[i], rules, int(actions[i]))
+
+
+@kernel
+def keep_fractions(rows: Array, rules: Rules, fractions: Array, masks: Array) -> None:
+    """Cut masks of any amount to all-in and some fractions, which are laid out as `Rules.sizes`."""
+    for i in range(len(rows)):
+        row = rows[i]
+        if row[PLAYER] >= 0 and may_raise(row, rules):
+            for action in range(RAISE, masks.shape[1]):
+                masks[i, action] = 0
+            masks[i, max(all_in_amount(row, rules, row[PLAYER]), RAISE)] = 1
+            for fraction in fractions[row[ROUND], min(row[HIGHEST], 1)]:
+                if fraction > 0:
+                    masks[i, max(pot_raise(row, rules, fraction), RAISE)] = 1

@@ -1,0 +1,132 @@
+"""Checks the options of a hold'em game, and works out what follows from them."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regret_envs.errors import InputError, InputTypeError, check_choice, check_int, check_real
+from regret_envs.holdem.cards import Deck
+from regret_envs.holdem.layout import BOARD_SIZES, ROUND_NAMES
+from regret_envs.holdem.ranges import parse_range
+from regret_envs.util.jit import Array
+
+#: A float32 tells apart all amounts up to this, as shares of the stack.
+MAX_CHIPS = 1_000_000
+MAX_SIZES, MAX_FRACTION = 100, 1000
+
+
+class Spot(NamedTuple):
+    """Where a heads-up game starts, if not before the flop."""
+
+    board: list[int]
+    pot: int
+    ranges: Array  #: float64[2, hands], with 0 for the hands that the board blocks
+    #: The chance that two hands, drawn each from its own range, share no card.
+    unblocked: float
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim == 1)
+
+
+def check_blinds(blinds: Any) -> tuple[int, int]:
+    if not _is_list(blinds) or len(blinds) != 2:
+        raise InputTypeError(f"blinds must be the small and the big blind, as in (1, 2), not {blinds!r}.")
+    big = check_int("The big blind", blinds[1], 1, MAX_CHIPS // 50)
+    return check_int("The small blind", blinds[0], 0, big), big
+
+
+def check_stacks(stack: Any, players: int, most: int) -> list[int]:
+    if not _is_list(stack):
+        return [check_int("stack", stack, 1, most)] * players
+    if len(stack) != players:
+        raise InputError(f"stack must be one number, or one for each of the {players} seats, not {stack!r}.")
+    return [check_int("Each stack", chips, 1, most) for chips in stack]
+
+
+def check_sizes(
+    name: str, given: Any, played: range, default: Mapping[str, tuple[float, ...]] | None = None
+) -> dict[str, tuple[float, ...]]:
+    """The fractions of the pot, sorted, for each round that is played."""
+    rounds = [ROUND_NAMES[round_] for round_ in played]
+    if not isinstance(given, Mapping):
+        return dict.fromkeys(rounds, check_fractions(name, given))
+    named = {
+        check_choice(f"round in {name}", str(key).lower().replace("-", ""), ROUND_NAMES): check_fractions(
+            name, sizes
+        )
+        for key, sizes in given.items()
+    }
+    named = {**(default or {}), **named}
+    if missing := [round_ for round_ in rounds if round_ not in named]:
+        raise InputError(f"{name} has no sizes for {missing[0]!r}. Give some, or () for only all-in.")
+    return {round_: named[round_] for round_ in rounds}
+
+
+def check_fractions(name: str, given: Any) -> tuple[float, ...]:
+    """Some fractions of the pot, sorted."""
+    given = [given] if isinstance(given, numbers.Real) else given
+    if not _is_list(given):
+        raise InputTypeError(f"{name} must be fractions of the pot, as in (0.5, 1), not {given!r}.")
+    if len(given) > MAX_SIZES:
+        raise InputError(f"{name} can have at most {MAX_SIZES} sizes. For every amount, use bets='any'.")
+    sizes = {check_real(f"Each of {name}", size, 0, MAX_FRACTION, above=True) for size in given}
+    return tuple(int(size) if size.is_integer() else size for size in sorted(sizes))
+
+
+def check_spot(board: Any, pot: Any, ranges: Any, deck: Deck, players: int, rounds: int) -> Spot | None:
+    if board is None:
+        if pot is not None or ranges is not None:
+            raise InputError("pot and ranges describe a spot, which needs a board too, such as 'Ks8d5c'.")
+        return None
+    cards, sizes = deck.parse(board, "board"), BOARD_SIZES[1:rounds]
+    if len(cards) not in sizes:
+        allowed = f"a board has {' or '.join(map(str, sizes))}" if sizes else "there is no board"
+        raise InputError(f"The board {board!r} has {len(cards)} cards, and with rounds={rounds} {allowed}.")
+    if players != 2:
+        raise InputError(f"A spot is heads-up, so it cannot have players={players}.")
+    if pot is None:
+        raise InputError("A spot needs the size of its pot. Give pot=, in chips.")
+    ranges = (None, None) if ranges is None else ranges
+    if isinstance(ranges, str | Mapping) or not hasattr(ranges, "__len__") or len(ranges) != 2:
+        raise InputTypeError("ranges must be a pair, with seat 0's range first, as in ('QQ+,AKs', '22+').")
+    weights = np.array([parse_range(ranges[seat], deck, f"range of seat {seat}") for seat in range(2)])
+    weights[:, np.isin(deck.hands, cards).any(axis=1)] = 0
+    for seat in np.flatnonzero(~weights.any(axis=1)):
+        shown = f" {ranges[seat][:80]!r}" if isinstance(ranges[seat], str) else ""
+        raise InputError(f"The board {deck.text(cards)} blocks every hand in seat {seat}'s range{shown}.")
+    first, second = weights / weights.max(axis=1, keepdims=True)
+    unblocked = float(first @ deck.unblocked(second) / (first.sum() * second.sum()))
+    cards[:3] = sorted(cards[:3], reverse=True)
+    return Spot(cards, check_int("pot", pot, 1, MAX_CHIPS), weights, unblocked)
+
+
+def deal_weights(spot: Spot | None, deck: Deck) -> Array:
+    """`Rules.deal`. A pair of hands that share no card comes in proportion to the product of its weights."""
+    if spot is None:
+        return np.zeros((2, 0, 0))
+    first, second = spot.ranges / spot.ranges.max(axis=1, keepdims=True)
+    first = first * np.where(deck.hand_bits[:, None] & deck.hand_bits, 0, second).sum(axis=1)
+    if not first.any():
+        raise InputError("The two ranges block each other wholly: every pair of their hands shares a card.")
+    deal: Array = np.where(deck.hand_numbers >= 0, np.array([first, second])[:, deck.hand_numbers], 0)
+    return np.ascontiguousarray(deal)
+
+
+def most_raises(stacks: Sequence[int], big_blind: int, least_fraction: float | None, pot: int) -> int:
+    """A bound on the raises in one round. `least_fraction` is 0 for any amount, and None for only all-in."""
+    # Each all-in that raises goes higher than the last, so there is at most one for each size of stack.
+    raises, highest, top = len(set(stacks)), 0, max(stacks)
+    if least_fraction == 0:
+        return raises + top // big_blind
+    while least_fraction is not None:
+        highest += max(big_blind, math.floor(least_fraction * (pot + 2 * highest) + 0.5))
+        if highest >= top:
+            break
+        raises += 1
+    return raises

@@ -1,0 +1,97 @@
+"""How much memory a public tree needs, found before any is spent on it."""
+
+from __future__ import annotations
+
+import math
+import os
+
+import numpy as np
+
+from regret_envs.errors import TooLargeError, check_int
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import BOARD_SIZES, ROUND
+from regret_envs.holdem.public_tree.slots import Betting, Offered, enumerate_betting
+from regret_envs.util.jit import Array
+
+#: The most sequences in the betting of one round, and the most boards, whatever the memory.
+_MOST_SEQUENCES, _MOST_BOARDS = 500_000, 100_000
+
+
+def size_text(size: float) -> str:
+    """Bytes, in the unit that suits them."""
+    power = min(max(int(math.log(max(size, 1), 1024)), 2), 6)
+    amount = size / 1024**power
+    return f"{amount:{'.3g' if amount < 999 else ',.0f'}} {'MGTPE'[power - 2]}iB"
+
+
+class MemoryEstimate:
+    """The betting below a root, and a close estimate of the memory that a solve needs.
+
+    If the betting is too large to list, `betting` is None, and the estimate is a lower bound.
+    """
+
+    def __init__(self, game: HoldemGame, root: Array, ranges: Array, offered: Offered | None = None) -> None:
+        self._game, first, deck = game, int(root[ROUND]), game.deck.size
+        # By round: the boards, and the hands of a seat on them all, with each board's cards in their order.
+        self._boards, self._hands = {first: 1.0}, {first: np.count_nonzero(ranges) / 2}
+        for round_ in range(first + 1, game.rules.last_round + 1):
+            left, count = deck - BOARD_SIZES[round_ - 1], BOARD_SIZES[round_] - BOARD_SIZES[round_ - 1]
+            self._boards[round_] = self._boards[round_ - 1] * math.comb(left, count)
+            self._hands[round_] = self._hands[round_ - 1] * math.comb(left - 2, count)
+        self._sequences = dict.fromkeys(self._boards, 0)
+        self.betting: Betting | None = None
+        try:
+            self.betting = enumerate_betting(game, root, offered or game.legal_mask, self._note)
+        except OverflowError:
+            return
+        for round_, seats in zip(self._boards, self.betting.rounds, strict=True):
+            self._sequences[round_] = sum(int(seat.firsts[-1]) for seat in seats)
+
+    def size(self, symmetries: int, tables: int = 2) -> float:
+        """The bytes of this many float32 tables, and of the boards' own."""
+        # Symmetries merge a little less than their number says, since some deals are their own image.
+        merged = float(symmetries**0.96)
+        return (
+            sum((4 * tables * count + 48) * self._hands[r] for r, count in self._sequences.items()) / merged
+        )
+
+    def text(self, symmetries: int, tables: int = 2) -> str:
+        return f"{'about' if self.betting else 'more than'} {size_text(self.size(symmetries, tables))}"
+
+    def check(self, max_bytes: int, symmetries: int, tables: int = 2) -> None:
+        """Refuse a tree that is past a limit."""
+        limit, size = check_int("max_bytes", max_bytes, 1), self.size(symmetries, tables)
+        boards, machine = sum(self._boards.values()) / symmetries, _physical_memory()
+        if self.betting is not None and size <= min(limit, machine) and boards <= _MOST_BOARDS:
+            return
+        if size > limit:
+            cause = f"the limit is {size_text(limit)}. Raise game.max_bytes (--max-bytes) if memory allows"
+        elif size > machine:
+            cause = f"this machine has {size_text(machine)}. Use a larger one"
+        elif self.betting is None:
+            cause = (
+                f"its betting is too large to list: at most {_MOST_SEQUENCES:,} lines fit in a round, and "
+                "fewer with many actions. Lower max_raises or the stacks"
+            )
+        else:
+            cause = f"it has over {_MOST_BOARDS:,} boards. Use a smaller deck"
+        raise TooLargeError(
+            f"Exact work on {self._game} needs {self.text(symmetries, tables)} of memory, and {cause}. Or "
+            "give it fewer bet sizes, start from a later street with board= and pot=, or sample: MCCFRAgent "
+            "and RETREAgent learn at any size, and approximate_exploitability (regret exploit) measures them."
+        )
+
+    def _note(self, round_: int, sequences: int) -> None:
+        self._sequences[round_] = sequences
+        if (
+            sequences > _MOST_SEQUENCES
+            or sequences * (self._game.start.nbytes + self._game.num_actions) > 3e8
+        ):
+            raise OverflowError
+
+
+def _physical_memory() -> float:
+    try:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    except (AttributeError, OSError, ValueError):
+        return math.inf

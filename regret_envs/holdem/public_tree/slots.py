@@ -1,0 +1,190 @@
+"""The betting of a heads-up hold'em game, which is the same on every board, as tables for the kernels.
+
+Each round is a forest, with one tree for each *entry*: a line of betting that reaches the round. A round is
+cut into *chunks* of entries that are worked on together. Within a chunk, each entry and each of a seat's
+sequences has a *slot*: a vector over that seat's hands, which holds its reach or its counterfactual values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import BOARD_SIZE, BOARD_SIZES, FOLDED, PLAYER, ROUND
+from regret_envs.state import CHANCE, TERMINAL
+from regret_envs.util.jit import Array
+
+#: The last round is cut into chunks of about this many sequences, so that their vectors stay in cache.
+_CHUNK_SEQUENCES = 128
+
+#: The columns of `BettingTables.nodes`.
+FIRST, ACTIONS, PARENT_SLOT, FIRST_SLOT, OTHER_SLOT = range(5)
+
+#: The columns of `BettingTables.chunks`. The last two are followed by the same for seat 1.
+ENTRIES, NODES, ENDINGS = 0, 1, 3
+
+#: Gives the masks of the actions that a tree has in some states: the legal ones, or some of them.
+Offered = Callable[[Array], Array]
+
+
+class BettingTables(NamedTuple):
+    """Slots are numbered across the rounds. Slot 0 always holds zeros, and slot 1 is the root's parent."""
+
+    round_chunks: Array  #: int64: each round's first chunk, and then the total
+    chunks: Array  #: int64[chunks + 1, 5]: each one's first entry, node of each seat, and ending of each seat
+    entry_slots: Array  #: int64[entries, 3]: each seat's slot in the round before, and the entry's own
+    #: int64[nodes, 5]: the first of its sequences among its seat's in the round, their number, the slot of
+    #: the seat's last sequence, that of the node's first, and that of the other seat's last sequence.
+    nodes: Array
+    #: int64[n, 3]: a slot of the other seat, and the seat's own slots at the showdown and the fold that
+    #: follow.
+    endings: Array
+    stakes: Array  #: float32[n, 2]: what the seat wins at that showdown, and gets at that fold
+
+
+class Round(NamedTuple):
+    """One round's decisions, of one seat, in the order of their rows in `BettingTables.nodes`."""
+
+    states: Array  #: with made-up cards
+    masks: Array
+    firsts: Array  #: each one's first sequence, and then the total
+
+
+class Betting(NamedTuple):
+    tables: BettingTables
+    rounds: list[tuple[Round, Round]]
+    #: Where each round's slots begin, and then the total.
+    round_slots: list[int]
+    #: How many states each round has, endings included.
+    sizes: list[int]
+
+
+class _Level(NamedTuple):
+    states: Array
+    entry: Array
+    last: Array  #: [n, 2]: each seat's last sequence in the round, in order of discovery, or -1
+
+
+def deal_unseen(game: HoldemGame, states: Array, rounds_board: int) -> None:
+    """Deal made-up cards until the hole cards and a board of this size are out."""
+    while len(states) and (
+        ((game.holes(states[0]) < 0).any() and states[0, PLAYER] == CHANCE)
+        or states[0, BOARD_SIZE] < rounds_board
+    ):
+        used = {*game.holes(states[0]).flat, *game.boards(states[0])}
+        game.apply(states, np.full(len(states), min(set(range(game.deck.size)) - used), np.int32))
+
+
+def enumerate_betting(
+    game: HoldemGame, root: Array, offered: Offered, check: Callable[[int, int], None]
+) -> Betting:
+    """The betting below a state. `check(round, sequences)` may raise, before more sequences are listed."""
+    entries, parents, first_slot = root[None].copy(), np.ones((1, 2), np.int64), 2
+    parts: dict[str, list[Array]] = {name: [] for name in ("chunk_sizes", "entry_slots")}
+    by_seat: list[dict[str, list[Array]]] = [{"nodes": [], "endings": [], "stakes": []} for _ in range(2)]
+    rounds, round_slots, sizes = [], [first_slot], []
+    for round_ in range(int(root[ROUND]), game.rules.last_round + 1):
+        deal_unseen(game, entries, BOARD_SIZES[round_])
+        level = _walk_round(game, entries, offered, lambda count, round_=round_: check(round_, count))  # type: ignore[misc]
+        players, deciding = level.states[:, PLAYER], level.states[:, PLAYER] >= 0
+        masks = np.zeros((len(players), game.num_actions), np.int8)
+        masks[deciding] = offered(level.states[deciding])
+        counts = masks.sum(axis=1, dtype=np.int64)
+        load = np.bincount(level.entry, counts + 1, len(entries)).astype(np.int64)
+        chunk_of = (load.cumsum() - load) // _CHUNK_SEQUENCES * (round_ == game.rules.last_round)
+        chunk_of = np.unique(chunk_of, return_inverse=True)[1]
+        chunk_entries = np.bincount(chunk_of)
+        own_slot = first_slot + np.arange(len(entries)) - (chunk_entries.cumsum() - chunk_entries)[chunk_of]
+        chunk, discovered = chunk_of[level.entry], counts.cumsum() - counts
+        slot_of, chosen, firsts = np.zeros(counts.sum() + 1, np.int64), [], []
+        for seat in range(2):
+            rows = np.flatnonzero(players == seat)
+            rows = rows[np.argsort(level.entry[rows], kind="stable")]
+            first = np.concatenate(([0], counts[rows].cumsum()))
+            chunk_start = first[np.searchsorted(chunk[rows], chunk[rows])]
+            slots = first_slot + chunk_entries[chunk[rows]] + first[:-1] - chunk_start
+            nth = np.arange(first[-1]) - first[:-1].repeat(counts[rows])
+            slot_of[discovered[rows].repeat(counts[rows]) + nth] = slots.repeat(counts[rows]) + nth
+            chosen.append(rows)
+            firsts.append(first)
+        last = np.where(level.last >= 0, slot_of[level.last], own_slot[level.entry, None])
+        chunk_sizes = [
+            chunk_entries,
+            *(np.bincount(chunk[rows], minlength=len(chunk_entries)) for rows in chosen),
+        ]
+        for seat, (rows, first) in enumerate(zip(chosen, firsts, strict=True)):
+            columns = (
+                first[:-1],
+                counts[rows],
+                last[rows, seat],
+                slot_of[discovered[rows]],
+                last[rows, 1 - seat],
+            )
+            ended = players == TERMINAL
+            in_chunk, endings, stakes = _endings(game, level.states[ended], chunk[ended], last[ended], seat)
+            for name, table in (
+                ("nodes", np.column_stack(columns)),
+                ("endings", endings),
+                ("stakes", stakes),
+            ):
+                by_seat[seat][name].append(table)
+            chunk_sizes.append(np.bincount(in_chunk, minlength=len(chunk_entries)))
+        parts["chunk_sizes"].append(np.column_stack(chunk_sizes))
+        parts["entry_slots"].append(np.column_stack((parents, own_slot)))
+        one, other = (Round(level.states[r], masks[r], f) for r, f in zip(chosen, firsts, strict=True))
+        rounds.append((one, other))
+        sizes.append(len(players))
+        first_slot = int(max(slot_of.max(), own_slot.max())) + 1
+        round_slots.append(first_slot)
+        entries, parents = level.states[players == CHANCE], last[players == CHANCE]
+    chunks = np.concatenate((np.zeros((1, 5), np.int64), *parts["chunk_sizes"])).cumsum(axis=0)
+    # Seat 1's nodes and endings follow all of seat 0's.
+    chunks[:, NODES + 1] += chunks[-1, NODES]
+    chunks[:, ENDINGS + 1] += chunks[-1, ENDINGS]
+    nodes, endings, stakes = (np.concatenate(by_seat[0][name] + by_seat[1][name]) for name in by_seat[0])
+    round_chunks = np.cumsum([0, *map(len, parts["chunk_sizes"])], dtype=np.int64)
+    tables = BettingTables(round_chunks, chunks, np.concatenate(parts["entry_slots"]), nodes, endings, stakes)
+    return Betting(tables, rounds, round_slots, sizes)
+
+
+def _walk_round(game: HoldemGame, entries: Array, offered: Offered, check: Callable[[int], None]) -> _Level:
+    """Every state of one round, parents first.
+
+    A sequence's number is its place among the decisions' actions.
+    """
+    levels, sequences = [_Level(entries, np.arange(len(entries)), np.full((len(entries), 2), -1))], 0
+    while len(deciding := np.flatnonzero(levels[-1].states[:, PLAYER] >= 0)):
+        check(sequences + 2 * len(deciding))
+        rows, actions, step = [], [], max(1, (1 << 22) // game.num_actions)
+        for start in range(0, len(deciding), step):
+            row, action = offered(levels[-1].states[deciding[start : start + step]]).nonzero()
+            rows.append(deciding[start + row])
+            actions.append(action.astype(np.int32))
+            check(sequences + sum(map(len, rows)))
+        states, entry, last = (column[np.concatenate(rows)] for column in levels[-1])
+        last[np.arange(len(last)), states[:, PLAYER]] = sequences + np.arange(len(last))
+        game.apply(states, np.concatenate(actions))
+        levels.append(_Level(states, entry, last))
+        sequences += len(states)
+    return _Level(*map(np.concatenate, zip(*levels, strict=True)))
+
+
+def _endings(
+    game: HoldemGame, states: Array, chunk: Array, last: Array, seat: int
+) -> tuple[Array, Array, Array]:
+    """A seat's endings, with each one's chunk.
+
+    A call and a fold that face one bet share a row, and a sweep.
+    """
+    stake = game.spent(states).min(axis=1) + game.rules.dead_pot / 2
+    folded = (states[:, FOLDED] != 0).astype(np.intp)
+    keys, row = np.unique(chunk << 32 | last[:, 1 - seat], return_inverse=True)
+    endings, stakes = np.zeros((len(keys), 3), np.int64), np.zeros((len(keys), 2), np.float32)
+    endings[:, 0], endings[row, 1 + folded] = keys & 0xFFFFFFFF, last[:, seat]
+    stakes[row, folded] = np.where(states[:, FOLDED] >> seat & 1, -stake, stake)
+    # Showdowns alone, then both, then folds alone, so that most groups of eight need only one kind of work.
+    order = np.lexsort((np.sign(endings[:, 2]) - np.sign(endings[:, 1]), keys >> 32))
+    return keys[order] >> 32, endings[order], stakes[order]
