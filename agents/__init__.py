@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from agents.cfr.agent import CFRAgent
 from agents.cfr.locks import Lock
 from agents.core.agent import Agent
-from agents.core.learner import Learner
+from agents.core.learner import Learner, StopLearning
 from agents.core.making import load_agent, make
 from agents.core.registry import register
 from agents.matrix.agent import RegretMatchingAgent
@@ -73,6 +73,7 @@ __all__ = [
     "RegretMatchingAgent",
     "ResolvingAgent",
     "SB3Agent",
+    "StopLearning",
     "TabularAgent",
     "from_openspiel",
     "lift",

@@ -8,8 +8,10 @@ import time
 
 from stable_baselines3.common.callbacks import BaseCallback
 
+from agents.core import storage
 from agents.core.agent import Agent, check_saveable
-from agents.core.learner import CurvePoint
+from agents.core.checkpoint import set_aside
+from agents.core.curve import CurvePoint
 from agents.core.making import load_agent
 from agents.policies.tabular import tabulate
 from agents.sb3.agent import SB3Agent
@@ -18,7 +20,7 @@ from evaluation.exact import exploitability
 from regret_envs.engines.exact import exact_engine
 from regret_envs.errors import RegretError, check_int
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.util.files import PathLike, check_writable
+from regret_envs.util.files import PathLike
 
 
 class ExploitabilityCallback(BaseCallback):
@@ -31,6 +33,7 @@ class ExploitabilityCallback(BaseCallback):
         every: About how many timesteps lie between two measurements.
         best_path: A file for the best policy so far. One that an agent file cannot hold is saved as its
             table. When a model goes on from earlier training, the agent already there is the one to beat.
+            Otherwise that agent is moved to a name of its own.
         verbose: 1 prints each measurement.
 
     Attributes:
@@ -52,7 +55,7 @@ class ExploitabilityCallback(BaseCallback):
         self._every = check_int("every", every, 1)
         self._best_path = best_path
         if best_path is not None:
-            check_writable(best_path)
+            storage.check_path(best_path)
         exact_engine(self._game, recall_for="Exploitability")
         self.curve: list[CurvePoint] = []
         self.best_exploitability = math.inf
@@ -64,6 +67,8 @@ class ExploitabilityCallback(BaseCallback):
             with contextlib.suppress(RegretError):
                 earlier = load_agent(self._best_path, self._game)
                 self.best_exploitability, self.best_agent = exploitability(self._game, earlier), earlier
+        if self.best_agent is None and self._best_path is not None:
+            set_aside(self._best_path)
         self._clock = time.perf_counter()
         self._measure()
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agents.core.learner import CurvePoint
+from agents.core.curve import CurvePoint, is_estimate
 from regret_envs.errors import check_choice
 from regret_envs.util.files import PathLike, check_writable, write_atomically
 
@@ -39,9 +39,10 @@ def plot_curves(curves: Mapping[str, Sequence[CurvePoint]], path: PathLike, *, t
     for axes, field in zip(panels, ("iterations", "seconds"), strict=True):
         for name, curve in curves.items():
             points = [point for point in curve if getattr(point, field) > 0]
-            axes.plot(
-                [getattr(p, field) for p in points], [p.exploitability for p in points], ".-", label=name
-            )
+            for rough in sorted({is_estimate(point) for point in points}):
+                own = [point for point in points if is_estimate(point) == rough]
+                spent, values = [getattr(p, field) for p in own], [p.exploitability for p in own]
+                axes.plot(spent, values, ".--" if rough else ".-", label=name + " (estimate)" * rough)
         axes.set(xlabel=field, xscale="log", yscale="log" if positive else "linear")
         axes.grid(alpha=0.3)
     panels[0].set_ylabel("exploitability")

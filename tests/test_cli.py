@@ -22,7 +22,8 @@ def _in_a_fresh_folder(tmp_path, monkeypatch):
 def regret(capsys):
     def run(line):
         status, (out, err) = main(line.split()), capsys.readouterr()
-        assert (status, err) == (0, "")
+        unsaved = line.startswith("train") and "--out" not in line and "--resume" not in line
+        assert (status, err.count("\n"), "will not be saved" in err) == (0, unsaved, unsaved)
         return json.loads(out) if "--json" in line else out
 
     return run
@@ -109,11 +110,12 @@ def test_a_mistake_exits_2_with_one_message(line, message, capsys):
     assert message in err
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
-def test_an_interrupt_saves_what_was_learned(number, tmp_path):
+@pytest.mark.parametrize("number", [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")])
+def test_an_interrupt_saves_what_was_learned(number, tmp_path, capsys):
     # The child says when it is learning, so that the test needs no guess at how long it takes to start.
     script = (
         "import pathlib, signal, sys; from agents import CFRAgent; from evaluation.cli import main\n"
+        f"signal.signal({number}, signal.SIG_DFL)\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler); iterate = CFRAgent._iterate\n"
         "CFRAgent._iterate = lambda self, n: (iterate(self, n), pathlib.Path('learning').touch())[0]\n"
         "sys.exit(main('train leduc --seconds 500 --out a'.split()))"
@@ -121,10 +123,13 @@ def test_an_interrupt_saves_what_was_learned(number, tmp_path):
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as child:
         while not (tmp_path / "learning").exists() and child.poll() is None:
             time.sleep(0.05)
+        second = main(["train", "kuhn", "--out", "a"])
         child.send_signal(number)
+        assert second == 2 and "Another training is saving to a" in capsys.readouterr().err
         assert "--resume a" in child.stderr.read()
     assert child.returncode == 128 + number
     assert agents.load_agent("a").iterations > 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "learning"]
 
 
 def test_solving_imports_no_torch():

@@ -130,7 +130,8 @@ def test_measuring_seldom_fits_a_policy_network(monkeypatch):
         NetworkAgent, "fitted", lambda *given: fits.append(1) or fit(*given[:3], 5, *given[4:])
     )
     agent = RETREAgent("poker").learn(target=0.3, record=True)
-    assert exploitability("poker", agent) == agent.curve[-1].exploitability <= 0.3
+    assert exploitability("poker", agent) <= 0.3
+    assert all(str(point.exploitability).startswith("~") for point in agent.curve)
     assert len(fits) <= 2 < 20 < len(agent.curve)
     assert [p.iterations for p in agents.DeepCFRAgent("kuhn", batch_size=8).learn(12, record=True).curve] == [
         10,

@@ -150,13 +150,20 @@ def test_a_seed_fixes_a_match(solved):
     assert means[0] == means[1] != means[2]
 
 
-def test_an_adaptive_agent_plays_in_order_from_a_fresh_start_in_each_seat():
-    given_agent = Tiring(2)
+def test_an_adaptive_agent_plays_in_order_as_it_was_given_in_each_seat():
+    given_agent = Tiring(101)
     given_agent.episodes = 99
     result = play_match(Toll(), [given_agent, Prefers(1)], 10, repetitions=7)
     # Beside the toll, which cancels: it gets 4 and then -10 in seat 0, and -4 and then -9 in seat 1.
     assert result.mean[0] == pytest.approx((2 * 4 - 3 * 10 - 2 * 4 - 3 * 9) / 10)
     assert (result.samples, result.repetitions, given_agent.episodes) == (7, 7, 99)
+
+
+def test_a_trained_regret_matcher_plays_what_it_has_learned():
+    # Defecting dominates, so after self-play it never cooperates, and a defector gains nothing on it.
+    trained = agents.RegretMatchingAgent("prisoners_dilemma(rounds=1)").learn(100)
+    result = play_match(trained.game, [trained, Prefers(1)], 2)
+    assert result.draws.tolist() == [1, 1] and trained.iterations == 100
 
 
 def test_an_adaptive_agent_is_told_every_reward_and_every_end():

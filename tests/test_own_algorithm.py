@@ -163,7 +163,7 @@ def test_a_budget_in_nodes_is_refused_where_none_are_counted():
         Stateless("kuhn").learn(nodes=100)
 
 
-def test_a_subclass_s_step_is_not_bypassed_and_a_direct_step_counts():
+def test_a_subclass_s_step_is_not_bypassed():
     class Counting(agents.CFRAgent):
         calls = 0
 
@@ -171,9 +171,57 @@ def test_a_subclass_s_step_is_not_bypassed_and_a_direct_step_counts():
             self.calls += 1
             return super().step()
 
-    agent, plain = Counting("kuhn").learn(50), agents.CFRAgent("kuhn")
-    assert sum(plain.step() for _ in range(50)) == plain.nodes_touched == agent.nodes_touched
+    agent, plain = Counting("kuhn").learn(50), agents.CFRAgent("kuhn").learn(50)
+    assert plain.nodes_touched == agent.nodes_touched
     assert (agent.calls, exploitability("kuhn", agent)) == (50, pytest.approx(exploitability("kuhn", plain)))
+
+
+def test_a_direct_step_does_only_what_was_written_and_ours_refuses():
+    agent = Net("kuhn")
+    assert (agent.step(), agent.iterations, hasattr(Net.step, "__wrapped__")) == (8, 0, False)
+    with pytest.raises(RegretError, match=r"call learn\(1\)"):
+        agents.CFRAgent("kuhn").step()
+
+
+class Reader(Stateless):
+    def __init__(self, game):
+        super().__init__(game)
+        self.batches = iter(range(3))
+
+    def step(self):
+        next(self.batches)
+
+
+def test_an_iterator_that_runs_out_is_no_success():
+    with pytest.raises(RegretError, match="raised StopIteration after 3 iterations"):
+        Reader("kuhn").learn(1000)
+
+
+def test_a_learner_may_stop_on_purpose():
+    class Sated(Stateless):
+        def step(self):
+            if self.iterations == 3:
+                raise agents.StopLearning
+
+    agent = Sated("kuhn").learn(2)
+    assert not agent.stopped_early
+    assert (agent.learn(1000).iterations, agent.stopped_early) == (3, True)
+
+
+class Unchanging(Stateless):
+    def batch_probs(self, tensors, masks):
+        return masks / masks.sum(axis=1, keepdims=True)
+
+
+def test_a_curve_on_a_large_spot_is_one_measure_and_says_that_it_is_an_estimate(monkeypatch):
+    game = load_game("holdem", board="2c7d9hKs", pot=20, stack=20, ranges=("AA,KK,QQ,87s", "JJ,TT,AKs,T8s"))
+    monkeypatch.setattr("regret_envs.holdem.public_tree.engine._QUICK_ENTRIES", 1)
+    values = [point.exploitability for point in Unchanging(game).learn(3, record=True).curve]
+    assert len(values) == 3 and len(set(values)) == 1 and all(str(value)[0] == "~" for value in values)
+    exact = exploitability(game, agents.RandomAgent())
+    aiming = Unchanging(game).learn(2, target=1e-9, record=True).learn(1, record=True)
+    assert values[0] != pytest.approx(exact)
+    assert [point.exploitability for point in aiming.curve] == pytest.approx([exact] * 3)
 
 
 def test_a_learner_may_be_a_torch_module_too(tmp_path):
@@ -252,8 +300,7 @@ def test_a_mixin_s_step_is_not_bypassed():
 
     plain = exploitability("kuhn", agents.CFRAgent("kuhn").learn(6))
     for kind in (Counted, Heir):
-        agent = kind("kuhn").learn(5)
-        agent.step()
+        agent = kind("kuhn").learn(6)
         assert (agent.calls, agent.iterations, exploitability("kuhn", agent)) == (6, 6, plain)
 
 

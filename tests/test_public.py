@@ -12,7 +12,7 @@ from pathlib import Path
 import agents
 import evaluation
 import regret_envs
-from agents.core.learner import CurvePoint
+from agents.core.curve import CurvePoint
 from agents.policies.tabular import BestResponse
 from evaluation.approximate.bound import ExploitabilityBound
 from evaluation.cli import COMMANDS, make_parser

@@ -103,11 +103,11 @@ def test_siblings_are_the_information_sets_after_the_same_actions():
     )
 
 
-def test_a_paused_pass_keeps_the_bound_that_it_began_with():
+def test_a_paused_pass_keeps_the_bound_that_it_began_with(monkeypatch):
     paused, whole = (plain(WIDE, bound="age", cache_bytes=0).learn(5) for _ in range(2))
-    paused.should_stop = lambda: True
-    assert paused.learn(1).iterations == 5
-    del paused.should_stop
+    with monkeypatch.context() as overdue:
+        overdue.setattr("agents.core.run.Run.is_overdue", lambda _: True)
+        assert paused.learn(1).iterations == 5
     paused.bound = "siblings"
     for agent in (paused, whole):
         agent._run_stage(0, lambda: False)

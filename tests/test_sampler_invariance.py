@@ -74,7 +74,7 @@ def test_pausing_within_an_iteration_changes_no_digit(name, tmp_path, monkeypatc
     game = load_game("kuhn(players=3)")
     whole, agent = PAUSING[name](game).learn(3), PAUSING[name](game)
     asked, pauses = itertools.count(1), 0
-    monkeypatch.setattr(agents.Learner, "should_stop", lambda self: next(asked) % 13 == 0)
+    monkeypatch.setattr("agents.core.run.Run.is_overdue", lambda self: next(asked) % 13 == 0)
     while agent.learn(3 - agent.iterations).iterations < 3:
         pauses += 1
         if pauses % 2:

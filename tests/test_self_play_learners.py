@@ -123,7 +123,9 @@ def test_a_payoff_table_that_would_be_too_large_stops_learning(monkeypatch):
 def test_pauses_and_files_change_no_digit(name, tmp_path, monkeypatch):
     whole, agent = MAKERS[name]("leduc").learn(3), MAKERS[name]("leduc")
     calls, pauses = itertools.count(1), 0
-    monkeypatch.setattr(type(agent), "should_stop", lambda _: next(calls) % 29 == 0 or next(early, False))
+    monkeypatch.setattr(
+        "agents.core.run.Run.is_overdue", lambda _: next(calls) % 29 == 0 or next(early, False)
+    )
     early = iter([False, True])
     while agent.learn(3 - agent.iterations).iterations < 3:
         agent.save(tmp_path / "paused")

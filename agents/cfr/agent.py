@@ -13,7 +13,7 @@ from agents.cfr.locks import Lock, check_locks
 from agents.cfr.sequence_solver import SequenceSolver
 from agents.core import observations
 from agents.core.agent import Agent
-from agents.core.learner import Learner, locked
+from agents.core.learner import Learner, locked, within_learn
 from agents.core.rules import make_rule
 from agents.holdem.range_table import RangeTable
 from agents.holdem.solver import PublicSolver
@@ -131,17 +131,21 @@ class CFRAgent(Learner):
         regrets[moving] = self._solver.regrets(tensors[moving], masks[moving])
         return regrets[0] if single else regrets
 
+    @locked
     def freeze(self) -> Agent:
         return copy.copy(self.average_policy()) if self._plays_its_average() else super().freeze()
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         if getattr(self.average_policy, "__func__", None) is not CFRAgent.average_policy:
             return self.average_policy().batch_probs(tensors, masks)  # A subclass has its own.
         return self._solver.probs(tensors, masks)
 
+    @within_learn
     def step(self) -> int:
         return self._iterate(1)
 
+    @within_learn
     def step_many(self, count: int) -> tuple[int, int]:
         return count, self._iterate(count)
 

@@ -41,6 +41,9 @@ class Agent:
     #: Whether it learns during play.
     adaptive: bool = False
 
+    #: Those of the files that it was loaded from or saved to, which its checkpoints may replace.
+    _checksums: frozenset[int] = frozenset()
+
     # These names are mangled, so that they cannot clash with a subclass's own.
     __arguments: tuple[tuple[Any, ...], dict[str, Any]] = ((), {})
     __generator: np.random.Generator | None = None
@@ -154,7 +157,7 @@ class Agent:
         """
 
     def reset(self) -> None:
-        """Forget all that was learned during play."""
+        """Forget all that was learned during play. A match never calls this: it plays copies."""
 
     def freeze(self) -> Agent:
         """A fixed copy of the policy as it is now, which later learning does not change.
@@ -170,7 +173,7 @@ class Agent:
         """Write one safetensors file, which `load_agent` opens. A failed save leaves the old file whole.
 
         Args:
-            path: The file. Its folder must exist.
+            path: The file. Its folder must exist. If the file exists, it must be an agent file.
 
         Raises:
             RegretError: If the file cannot be written, the class is not registered, or its options or
@@ -178,7 +181,7 @@ class Agent:
         """
         kind = saved_kind(self)
         with self._held_still():
-            storage.write(path, kind, self.game, contents_of(self))
+            self._note_file(storage.write(path, kind, self.game, contents_of(self)))
 
     def saved_options(self) -> dict[str, Any]:
         """The options with which a file makes this agent again. Few subclasses need to define this.
@@ -208,6 +211,9 @@ class Agent:
         agent: Any = cls(*args, **kwargs)
         agent.load_state_dict(state)
         return agent  # type: ignore[no-any-return]
+
+    def _note_file(self, checksum: int) -> None:
+        vars(self)["_checksums"] = self._checksums | {checksum}
 
     def _held_still(self) -> AbstractContextManager[Any]:
         """A block in which no other thread changes the agent."""

@@ -1,4 +1,4 @@
-"""Holding back Ctrl-C and SIGTERM until an agent is in a state that can be saved."""
+"""Holding back Ctrl-C, SIGTERM and SIGHUP until an agent is in a state that can be saved."""
 
 from __future__ import annotations
 
@@ -7,18 +7,22 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+#: What a job scheduler sends, and what a terminal sends as it closes. Windows has only the first.
+_ENDING = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM arrived, as from a job scheduler, and was held back until the work was saved."""
+    """SIGTERM or SIGHUP arrived, and was held back until the work was saved. Its argument is the signal."""
 
 
 @contextmanager
 def deferred_interrupt(*, terminate: bool = False) -> Iterator[Callable[[], bool]]:
     """Raise the first Ctrl-C only when the block ends. The block gets a function that says if one has come.
 
-    A second Ctrl-C is raised at once. With `terminate`, SIGTERM is held back too, and raises `Terminated`.
-    A signal for which the program has its own handler is left to that handler.
+    A second Ctrl-C is raised at once. With `terminate`, SIGTERM and SIGHUP are held back too, and raise
+    `Terminated`. A signal for which the program has its own handler is left to that handler.
     """
     received: list[int] = []
 
@@ -29,9 +33,9 @@ def deferred_interrupt(*, terminate: bool = False) -> Iterator[Callable[[], bool
         if number == signal.SIGINT and sys.stderr.isatty():
             print("\nStopping, and saving if asked to. Ctrl-C again quits at once, unsaved.", file=sys.stderr)
 
-    defaults: dict[int, Callable[..., object] | signal.Handlers] = {signal.SIGINT: signal.default_int_handler}
+    defaults: dict[int, Any] = {signal.SIGINT: signal.default_int_handler}
     if terminate:
-        defaults[signal.SIGTERM] = signal.SIG_DFL
+        defaults |= dict.fromkeys(_ENDING, signal.SIG_DFL)
     on_main = threading.current_thread() is threading.main_thread()
     ours = [number for number in defaults if on_main and signal.getsignal(number) is defaults[number]]
     for number in ours:
@@ -42,4 +46,4 @@ def deferred_interrupt(*, terminate: bool = False) -> Iterator[Callable[[], bool
         for number in ours:
             signal.signal(number, defaults[number])
     if received:
-        raise Terminated if signal.SIGTERM in received else KeyboardInterrupt
+        raise Terminated(received[-1]) if received[-1] in _ENDING else KeyboardInterrupt

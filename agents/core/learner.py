@@ -4,60 +4,33 @@ from __future__ import annotations
 
 import copy
 import functools
-import inspect
 import math
 import threading
 import time
-import weakref
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self, TypeVar, cast
 
-from agents.core.agent import Agent, check_saveable
+from agents.core.agent import Agent
+from agents.core.checkpoint import checkpointing
+from agents.core.curve import CurvePoint, Measurements, is_estimate
 from agents.core.interrupts import deferred_interrupt
 from agents.core.locks import FairLock
 from agents.core.progress import Budget, progress_bar
+from agents.core.run import Run, learning, run_of
 from regret_envs.abstraction.buckets import BucketedGame, WithRealCards
-from regret_envs.engines.exact import exact_engine, has_public_tree
+from regret_envs.engines.exact import exact_engine
 from regret_envs.errors import InputError, InputTypeError, OrderError, check_int, check_real
 from regret_envs.game import Game, buckets_may_forget
-from regret_envs.holdem.public_tree.engine import Estimate, PublicEngine
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.util.files import PathLike, check_writable
+from regret_envs.util.estimate import Estimate
+from regret_envs.util.files import PathLike
+from regret_envs.util.jit import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-#: The longest that one call of `step_many` should take, so that the clock and Ctrl-C are heeded.
-_SLICE_SECONDS = 0.05
 
-#: An iteration may run this long past the budget before `should_stop` asks it to give up.
-_GRACE_SECONDS = 0.3
-
-#: A subclass's own methods of these names hold the learner's lock while they run.
-_LOCKED = ("batch_probs", "action_probs", "state_dict", "load_state_dict", "freeze", "observe", "reset")
-
-
-class CurvePoint(NamedTuple):
-    """One measurement of a learner: the work that it had done, and its exploitability then."""
-
-    iterations: int
-    nodes: int
-    seconds: float
-    exploitability: float
-
-
-class _Run:
-    """A call of `learn` that is under way."""
-
-    def __init__(self) -> None:
-        self.thread, self.stepping = threading.get_ident(), False
-        self.deadline = math.inf
-        self.interrupted: Callable[[], bool] = lambda: False
-
-
-# These are kept apart from the learners, and by identity, so that no copy of a learner inherits them.
-_runs: dict[int, _Run] = {}
-_checkpoints: dict[int, int] = {}
+class StopLearning(Exception):
+    """Raise this in `step` if the learner can go no further. It ends `learn`, and sets `stopped_early`."""
 
 
 def locked(method: F) -> F:
@@ -71,26 +44,16 @@ def locked(method: F) -> F:
     return cast(F, wrapper)
 
 
-def _is_stepping(learner: Learner) -> bool:
-    # A function of its own, since cloudpickle sends a notebook's class with copies of the globals that its
-    # methods read, and `_runs` must not be one of those.
-    run = _runs.get(id(learner))
-    return run is not None and run.stepping and run.thread == threading.get_ident()
+def within_learn(step: F) -> F:
+    """Decorate a `step` that reads `iterations`, which only `learn` advances, to refuse any other caller."""
 
-
-def _counted(method: Callable[..., Any], many: bool) -> Callable[..., Any]:
-    """Send a user's own call of `step` or `step_many` through `learn`, which keeps the counters."""
-
-    @functools.wraps(method)
+    @functools.wraps(step)
     def wrapper(self: Learner, *args: Any, **kwargs: Any) -> Any:
-        if _is_stepping(self):
-            return method(self, *args, **kwargs)
-        iterations, nodes = self.iterations, self.nodes_touched
-        Learner.learn(self, *((*args, *kwargs.values()) if many else (1,)))
-        nodes = self.nodes_touched - nodes
-        return (self.iterations - iterations, nodes) if many else nodes
+        if run_of(self) is None:
+            raise OrderError(f"{step.__name__}() is for learn to call. For one iteration, call learn(1).")
+        return step(self, *args, **kwargs)
 
-    return wrapper
+    return cast(F, wrapper)
 
 
 class Learner(Agent):
@@ -100,7 +63,7 @@ class Learner(Agent):
     keyword arguments of `__init__`, which are saved for it. It then has `learn`, with budgets, callbacks,
     curves and checkpoints. Once it is registered, it saves, trains from the command line, and enters studies.
 
-    Other threads may play, freeze or save a learner while it learns. They wait for the step in hand.
+    Other threads may play, copy or save a learner while it learns. They wait for the step in hand.
 
     Args:
         game: The game, or its spec.
@@ -131,39 +94,23 @@ class Learner(Agent):
     nodes_touched: int
     #: Time spent in iterations, without callbacks and measurements.
     seconds: float
-    #: The exploitability after some of the iterations of `learn(record=True)`.
+    #: The exploitability after some of the iterations of `learn(record=True)`. Estimates print with a tilde.
     curve: list[CurvePoint]
     #: The budgets that `learn` takes, which commands and recipes pass on.
     budgets: ClassVar[tuple[str, ...]] = ("iterations", "nodes", "seconds", "target")
     #: The fewest iterations between two measurements. Raise it where one costs as much as many iterations.
     measure_every: int = 1
+    #: Whether the last call of `learn` was ended by `StopLearning`, before its budget was spent.
+    stopped_early: bool = False
 
     def __init__(self, game: GameLike) -> None:
         super().__init__()
         self.game = load_game(game)
         self.iterations, self.nodes_touched, self.seconds, self.curve = 0, 0, 0.0, []
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        # A mixin's methods count as the subclass's own.
-        mixed_in = [
-            base for base in cls.__mro__[: cls.__mro__.index(Learner)] if not issubclass(base, Learner)
-        ]
-        inherited = {name: getattr(cls, name) for base in mixed_in for name in vars(base) if name in _LOCKED}
-        step_owner, many_owner = (
-            next(base for base in cls.__mro__ if name in vars(base)) for name in ("step", "step_many")
-        )
-        for name, owner in (("step", step_owner), ("step_many", many_owner)):
-            if owner in mixed_in:
-                inherited[name] = vars(owner)[name]
-        for name, method in (inherited | dict(vars(cls))).items():
-            if inspect.isfunction(method) and name in _LOCKED:
-                setattr(cls, name, locked(method))
-            elif inspect.isfunction(method) and name in ("step", "step_many"):
-                setattr(cls, name, _counted(method, many=name == "step_many"))
-        # A subclass that changes `step` must not be bypassed by its parent's faster `step_many`.
-        if cls.__mro__.index(step_owner) < cls.__mro__.index(many_owner):
-            cls.step_many = _counted(Learner.step_many, many=True)  # type: ignore[method-assign]
+    @locked
+    def action_probs(self, observation: Any) -> Array:
+        return super().action_probs(observation)
 
     def step(self) -> int | None:
         """Run one iteration. A subclass defines this, and `learn` calls it.
@@ -172,7 +119,8 @@ class Learner(Agent):
             The number of nodes that it touched, or None if it does not count them.
 
         Raises:
-            StopIteration: To end `learn` early. The iteration is not counted.
+            StopIteration: To pause, after `should_stop` has said so. At any other time it is an error.
+            StopLearning: To end `learn` before its budget is spent. The iteration is not counted.
         """
         raise InputTypeError(f"{type(self).__name__} must define step(), which runs one iteration.")
 
@@ -197,8 +145,10 @@ class Learner(Agent):
         Returns:
             False outside `learn`.
         """
-        run = _runs.get(id(self))
-        return run is not None and (time.perf_counter() > run.deadline or run.interrupted())
+        if (run := run_of(self)) is None:
+            return False
+        run.pausing = run.pausing or run.is_overdue()
+        return run.pausing
 
     def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """All that the agent has learned, and all that it needs to go on. A subclass defines this.
@@ -241,17 +191,16 @@ class Learner(Agent):
     def measure_roughly(self) -> float | None:
         """A figure near that of `measure` that costs far less. Define it if there is one.
 
-        It serves for all points of a curve but the last, and until it says that a target is reached.
+        A curve then holds these figures, marked as estimates. A target is still checked by `measure`.
 
         Returns:
-            The figure, or None to use `measure`. In a large hold'em game the default is an estimate from a
-            sample of boards, which prints with a tilde, and which a target does not use.
+            The figure, or None to use `measure`. The default is the exact engine's quick estimate, which it
+            has only for a game that takes long to score.
         """
-        if type(self).measure is Learner.measure and self.seat is None and has_public_tree(self.game):
-            engine = exact_engine(self.game)
-            if isinstance(engine, PublicEngine) and (boards := engine.quick_sample()):
-                return engine.estimate_exploitability([self, self], boards, seed=0)
-        return None
+        if type(self).measure is not Learner.measure or self.seat is not None or self.game.real_game:
+            return None
+        engine = exact_engine(self.game, recall_for="Exploitability")
+        return engine.quick_estimate([self] * self.game.num_players)
 
     def learn(
         self,
@@ -277,8 +226,9 @@ class Learner(Agent):
             callback: A function of the agent. It stops learning by returning False.
             every: The number of iterations between calls of `callback`.
             progress: Show a progress bar on stderr.
-            record: Add exact exploitabilities to `curve`, evenly spaced on a log scale.
-            checkpoint: A file to save to, at intervals, at the end, on Ctrl-C and on SIGTERM.
+            record: Add exploitabilities to `curve`, evenly spaced on a log scale.
+            checkpoint: A file to save to at intervals, at the end, and on Ctrl-C, SIGTERM and SIGHUP. If it
+                holds another training, that is first moved to a name of its own.
             checkpoint_seconds: The time between those saves.
 
         Returns:
@@ -286,9 +236,11 @@ class Learner(Agent):
 
         Raises:
             RegretError: Before any learning, if a budget is malformed, if the agent cannot be measured
-                or saved as asked, or if it is learning already.
+                or saved as asked, if it is learning already, or if another training has the checkpoint.
             KeyboardInterrupt: After Ctrl-C, once the checkpoint is saved.
         """
+        if not hasattr(self, "curve"):
+            raise InputTypeError(f"{type(self).__name__}.__init__ must call super().__init__(game).")
         if iterations is None and nodes is None and seconds is None and target is None:
             raise InputError(
                 "Say how long to learn: give iterations, nodes, seconds or a target exploitability."
@@ -297,102 +249,67 @@ class Learner(Agent):
             raise InputTypeError(f"callback must be a function of the agent, not {callback!r}.")
         every = check_int("every", every, 1)
         target = None if target is None else check_real("target", target, 0, above=True)
-        checkpoint_seconds = check_real("checkpoint_seconds", checkpoint_seconds, 0)
-        if not hasattr(self, "curve"):
-            raise InputTypeError(f"{type(self).__name__}.__init__ must call super().__init__(game).")
-        with learning(self) as run:
-            start = self._reading()
-            budget = Budget(
-                math.inf if iterations is None else start.iterations + check_int("iterations", iterations, 0),
-                math.inf if nodes is None else start.nodes + check_real("nodes", nodes, 0),
-                math.inf if seconds is None else start.clock + check_real("seconds", seconds, 0),
-            )
-            if checkpoint is not None:
-                check_writable(checkpoint)
-                check_saveable(self)
-            measuring, goal = record or target is not None, -1 if target is None else target
-            score = self._take_measure(record and target is not None, goal) if measuring else math.inf
-            done = score <= goal
-            next_measure, saved_at = self._next_measure(target, score, record), time.perf_counter()
-            pace, cost, run.deadline = 1, math.inf, budget.clock + _GRACE_SECONDS
-            with (
-                deferred_interrupt(terminate=checkpoint is not None) as run.interrupted,
-                progress_bar(start, budget, progress) as show,
-            ):
-                while not (done or run.interrupted() or budget.spent_at(before := self._reading())):
-                    count = min(pace, budget.iterations - self.iterations)
-                    if budget.nodes < math.inf:
-                        count = min(count, math.ceil((budget.nodes - self.nodes_touched) / cost))
-                    if measuring:
-                        count = min(count, next_measure - self.iterations)
-                    if callback is not None:
-                        count = min(count, every - self.iterations % every)
-                    if not self._advance(run, max(1, int(count)), budget):
-                        break
-                    now = self._reading()
-                    ran, elapsed = now.iterations - before.iterations, max(now.clock - before.clock, 1e-7)
-                    cost = max(1.0, (now.nodes - before.nodes) / ran)
-                    allowed = min(_SLICE_SECONDS, budget.clock - now.clock)
-                    pace = max(1, int(min(16 * pace, ran * allowed / elapsed)))
-                    if measuring and self.iterations >= next_measure:
-                        score = self._take_measure(record, goal)
-                        done, next_measure = score <= goal, self._next_measure(target, score, record)
-                    if callback is not None and self.iterations % every == 0:
-                        verdict = callback(self)
-                        done = done or (verdict is not None and not verdict)
-                    if checkpoint is not None and time.perf_counter() - saved_at >= checkpoint_seconds:
-                        save_checkpoint(self, checkpoint)
-                        saved_at = time.perf_counter()
-                    show(now, self.curve[-1].exploitability if self.curve else None)
-                if record and not run.interrupted():
-                    self._take_measure(record, math.inf)
-                if checkpoint is not None:
-                    save_checkpoint(self, checkpoint)
+        start = self._reading()
+        end, measurements = start.plus(iterations, nodes, seconds), Measurements(self, target, record)
+        with (
+            learning(self) as run,
+            deferred_interrupt(terminate=checkpoint is not None) as run.interrupted,
+            checkpointing(self, checkpoint, checkpoint_seconds) as file,
+            progress_bar(start, end, progress) as show,
+        ):
+            run.end, self.stopped_early, going = end, False, True
+            self._measure_if_due(measurements)
+            while going and not (measurements.reached or run.interrupted() or end.spent_at(self._reading())):
+                next_call = math.inf if callback is None else (self.iterations // every + 1) * every
+                if not self._advance(run, min(measurements.due_at, next_call)):
+                    break
+                self._measure_if_due(measurements)
+                if callback is not None and self.iterations == next_call:
+                    going = (verdict := callback(self)) is None or bool(verdict)
+                file.save_if_due()
+                show(self._reading(), self.curve[-1].exploitability if self.curve else None)
+            if not run.interrupted():
+                with self._held_still():
+                    measurements.finish()
+            file.save_last()
         return self
 
     def _reading(self) -> Budget:
         return Budget(self.iterations, self.nodes_touched, time.perf_counter())
 
-    def _advance(self, run: _Run, count: int, budget: Budget) -> bool:
-        """Run up to `count` iterations, and count them. Returns False if the learner ended the run."""
+    def _measure_if_due(self, measurements: Measurements) -> None:
+        if self.iterations >= measurements.due_at:
+            with self._held_still():
+                measurements.take()
+
+    def _advance(self, run: Run, next_stop: float) -> bool:
+        """Run a slice of iterations, and count them. Returns False if the learner paused or stopped."""
+        name, step_many = type(self).__name__, _step_many_of(type(self))
         with self._held_still():
-            started, run.stepping = time.perf_counter(), True
+            count = run.slice(before := self._reading(), next_stop)
             try:
-                iterations, nodes = self.step_many(count)
-            except StopIteration:
+                iterations, nodes = step_many(self, count)
+            except StopLearning:
+                self.stopped_early = True
                 return False
+            except StopIteration as error:
+                if run.pausing:
+                    return False
+                raise InputError(
+                    f"{name}.step() raised StopIteration after {self.iterations:,} iterations, as next() "
+                    "does when an iterator runs out. To end learning early, raise agents.StopLearning."
+                ) from error
             finally:
-                self.seconds, run.stepping = self.seconds + time.perf_counter() - started, False
+                self.seconds += time.perf_counter() - before.clock
             self.iterations += check_int("The iterations that step_many() returns", iterations, 1, count)
             self.nodes_touched += int(nodes)
-        if not self.nodes_touched and min(budget.iterations, budget.clock) == math.inf > budget.nodes:
+        run.time_slice(before, self._reading())
+        if not self.nodes_touched and min(run.end.iterations, run.end.clock) == math.inf > run.end.nodes:
             raise InputError(
-                f"{type(self).__name__}.step() counts no nodes, so a budget in nodes would never be spent. "
+                f"{name}.step() counts no nodes, so a budget in nodes would never be spent. "
                 "Return the nodes that it touched, or give iterations or seconds."
             )
         return True
-
-    def _next_measure(self, target: float | None, score: float, record: bool) -> int:
-        """Measurements are evenly spaced on a log scale, so that they never cost much of the run."""
-        if self.measure_every > 1:
-            return self.iterations + max(self.measure_every, self.iterations // 2)
-        if target is not None and not record and score > target:
-            # The target is at least this far off, unless the score falls faster than the cube of the work.
-            growth = min(max((score / target) ** (1 / 3), 1.04), 1.5)
-            return 1 + int(self.iterations * growth)
-        return self.iterations + 1 + self.iterations // (4 if target is None else 12)
-
-    def _take_measure(self, record: bool, exact_below: float) -> float:
-        """The exploitability, which is added to the curve if asked. Above `exact_below` it may be rough."""
-        with self._held_still():
-            value = self.measure_roughly()
-            if value is None or value <= exact_below or (exact_below > 0 and isinstance(value, Estimate)):
-                value = float(self.measure())
-            if record and self.iterations:
-                if self.curve and self.curve[-1].iterations == self.iterations:
-                    self.curve.pop()
-                self.curve.append(CurvePoint(self.iterations, self.nodes_touched, self.seconds, value))
-        return value
 
     def _inherited(self, name: str) -> Any:
         method = getattr(super(), name, None)
@@ -409,7 +326,7 @@ class Learner(Agent):
         return lock
 
     def _saved_counters(self) -> dict[str, Any]:
-        rough = [i for i, point in enumerate(self.curve) if isinstance(point.exploitability, Estimate)]
+        rough = [i for i, point in enumerate(self.curve) if is_estimate(point)]
         counters = {"iterations": self.iterations, "nodes": self.nodes_touched, "seconds": self.seconds}
         return counters | {"curve": list(self.curve)} | ({"estimated": rough} if rough else {})
 
@@ -423,9 +340,8 @@ class Learner(Agent):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._held_still():
-            run = _runs.get(id(self))
             # The caller copies or pickles these after the lock is released, when they may change again.
-            if run is not None and run.thread != threading.get_ident():
+            if (run := run_of(self)) is not None and run.thread != threading.get_ident():
                 return copy.deepcopy(vars(self), {id(self): self})
             return dict(vars(self))
 
@@ -434,29 +350,7 @@ class Learner(Agent):
         return f"<{type(self).__name__} for {self.game}, after {self.iterations:,} iterations{caveat}>"
 
 
-@contextmanager
-def learning(learner: Learner) -> Iterator[_Run]:
-    """Mark a learner as learning for the length of a block, and refuse if it is already."""
-    run = _Run()
-    if _runs.setdefault(id(learner), run) is not run:
-        raise OrderError(
-            f"This {type(learner).__name__} is learning already. Wait until that call of learn returns, or "
-            "train a copy."
-        )
-    try:
-        yield run
-    finally:
-        del _runs[id(learner)]
-
-
-def save_checkpoint(learner: Learner, path: PathLike) -> None:
-    """Save a learner, and note for `last_checkpoint` how far it had come."""
-    learner.save(path)
-    if id(learner) not in _checkpoints:
-        weakref.finalize(learner, _checkpoints.pop, id(learner), None)
-    _checkpoints[id(learner)] = learner.iterations
-
-
-def last_checkpoint(learner: Learner) -> int | None:
-    """The iterations in the last checkpoint that this learner finished writing, if it wrote any."""
-    return _checkpoints.get(id(learner))
+def _step_many_of(kind: type[Learner]) -> Callable[..., tuple[int, int]]:
+    """A class's `step_many`, unless that is a parent's and would bypass the class's own `step`."""
+    newest = next(base for base in kind.__mro__ if "step" in vars(base) or "step_many" in vars(base))
+    return kind.step_many if "step_many" in vars(newest) else Learner.step_many

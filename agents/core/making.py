@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -103,20 +104,26 @@ def load_agent(path: PathLike, game: GameLike | None = None, *, device: str | No
     """
     file = storage.read(path)
     kind = saved_class(file.kind, str(path))
-    contents = file.contents
     if device is not None:
         if not {"device", "**"} & set(registry.Entry(kind).parameters()):
             raise InputError(f"{path} holds a {kind.__name__}, which has no device. Remove device=.")
-        contents = contents._replace(options=contents.options | {"device": device})
+        file.contents.options["device"] = device
+    return agent_in(path, file, kind, game)
+
+
+def agent_in(path: PathLike, file: storage.AgentFile, kind: type[Agent], game: GameLike | None) -> Agent:
+    """The agent in a file that has been read, as one of the given class."""
     with storage.reporting_damage(path):
         loaded = storage.game_of(path, file.game, game)
-        if registry.built_in_name(kind):
-            return restore(kind, loaded, contents)
     try:
-        return restore(kind, loaded, contents)
+        with storage.reporting_damage(path) if registry.built_in_name(kind) else nullcontext():
+            agent = restore(kind, loaded, file.contents)
     except Exception as error:
-        error.add_note(f"{path} is whole. Has {kind.__name__} changed since the file was saved?")
+        if not registry.built_in_name(kind):
+            error.add_note(f"{path} is whole. Has {kind.__name__} changed since the file was saved?")
         raise
+    agent._note_file(file.checksum)
+    return agent
 
 
 def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:

@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from regret_envs.errors import check_int, check_real
+from regret_envs.util.estimate import Estimate
+
 
 class Budget(NamedTuple):
     """A reading of the three counters, or the readings at which learning stops, which may be infinite."""
@@ -15,6 +18,14 @@ class Budget(NamedTuple):
     iterations: float
     nodes: float
     clock: float
+
+    def plus(self, iterations: int | None, nodes: float | None, seconds: float | None) -> Budget:
+        """The readings at which these budgets are spent, if they count from this reading."""
+        return Budget(
+            math.inf if iterations is None else self.iterations + check_int("iterations", iterations, 0),
+            math.inf if nodes is None else self.nodes + check_real("nodes", nodes, 0),
+            math.inf if seconds is None else self.clock + check_real("seconds", seconds, 0),
+        )
 
     def spent_at(self, now: Budget) -> bool:
         """Whether any counter has reached its limit."""
@@ -38,7 +49,7 @@ def progress_bar(
         def show(now: Budget, exploitability: float | None) -> None:
             text = f"{now.iterations:,} iterations, {now.nodes:.3g} nodes"
             if exploitability is not None:
-                text += f", exploitability {exploitability:.3g}"
+                text += f", exploitability {'~' * isinstance(exploitability, Estimate)}{exploitability:.3g}"
             bar.set_description_str(text, refresh=False)
             shares = [(b - a) / max(c - a, 1e-9) for a, b, c in zip(start, now, end, strict=True)]
             bar.update(min(1.0, max(shares)) - bar.n)

@@ -22,7 +22,7 @@ from regret_envs.errors import FileError, InputError, MissingFileError, RegretEr
 from regret_envs.game import Game, has_fingerprint, is_built_in
 from regret_envs.loading.registry import BUILT_IN
 from regret_envs.loading.spec import GameLike, load_built_in, load_game
-from regret_envs.util.files import PathLike, write_atomically
+from regret_envs.util.files import PathLike, check_writable, write_atomically
 from regret_envs.util.jit import Array
 
 FORMAT = 2
@@ -48,6 +48,7 @@ class AgentFile(NamedTuple):
     kind: str
     game: dict[str, Any] | None
     contents: Contents
+    checksum: int
 
 
 def checked_array(state: StateDict, name: str, dtype: npt.DTypeLike, *shape: int | None) -> Array:
@@ -90,8 +91,13 @@ def describe_game(game: Game | None) -> dict[str, Any] | None:
     return described
 
 
-def write(path: PathLike, kind: str, game: Game | None, contents: Contents) -> None:
-    """Write an agent file, whole or not at all."""
+def check_path(path: PathLike) -> None:
+    """Refuse now a path that `write` would refuse later. An agent replaces only another agent."""
+    check_writable(path, _KEY.encode())
+
+
+def write(path: PathLike, kind: str, game: Game | None, contents: Contents) -> int:
+    """Write an agent file, whole or not at all. Returns its checksum."""
     fields, tensors = flatten(contents)
     described = describe_game(game)
     if described and "abstraction" in described:
@@ -105,7 +111,8 @@ def write(path: PathLike, kind: str, game: Game | None, contents: Contents) -> N
         except safetensors.SafetensorError as error:
             raise OSError(errno.EIO, str(error)) from error
 
-    write_atomically(path, stream)
+    write_atomically(path, stream, _KEY.encode())
+    return int(header["checksum"])
 
 
 @contextmanager
@@ -128,7 +135,7 @@ def read(path: PathLike) -> AgentFile:
                 f"{path} holds a {header['kind']!r} agent in format {header['format']}, from a newer "
                 f"regret-envs than this one, which reads format {FORMAT}. Upgrade regret-envs."
             )
-        if header.pop("checksum") != _checksum(header, tensors):
+        if (checksum := header.pop("checksum")) != _checksum(header, tensors):
             raise ValueError("its checksum is wrong")
         if header["format"] == 1:
             # Its state is flat: plain values, the counters among them, beside the named arrays.
@@ -138,16 +145,23 @@ def read(path: PathLike) -> AgentFile:
             contents = Contents(options, state, header["counters"])
         if header["game"] and "abstraction" in header["game"]:
             header["game"]["abstraction"] = decode(header["game"]["abstraction"], tensors)
-        return AgentFile(str(header["kind"]), header["game"], contents)
+        return AgentFile(str(header["kind"]), header["game"], contents, checksum)
 
 
-def _read_safetensors(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
+def read_header(path: PathLike) -> dict[str, Any]:
+    """A file's JSON, which is quick to read however large the file is. Its checksum is not verified."""
+    with reporting_damage(path):
+        header = _read_safetensors(path, arrays=False)[0]
+        return header | {"checksum": int(header["checksum"])}
+
+
+def _read_safetensors(path: PathLike, *, arrays: bool = True) -> tuple[dict[str, Any], dict[str, Array]]:
     if not Path(path).is_file():
         raise MissingFileError(f"There is no agent file at {os.fspath(path)}. Check the path.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             text = (file.metadata() or {}).get(_KEY)
-            names = [] if text is None else file.keys()
+            names = file.keys() if arrays and text else []
             tensors = {name: file.get_tensor(name) for name in names}
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error}") from error

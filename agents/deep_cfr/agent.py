@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.learner import locked
+from agents.core.learner import StopLearning, locked, within_learn
 from agents.core.streams import Purpose, generator, traversal_streams
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import (
@@ -126,12 +126,15 @@ class DeepCFRAgent(CachingLearner):
             )
         return self._policy
 
+    @locked
     def freeze(self) -> Agent:
         return self.network_policy() if plays_like(self, DeepCFRAgent) else super().freeze()
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self.network_policy().batch_probs(tensors, masks)
 
+    @within_learn
     def step(self) -> int:
         game, iteration = self.game, self._iteration
         for stage in iteration.stages(3 * game.num_players):
@@ -152,7 +155,7 @@ class DeepCFRAgent(CachingLearner):
                 self._remember(iteration.traverse(partial(self._traversal, seat), self.should_stop))
             elif part == 2 and len(self._advantages[seat]) and math.isnan(self._fit(seat)):
                 warn_of_divergence("advantage", "learning stopped, and it keeps its last finite weights")
-                raise StopIteration
+                raise StopLearning
         return iteration.finish()
 
     def _traversal(self, seat: int) -> Traversal:

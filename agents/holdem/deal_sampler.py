@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from agents.core.learner import Learner
+from agents.core.learner import Learner, locked, within_learn
 from agents.core.rules import matched, positive_sum
 from agents.core.storage import checked_array
 from regret_envs.abstraction.buckets import CardGame
@@ -163,6 +163,7 @@ class DealSampler(Learner):
     def _keys(self, tensors: Array, masks: Array) -> Array:
         return observation_keys(np.ascontiguousarray(tensors[:, : self._split]), masks)
 
+    @within_learn
     def step(self) -> int:
         return _traverse(self._nodes, self._deal(), self.iterations + 1.0, self._regrets, self._average)
 
@@ -187,6 +188,7 @@ class DealSampler(Learner):
         buckets = self._buckets.of_cards(cards.reshape(-1, 7))[1].reshape(cards.shape[:3])
         return _Deals(buckets, np.sign(made[::2] - made[1::2]), rng.integers(0, 2**64, _DEALS, np.uint64))
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         found = self._index.find(self._keys(tensors, masks))
         if (found < 0).any():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.learner import Learner
+from agents.core.learner import Learner, locked, within_learn
 from agents.core.storage import checked_array
 from agents.matrix import kernel
 from agents.matrix.matcher import RegretMatcher
@@ -79,6 +79,7 @@ class RegretMatchingAgent(Learner):
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return by_seat(self.game, tensors, self._playing)
 
+    @locked
     def observe(self, observation: Any, reward: float, done: bool) -> None:
         seat, moves = read_round(self.game, observation)
         if not (type(reward) is float and abs(reward) <= MAX_PAYOFF):
@@ -97,6 +98,7 @@ class RegretMatchingAgent(Learner):
             kernel.bandit_update(*learner, matcher.num_actions, moves[seat], surprise)
             self._mean_rewards[seat] += surprise / matcher.updates
 
+    @locked
     def reset(self) -> None:
         """Forget everything, self-play included."""
         if not self.adaptive:
@@ -106,6 +108,7 @@ class RegretMatchingAgent(Learner):
         self._mean_rewards[:] = self._joint[:] = 0
         Learner.__init__(self, self.game)
 
+    @locked
     def freeze(self) -> Agent:
         """Each seat's average strategy, as a fixed policy.
 
@@ -143,9 +146,11 @@ class RegretMatchingAgent(Learner):
         gains = [float(own.max() - own @ mix[: len(own)]) for own, mix in zip(values, mixes, strict=True)]
         return max(0.0, self.game.rounds * sum(gains) / len(gains))
 
+    @within_learn
     def step(self) -> int:
         return self._iterate(1)
 
+    @within_learn
     def step_many(self, count: int) -> tuple[int, int]:
         return count, self._iterate(count)
 

@@ -22,7 +22,7 @@ import numpy as np
 from torch import Tensor
 
 from agents.core.agent import Agent
-from agents.core.learner import Learner
+from agents.core.learner import Learner, locked, within_learn
 from agents.core.streams import Purpose, generator
 from agents.neural.config import NetworkConfig, payoff_scale, warn_if_featureless
 from agents.neural.episodes import MINIBATCH, SMALL_HIDDEN, Episodes, checked_batch_size, play_episodes
@@ -117,13 +117,16 @@ class MMDAgent(Learner):
         self._policy = Trainable.fresh("policy", config, 0)
         self._critic = Trainable.fresh("value", config._replace(sizes=(*config.sizes[:-1], 1)), 1)
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self._policy.softmax(tensors, masks)
 
+    @locked
     def freeze(self) -> Agent:
         own = plays_like(self, MMDAgent)
         return self._policy.as_agent(self.game, self._config) if own else super().freeze()
 
+    @within_learn
     def step(self) -> int:
         rng = generator(self._config.seed, Purpose.SELECTION, self.iterations)
         seating = np.zeros((self._batch_size, self.game.num_players), np.intp)

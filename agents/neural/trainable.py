@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from agents.core.learner import StopLearning
 from agents.core.storage import checked_array
 from agents.neural import soap
 from agents.neural.agent import NetworkAgent
@@ -80,7 +81,8 @@ class Trainable:
         """The network after one step of the optimiser on each minibatch.
 
         Raises:
-            StopIteration: If `should_stop` says so, or after a warning, if a number stops being finite.
+            StopIteration: If `should_stop` says so.
+            StopLearning: After a warning, if a number stops being finite.
         """
         network, outcome = self, []
         # A caller may be inside no_grad or inference_mode.
@@ -101,7 +103,7 @@ class Trainable:
         outcome += [part.sum() for part in (*network.layers, *(own.square for own in network.moments))]
         if not math.isfinite(torch.stack(outcome).sum()):
             warn_of_divergence(self.name, "learning stopped, and the agent keeps its last good policy")
-            raise StopIteration
+            raise StopLearning
         return network
 
     def _stepped(self, gradients: tuple[Tensor, ...], rate: float) -> Trainable:

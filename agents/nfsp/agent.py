@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.learner import Learner
+from agents.core.learner import Learner, locked, within_learn
 from agents.core.streams import Purpose, generator
 from agents.neural.config import NetworkConfig, payoff_scale, warn_if_featureless
 from agents.neural.episodes import (
@@ -103,13 +103,16 @@ class NFSPAgent(Learner):
         self._response = Trainable.fresh("action-value", self._config, 1)
         self._replay: list[Episodes] = []
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self._average.softmax(tensors, masks)
 
+    @locked
     def freeze(self) -> Agent:
         own = plays_like(self, NFSPAgent)
         return self._average.as_agent(self.game, self._config) if own else super().freeze()
 
+    @within_learn
     def step(self) -> int:
         share = 1 / math.sqrt(1 + self.iterations / self._anneal)
         game, stop, rate = self.game, self.should_stop, share * self._config.learning_rate

@@ -22,7 +22,7 @@ from regret_envs.errors import InputError, InputTypeError, check_int
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, check_seated, require_fixed, uniform
-from regret_envs.util.files import PathLike, spreadsheet_text, write_atomically
+from regret_envs.util.files import PathLike, spreadsheet_text, write_csv
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, observation_keys
 from regret_envs.util.text import printable
@@ -170,7 +170,7 @@ class TabularAgent(Agent):
                 [seat, spreadsheet_text(text), action, spreadsheet_text(name), prob]
                 for action, name, prob in self._moves(batch)
             )
-        write_atomically(path, out.getvalue().encode())
+        write_csv(path, out.getvalue())
 
     def __getitem__(self, key: str | tuple[int, str]) -> dict[str, float]:
         seat, text = key if isinstance(key, tuple) and len(key) == 2 else (None, key)

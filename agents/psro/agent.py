@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.core.learner import Learner, locked
+from agents.core.learner import Learner, StopLearning, locked, within_learn
 from agents.core.storage import checked_array
 from agents.core.streams import Purpose, generator
 from agents.neural.config import LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
@@ -161,12 +161,15 @@ class PSROAgent(Learner):
             table[cell] = self._payoff(cell, interruptible=False)[0]
         return table
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self._policy.batch_probs(tensors, masks)
 
+    @locked
     def freeze(self) -> Agent:
         return self._policy if plays_like(self, PSROAgent) else super().freeze()
 
+    @within_learn
     def step(self) -> int:
         size = self._mixture.shape[1] + 1
         if self._nash and len(self._payoffs) < size:
@@ -174,7 +177,7 @@ class PSROAgent(Learner):
                 self._check_table(size)
             except TooLargeError as error:
                 warnings.warn(f"Learning stopped. {error} Use mixing='uniform'.", stacklevel=2)
-                raise StopIteration from None
+                raise StopLearning from None
         if len(self._members) < size:
             member = self._exact_response() if self._exact else self._learned_response()
             if member is None:

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents.core.learner import locked
+from agents.core.learner import locked, within_learn
 from agents.core.streams import traversal_streams
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
@@ -188,6 +188,7 @@ class RETREAgent(TableLearner):
         """
         return self._require_imitator().agent(self._table)
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         if self.policy == "network":
             return self.network_policy().batch_probs(tensors, masks)
@@ -227,6 +228,7 @@ class RETREAgent(TableLearner):
         table.policy = "table"
         return table.measure()
 
+    @within_learn
     def step(self) -> int:
         options, explorer, t = self._options, self._explorer, self.iterations + 1
         if options.bound == _OWN_BOUND:

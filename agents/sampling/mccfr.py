@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.core.learner import locked, within_learn
 from agents.core.rules import RULES, matched, positive_sum
 from agents.core.streams import traversal_streams
 from agents.sampling import steps, updates
@@ -176,9 +177,11 @@ class MCCFRAgent(TableLearner):
         self._iteration, self._node_cache = Iteration(), NodeCache(game, cache_bytes)
         self._origins: list[float] | None = None
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self._table.probs(self._table.look_up(tensors, masks), masks)
 
+    @within_learn
     def step(self) -> int:
         game, iteration = self.game, self._iteration
         if iteration.fresh:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agents.core.learner import Learner
+from agents.core.learner import Learner, within_learn
 from agents.core.rules import RULES
 from agents.core.streams import Purpose, generator, traversal_streams
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_of_divergence
@@ -97,6 +97,7 @@ class Responder(Learner):
             (1 - _EPSILON) * strategy + (_EPSILON / new.counts).repeat(new.counts) if single else 1
         )
 
+    @within_learn
     def step(self) -> int:
         game, table, neural = self.game, self._table, self._network is not None
         streams = traversal_streams(self._seed, self.iterations, self.seat, game.num_players)

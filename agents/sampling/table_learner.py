@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from agents.core import observations
-from agents.core.learner import locked
+from agents.core.learner import StopLearning, locked
 from agents.sampling.node_cache import CachingLearner
 from agents.sampling.table import InfosetTable
 from regret_envs.errors import check_int
@@ -71,4 +71,4 @@ def stop_if_full(learner: TableLearner) -> None:
             RuntimeWarning,
             stacklevel=2,
         )
-        raise StopIteration
+        raise StopLearning

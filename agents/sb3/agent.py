@@ -16,8 +16,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from agents.core.agent import check_saveable
-from agents.core.learner import Learner, learning
+from agents.core.learner import Learner, locked
+from agents.core.run import learning
 from agents.neural.network import check_device
 from agents.sb3 import loop, packing, settings
 from regret_envs.envs.batched_games import BatchedGames
@@ -33,7 +33,7 @@ from regret_envs.errors import (
 )
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.util.files import PathLike, check_writable
+from regret_envs.util.files import PathLike
 from regret_envs.util.jit import Array
 
 
@@ -105,6 +105,7 @@ class SB3Agent(Learner):
     def iterations(self, count: int) -> None:
         """The model keeps this count, so `Learner` cannot set it."""
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         policy = self._model.policy
         given: Any = flatten(tensors, masks) if self._form == "flat" else tensors
@@ -155,11 +156,9 @@ class SB3Agent(Learner):
         Returns:
             The nodes that it touched.
         """
-        nodes, seconds = self.nodes_touched, self.seconds
+        nodes = self.nodes_touched
         self._train(loop.Plan(one_rollout=True))
-        # `Learner` adds both to the counters itself.
-        touched, self.nodes_touched, self.seconds = self.nodes_touched - nodes, nodes, seconds
-        return touched
+        return self.nodes_touched - nodes
 
     def _train(
         self,
@@ -175,9 +174,6 @@ class SB3Agent(Learner):
         first = loop.first_opponent(self, opponent)
         if self._form != "flat" or self._model.get_vec_normalize_env() is not None:
             raise InputError("This model reads its own kind of observation. Train it with agent.model.learn.")
-        if plan.checkpoint is not None:
-            check_writable(plan.checkpoint)
-            check_saveable(self)
         if plan.record or plan.target is not None:
             self.measure()
         games = BatchedGames(self.game, options.get("n_envs", self._model.n_envs), first, self.seat, illegal)

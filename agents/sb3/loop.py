@@ -19,8 +19,9 @@ from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from agents.core.checkpoint import Checkpoint, checkpointing
+from agents.core.curve import CurvePoint
 from agents.core.interrupts import deferred_interrupt
-from agents.core.learner import CurvePoint, save_checkpoint
 from agents.core.locks import FairLock
 from agents.core.progress import Budget, progress_bar
 from agents.policies.simple import RandomAgent
@@ -79,6 +80,7 @@ def train(agent: Baseline, games: BatchedGames, plan: Plan, lock: FairLock) -> N
     end = Budget(start.iterations + plan.timesteps, start.nodes + plan.nodes, start.clock + plan.seconds)
     with (
         deferred_interrupt(terminate=plan.checkpoint is not None) as interrupted,
+        checkpointing(agent, plan.checkpoint, plan.checkpoint_seconds) as file,
         settings.private_globals(seed),
         progress_bar(start, end, plan.progress) as show,
         lock,
@@ -90,15 +92,14 @@ def train(agent: Baseline, games: BatchedGames, plan: Plan, lock: FairLock) -> N
         if not (model.verbose or model.tensorboard_log or model._custom_logger):
             # Or the library would leave an empty folder of logs behind.
             model.set_logger(Logger(None, []))
-        ours = TrainingCallback(agent, games, plan, (start, end), lock, interrupted, show)
+        ours = TrainingCallback(agent, games, plan, (start, end), lock, interrupted, show, file)
         theirs = [one for one in plan.callbacks if isinstance(one, BaseCallback)]
         # DQN counts its interval in episodes, of which there are thousands a second.
         interval = {"log_interval": 2000} if hasattr(model, "replay_buffer") else {}
         timesteps = 1 if plan.one_rollout else int(min(plan.timesteps, _UNBOUNDED))
         with _scheduled_by(model, ours.remaining):
             model.learn(timesteps, [ours, *theirs], reset_num_timesteps=False, **interval)
-        if plan.checkpoint is not None:
-            save_checkpoint(agent, plan.checkpoint)
+        file.save_last()
 
 
 @contextmanager
@@ -128,11 +129,12 @@ class TrainingCallback(BaseCallback):
         lock: FairLock,
         interrupted: Callable[[], bool],
         show: Callable[[Budget, float | None], None],
+        file: Checkpoint,
     ) -> None:
         super().__init__()
         self._agent, self._games, self._plan, (self._start, self._end) = agent, games, plan, span
-        self._lock, self._interrupted, self._show = lock, interrupted, show
-        self._clock = self._saved_at = time.perf_counter()
+        self._lock, self._interrupted, self._show, self._file = lock, interrupted, show, file
+        self._clock = time.perf_counter()
         self._called_at, self._stopped = agent.timesteps, False
         self._measured_at = agent.curve[-1].iterations if plan.record and agent.curve else 0
         self._snapshots: list[Any] = []
@@ -202,9 +204,7 @@ class TrainingCallback(BaseCallback):
             self._call_back()
         finally:
             self._lock.__enter__()
-        if plan.checkpoint is not None and time.perf_counter() - self._saved_at >= plan.checkpoint_seconds:
-            save_checkpoint(agent, plan.checkpoint)
-            self._saved_at = time.perf_counter()
+        self._file.save_if_due()
         self._show(self._reading(), agent.curve[-1].exploitability if agent.curve else None)
         self._clock = time.perf_counter()
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from agents.core import nesting
 from agents.core.agent import Agent
-from agents.core.learner import Learner
+from agents.core.learner import Learner, StopLearning, locked, within_learn
 from agents.holdem.deal_sampler import DealSampler, can_sample_deals
 from agents.sampling.mccfr import MCCFRAgent
 from agents.search.lifting import LiftedAgent
@@ -84,17 +84,19 @@ class BlueprintAgent(Learner):
         }
         self._player: Agent | None = None
 
+    @within_learn
     def step(self) -> int:
-        self._player, done = None, self._solver.iterations
-        nodes = self._solver.step() or 0
-        if self._solver.iterations == done:
-            raise StopIteration  # Its table is full, and it has said so.
-        return nodes
+        self._player, nodes = None, self._solver.nodes_touched
+        if self._solver.learn(1).stopped_early:
+            raise StopLearning  # Its table is full, and it has said so.
+        return self._solver.nodes_touched - nodes
 
+    @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         self._player = self._player or self._player_for(self.game, self._solver)
         return self._player.batch_probs(tensors, masks)
 
+    @locked
     def freeze(self) -> Agent:
         return self._lifted_to(self.game) if plays_like(self, BlueprintAgent) else super().freeze()
 

@@ -10,7 +10,7 @@ from evaluation.cli import common
 from evaluation.match.result import plain
 from evaluation.text import columns, number
 from regret_envs.errors import InputError, check_int
-from regret_envs.util.files import check_writable, spreadsheet_text, write_atomically
+from regret_envs.util.files import check_writable, spreadsheet_text, write_csv
 
 _PRINTED_ROWS = 200
 
@@ -36,9 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
     if args.out is not None:
-        check_writable(args.out)
-        if not args.out.lower().endswith(".csv") or common.same_file(args.out, args.game):
-            raise InputError("--out must name a .csv file, and not the game's own.")
+        check_writable(args.out, b"seat,information_state" if args.belief is None else b"state,")
+        if not args.out.lower().endswith(".csv"):
+            raise InputError("--out must name a .csv file.")
     if args.top is not None:
         check_int("--top", args.top, 1)
     if args.belief is not None and {args.where, args.line, args.min_reach, args.top} != {None}:
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         frame = frame.sort_values("regret", ascending=False, kind="stable").head(args.top)
     if args.out is not None:
         sheet = frame.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
-        write_atomically(args.out, sheet.to_csv(index=False).encode())
+        write_csv(args.out, sheet.to_csv(index=False))
         notes.append(f"{len(frame):,} rows are in {args.out}.")
     if args.json:
         rows = [{name: plain(cell) for name, cell in row.items()} for row in frame.to_dict("records")]

@@ -7,10 +7,9 @@ import ast
 import contextlib
 import json
 import math
-import os
+import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from agents.core.interrupts import Terminated
@@ -92,12 +91,6 @@ def fixed_players(args: argparse.Namespace) -> tuple[Game, Any, list[str]]:
     return with_limits(game, args), given if len(given) > 1 else given[0], notes
 
 
-def same_file(path: str, game: str | None) -> bool:
-    """Whether a path is the file that a game's spec names, with or without options."""
-    sources = (game, game.rpartition("(")[0]) if game else ()
-    return any(Path(source).resolve() == Path(path).resolve() for source in sources if os.path.isfile(source))
-
-
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
     """NAME=VALUE words. A value is a Python literal, true or false, or else text."""
     options: dict[str, Any] = {}
@@ -125,8 +118,8 @@ def prints_to_stderr() -> contextlib.AbstractContextManager[Any]:
 
 
 def interrupt_status(interrupt: KeyboardInterrupt) -> int:
-    """The exit status that a shell expects after SIGTERM or Ctrl-C."""
-    return 143 if isinstance(interrupt, Terminated) else 130
+    """The exit status that a shell expects after the signal."""
+    return 128 + int(interrupt.args[0] if isinstance(interrupt, Terminated) else signal.SIGINT)
 
 
 def emit(args: argparse.Namespace, document: Any, text: str) -> None:

@@ -10,7 +10,7 @@ from evaluation.cli import common
 from evaluation.patrol.routes import HOLDS_UNTIL, patrol_roster
 from regret_envs.errors import InputError
 from regret_envs.policy import one_for_each_seat
-from regret_envs.util.files import spreadsheet_text, write_atomically
+from regret_envs.util.files import spreadsheet_text, write_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +35,6 @@ def run(args: argparse.Namespace) -> None:
     if args.out is None:
         print(text, end="")
     else:
-        write_atomically(args.out, text.encode("utf-8-sig"))  # Excel needs the mark to read UTF-8
+        write_csv(args.out, text, "utf-8-sig")  # Excel needs the mark to read UTF-8
     where = "" if args.out is None else f" into {args.out}"
     print(f"Drew {args.routes:,} routes{where}, with seed {seed}. {HOLDS_UNTIL}", file=sys.stderr)

@@ -1,18 +1,19 @@
-"""`regret train`: learn within a budget, and save the agent, after Ctrl-C or SIGTERM too."""
+"""`regret train`: learn within a budget, and save the agent, after Ctrl-C, SIGTERM or SIGHUP too."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
 import inspect
+import os
 import sys
-from pathlib import Path
 from typing import Any
 
 from agents.cfr.agent import CFRAgent
-from agents.core import registry
+from agents.core import registry, storage
+from agents.core.checkpoint import claim
 from agents.core.interrupts import Terminated
-from agents.core.learner import Learner, last_checkpoint
+from agents.core.learner import Learner
 from agents.core.making import load_agent, make_learner
 from agents.search.blueprint import BlueprintAgent
 from agents.search.lifting import lift
@@ -26,7 +27,7 @@ from regret_envs.errors import InputError, RegretError
 from regret_envs.game import Game, caveats
 from regret_envs.loading.spec import load_game
 from regret_envs.policy import frozen
-from regret_envs.util.files import check_writable
+from regret_envs.util.files import is_same_file
 
 #: The result is scored unasked if its tree is this small, or is compiled already.
 _SCORED_NODES, _SCORED_BYTES = 10_000_000, 200_000_000
@@ -50,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--resume", metavar="FILE", help="go on from a saved agent")
     parser.add_argument("--out", metavar="FILE", help="where to save the agent (default: the resumed file)")
+    parser.add_argument("--force", action="store_true", help="replace the agent that is in --out")
     parser.add_argument("--plot", metavar="FILE", help="draw exploitability against iterations and time")
     budgets = parser.add_argument_group(
         "budgets", "It stops at the first (default: 1000 iterations, or 200000 timesteps)."
@@ -73,10 +75,12 @@ def run(args: argparse.Namespace) -> int:
     _check_paths(args)
     with common.prints_to_stderr():
         learner, keywords = _new_learner(args) if args.resume is None else _resumed_learner(args)
-        interrupt = _learn(args, learner, keywords)
-        if interrupt and args.out is not None and (saved := last_checkpoint(learner)) != learner.iterations:
-            unit = next(iter(_progress(learner)))
-            kept = "is as it was" if saved is None else f"holds the checkpoint at {saved:,} {unit}"
+        if args.out is None:
+            print("regret: this agent will not be saved: pass --out FILE to keep it", file=sys.stderr)
+        elif args.force:
+            claim(learner, args.out)
+        before, interrupt = _header(args.out), _learn(args, learner, keywords)
+        if interrupt and args.out is not None and (kept := _unsaved(learner, before, _header(args.out))):
             print(f"regret: interrupted before saving; {args.out} {kept}", file=sys.stderr)
             return common.interrupt_status(interrupt)
         if args.plot is not None:
@@ -92,14 +96,35 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_paths(args: argparse.Namespace) -> None:
+    """Refuse an output that cannot be written, or that would replace an input or an earlier training."""
     if args.out is not None:
-        check_writable(args.out)
-        if common.same_file(args.out, args.game):
-            raise InputError("--out names the game's own file. Choose another, such as agent.safetensors.")
+        storage.check_path(args.out)
+        if os.path.isfile(args.opponent or "") and is_same_file(args.out, args.opponent):
+            raise InputError(f"The agent would be saved over its opponent, {args.out}. Choose another --out.")
+        resumed = args.resume is not None and is_same_file(args.out, args.resume)
+        if os.path.exists(args.out) and os.path.getsize(args.out) and not (resumed or args.force):
+            raise InputError(
+                f"{args.out} holds an agent already. Go on with it by --resume {args.out}, replace it by "
+                "--force, or choose another name."
+            )
     if args.plot is not None:
         check_plot_path(args.plot)
-        if args.out is not None and Path(args.plot).resolve() == Path(args.out).resolve():
-            raise InputError("--plot and --out name the same file. Give each its own.")
+        if any(path and is_same_file(args.plot, path) for path in (args.out, args.resume, args.opponent)):
+            raise InputError("--plot names an agent's file. Give the picture a name of its own.")
+
+
+def _header(path: str | None) -> dict[str, Any] | None:
+    with contextlib.suppress(RegretError):
+        return None if path is None else storage.read_header(path)
+    return None
+
+
+def _unsaved(learner: Any, before: dict[str, Any] | None, after: dict[str, Any] | None) -> str | None:
+    """What the agent's file holds after an interrupt, unless that is the learner as it is now."""
+    if after is None or after == before:
+        return "is as it was"
+    saved, unit = after["counters"]["iterations"], next(iter(_progress(learner)))
+    return None if saved == learner.iterations else f"holds the checkpoint at {saved:,} {unit}"
 
 
 def _keywords(args: argparse.Namespace, factory: Any, game: Game) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -195,7 +220,7 @@ def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[d
         if isinstance(learner, CFRAgent) and learner.saved_options().get("locks"):
             document["exploitability_under_locks"] = converged = learner.measure()
             lines.append(f"exploitability {converged:.6g} by responses that keep to the locks")
-    lines.append(f"saved to {args.out}" if args.out else "not saved: pass --out FILE to keep it")
+    lines.append(f"saved to {args.out}" if args.out else "not saved")
     return document, "\n".join(lines + notes)
 
 

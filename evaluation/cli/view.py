@@ -15,7 +15,7 @@ from regret_envs.errors import InputError
 from regret_envs.game import Game
 from regret_envs.games.patrol.game import PatrolGame
 from regret_envs.policy import seat_players
-from regret_envs.util.files import check_writable, write_atomically
+from regret_envs.util.files import PAGE_MARK, check_writable, write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def check_page_path(path: str) -> None:
     """Refuse a path that is no page, so that a slip cannot overwrite an agent or a game."""
     if not path.lower().endswith((".html", ".htm")):
         raise InputError(f"--out must name an .html file, not {path!r}.")
-    check_writable(path)
+    check_writable(path, PAGE_MARK)
 
 
 def _page(args: argparse.Namespace, game: Game, players: list[Any]) -> str:

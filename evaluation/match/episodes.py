@@ -21,7 +21,7 @@ from regret_envs.util.jit import Array
 class TimedSeat(Seat):
     """One of a match's players in one seat. It times the agent, and marks the agent's errors as its own.
 
-    An adaptive agent takes the seat as a fresh copy for each of the `rows`.
+    An adaptive agent takes the seat as it was given, as a copy for each of the `rows`.
     """
 
     def __init__(
@@ -30,8 +30,6 @@ class TimedSeat(Seat):
         self.player, self.seconds, self.decisions = player, 0.0, 0
         with blaming(player):
             copies = [own_copy(agent) for _ in range(rows * is_adaptive(agent))]
-            for fresh in copies:
-                fresh.reset()
         super().__init__(game, seat, copies or [agent], rng)
 
     def probs(self, states: Array, rows: Array, returns: Array) -> Array:

@@ -51,7 +51,7 @@ def play_match(
             and otherwise "duplicate", or "plain" if the seats do not rotate.
         rotate: Whether every player takes every seat in turn.
         seed: Fixes the deals and the agents' draws.
-        repetitions: If any player adapts, how many times the match is played from a fresh start. Each
+        repetitions: If any player adapts, how many times the match is played from its start. Each
             repetition is then one sample.
         max_nodes: The largest tree to compile, for "exact" and "aivat".
 

@@ -25,7 +25,7 @@ class MatchResult:
     Attributes:
         method: "exact", "plain", "duplicate" or "aivat".
         episodes: The episodes of one repetition, over all seatings. Zero if the result is exact.
-        repetitions: How many times the match was played from a fresh start. It is 1 unless an agent adapts.
+        repetitions: How many times the match was played from its start. It is 1 unless an agent adapts.
         samples: How many independent samples the interval rests on.
         mean: The mean return of an episode.
         stderr: The standard error of `mean`, with an allowance for outcomes too rare to have been sampled.

@@ -11,13 +11,13 @@ import os
 import re
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
-
 from regret_envs.errors import FileError, InputError
-from regret_envs.util.files import PathLike, write_atomically
+from regret_envs.util.files import PathLike, holding_lock, write_atomically
 
 FORMAT = 1
 
@@ -44,34 +44,22 @@ class Folder:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        self._lock = filelock.FileLock(self.path / ".lock", blocking=False)
         self._records: dict[str, Any] = {}
         self._labels: set[str] = set()
 
     def __enter__(self) -> Self:
-        try:
+        busy = f"Another run is writing {self.path}. Wait for it, or use another folder."
+        with ExitStack() as stack, self._reporting():
             self.path.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
+            stack.enter_context(holding_lock(self.path / ".lock", busy))
             self._read()
-            self._journal = (self.path / JOURNAL).open("ab", buffering=0)
-        except filelock.Timeout:
-            raise FileError(
-                f"Another run is writing {self.path}. Wait for it, or use another folder."
-            ) from None
-        except BaseException as error:
-            self._lock.release()
-            if isinstance(error, OSError) and not isinstance(error, FileError):
-                raise self._refusal(error) from error
-            raise
-        self._synced_at = time.monotonic()
+            self._journal = stack.enter_context((self.path / JOURNAL).open("ab", buffering=0))
+            stack.callback(os.fsync, self._journal.fileno())
+            self._opened, self._synced_at = stack.pop_all(), time.monotonic()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        try:
-            with self._journal:
-                os.fsync(self._journal.fileno())
-        finally:
-            self._lock.release()
+        self._opened.close()
 
     def find(self, key: str) -> Any:
         """The record that was stored under a key, or None."""
@@ -85,14 +73,12 @@ class Folder:
         """Append a finished piece of work to the journal."""
         line = {"key": key, "label": label, "record": record}
         data = json.dumps(line | {"checksum": _checksum(line)}, allow_nan=False).encode() + b"\n"
-        try:
+        with self._reporting():
             while data:
                 data = data[self._journal.write(data) :]
             if time.monotonic() - self._synced_at > _SYNC_SECONDS:
                 os.fsync(self._journal.fileno())
                 self._synced_at = time.monotonic()
-        except OSError as error:
-            raise self._refusal(error) from error
         self._records[key] = record
 
     def file(self, subfolder: str, name: str, key: str) -> Path:
@@ -102,10 +88,8 @@ class Folder:
 
     def write(self, path: Path, content: bytes) -> None:
         """Write a file in one of the subfolders."""
-        try:
+        with self._reporting():
             path.parent.mkdir(exist_ok=True)
-        except OSError as error:
-            raise self._refusal(error) from error
         write_atomically(path, content)
 
     def _read(self) -> None:
@@ -129,8 +113,16 @@ class Folder:
             with journal.open("ab") as file:
                 file.write(b"\n")
 
-    def _refusal(self, error: OSError) -> FileError:
-        return FileError(f"Cannot write results to {self.path}: {error.strerror}. Give a writable folder.")
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except FileError:
+            raise
+        except OSError as error:
+            raise FileError(
+                f"Cannot write results to {self.path}: {error.strerror}. Give a writable folder."
+            ) from error
 
 
 def _parse(line: bytes) -> Any:

@@ -15,7 +15,7 @@ from evaluation.standings.table import COLUMNS, Standings
 from evaluation.tournament.folder import REPORTS, check_format
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError, check_choice
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.util.files import PathLike, spreadsheet_text, write_atomically
+from regret_envs.util.files import PAGE_MARK, PathLike, spreadsheet_text, write_atomically, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,9 +134,9 @@ class TournamentResult:
             path: The file.
 
         Raises:
-            FileError: If the file cannot be written.
+            FileError: If the file cannot be written, or holds something else.
         """
-        write_atomically(path, json.dumps(self.to_dict(), indent=1, allow_nan=False).encode() + b"\n")
+        write_atomically(path, self._json(), b'"regret_envs_tournament"')
 
     def to_csv(self, path: PathLike, table: str = "standings") -> None:
         """Write a table as CSV. A name that a spreadsheet would run as a formula is quoted.
@@ -148,14 +148,7 @@ class TournamentResult:
         Raises:
             FileError: If the file cannot be written.
         """
-        columns, rows = self._rows(check_choice("table", table, ("standings", "matches")))
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(columns)
-        writer.writerows(
-            [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-        )
-        write_atomically(path, text.getvalue().encode())
+        write_csv(path, self._csv(check_choice("table", table, ("standings", "matches"))))
 
     def to_html(self, path: PathLike) -> None:
         """Write the report as one page, which needs no other file and runs no script.
@@ -164,11 +157,9 @@ class TournamentResult:
             path: The file.
 
         Raises:
-            FileError: If the file cannot be written.
+            FileError: If the file cannot be written, or holds something else.
         """
-        from evaluation.report.page import page
-
-        write_atomically(path, page(self._games, self._document["settings"]).encode())
+        write_atomically(path, self._page(), PAGE_MARK)
 
     def plot(self, path: PathLike, game: GameLike | None = None) -> None:
         """Draw the cross-play table, exploitability against payoff, and the learning curves.
@@ -195,6 +186,23 @@ class TournamentResult:
 
     def __repr__(self) -> str:
         return f"<TournamentResult for {', '.join(game.game for game in self._games)}>"
+
+    def _json(self) -> bytes:
+        return json.dumps(self.to_dict(), indent=1, allow_nan=False).encode() + b"\n"
+
+    def _csv(self, table: str) -> str:
+        columns, rows = self._rows(table)
+        writer = csv.writer(text := io.StringIO())
+        writer.writerow(columns)
+        writer.writerows(
+            [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        )
+        return text.getvalue()
+
+    def _page(self) -> bytes:
+        from evaluation.report.page import page
+
+        return page(self._games, self._document["settings"]).encode()
 
     def _game(self, game: GameLike | None) -> Standings:
         known = {one.game: one for one in self._games}
@@ -225,12 +233,12 @@ class TournamentResult:
 
 
 def write_reports(result: TournamentResult, folder: Path) -> None:
-    """Write every report into a results folder."""
+    """Write every report into a results folder, over whatever has their names."""
     document, standings, matches, page, picture = (folder / name for name in REPORTS)
-    result.to_json(document)
-    result.to_csv(standings)
-    result.to_csv(matches, "matches")
-    result.to_html(page)
+    write_atomically(document, result._json())
+    write_atomically(standings, result._csv("standings").encode())
+    write_atomically(matches, result._csv("matches").encode())
+    write_atomically(page, result._page())
     result.plot(picture)
 
 

@@ -44,7 +44,7 @@ class Tournament:
             agent's name or "module:factory". An agent that was made for one of the games sits out the others.
         episodes: Sample every match with this many episodes. Without it, a match is exact where it can be.
         method: How matches are played, as in `play_match`.
-        repetitions: How many times a match with an adaptive agent is played from a fresh start.
+        repetitions: How many times a match with an adaptive agent is played from its start.
         seed: Fixes the deals and the moves. A recipe has its own seeds.
         max_nodes: The largest tree to compile.
         bound_nodes: Where the tree does not fit, a responder trains on this many nodes to bound each

@@ -36,6 +36,9 @@ class ExactEngine(Protocol):
     def nash_conv_of(self, players: Sequence[Policy]) -> float:
         """The sum of what the seats would gain by best responses."""
 
+    def quick_estimate(self, players: Sequence[Policy]) -> float | None:
+        """An `Estimate` of the exploitability, or None if the exact figure takes no longer."""
+
 
 def is_heads_up_holdem(game: Game) -> TypeGuard[HoldemGame]:
     """Whether a game is heads-up hold'em. A subclass is not, since tools for poker would ignore its rules."""

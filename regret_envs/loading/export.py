@@ -13,7 +13,7 @@ import numpy as np
 
 from regret_envs.engines.sequence_form.size import check_tree_size
 from regret_envs.engines.walk import Edges, Nodes, every_move, walk
-from regret_envs.errors import TooLargeError, UnsupportedGameError, check_choice
+from regret_envs.errors import FileError, TooLargeError, UnsupportedGameError, check_choice
 from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
 from regret_envs.games.extensive import ExtensiveGame, TreeBuilder
 from regret_envs.games.matrix import MatrixGame
@@ -21,7 +21,7 @@ from regret_envs.loading.formats.efg import MAX_NODES
 from regret_envs.loading.formats.text import MAX_FILE_BYTES
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.arrays import DynamicArray
-from regret_envs.util.files import PathLike, check_writable, write_atomically
+from regret_envs.util.files import PathLike, check_writable, is_same_file, write_atomically
 from regret_envs.util.labels import distinct, portable, portable_moves
 
 _DENOMINATORS = math.lcm(*range(1, 17))
@@ -41,6 +41,8 @@ def export_game(game: GameLike, path: PathLike) -> None:
     game = load_game(game)
     kind = check_choice("file ending", Path(path).suffix.lower(), (".efg", ".nfg"))
     check_writable(path)
+    if any(is_same_file(path, source) for source in (str(game), str(game).rpartition("(")[0] or str(game))):
+        raise FileError(f"{path} is the file that this game was read from. Choose another name.")
     data = bytearray()
     for line in _efg_lines(game) if kind == ".efg" else _nfg_lines(game):
         data += f"{line}\n".encode()

@@ -148,6 +148,10 @@ class Tree:
     def values_of(self, players: Sequence[Policy]) -> tuple[Array, Array]:
         return self.values(self.profile(players))
 
+    def quick_estimate(self, players: Sequence[Policy]) -> float | None:
+        """None, since the exact figure is quick enough."""
+        return None
+
     def nash_conv_of(self, players: Sequence[Policy]) -> float:
         return self.nash_conv(self.profile(players))
 

@@ -17,6 +17,7 @@ from regret_envs.holdem.public_tree.scoring import Job, Scorer, Source
 from regret_envs.holdem.public_tree.size import MemoryEstimate
 from regret_envs.holdem.public_tree.tree import PublicTree, Root
 from regret_envs.policy import Policy, held_strategy
+from regret_envs.util.estimate import Estimate
 from regret_envs.util.jit import Array
 
 #: About how many table entries a quick estimate asks about.
@@ -35,15 +36,6 @@ class Held(NamedTuple):
 
     layout: Layout | None = None
     tables: Sequence[Array] = ()
-
-
-class Estimate(float):
-    """An exploitability that was estimated from a sample of boards. It prints with a tilde to say so."""
-
-    def __repr__(self) -> str:
-        return f"~{float(self)!r}"
-
-    __str__ = __repr__
 
 
 class PublicEngine:
@@ -134,11 +126,11 @@ class PublicEngine:
         ]
         return Estimate(max(0.0, sum(scorer.totals([Job(0, RESPOND), Job(1, RESPOND)], chosen))) / 2)
 
-    def quick_sample(self) -> int | None:
-        """How many boards an estimate should sample to take a few seconds, or None if all take no longer."""
+    def quick_estimate(self, players: Sequence[Policy]) -> float | None:
+        """The exploitability on as many boards as take a few seconds, or None if all take no longer."""
         tree = self.layout().tree
         boards = max(8, len(tree.branches) * _QUICK_ENTRIES // tree.num_entries)
-        return boards if 2 * boards < len(tree.branches) else None
+        return self.estimate_exploitability(players, boards, 0) if 2 * boards < len(tree.branches) else None
 
     def best_response_to(self, players: Sequence[Policy | None], seat: int) -> tuple[float, Layout, Array]:
         """A best response's value, and its pure strategy as a table: the lowest of the best actions."""
