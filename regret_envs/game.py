@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import secrets
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.state import CHANCE as CHANCE
@@ -97,12 +96,10 @@ class Game(ABC):
     #: A random token that copies and pickles keep, by which they are known to be the same game.
     _copy_token: str
     _derived_cache: dict[str, Any]
-    _alive: ClassVar[weakref.WeakValueDictionary[int, Game]] = weakref.WeakValueDictionary()
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         game = super().__new__(cls)
         vars(game).update(_copy_token=secrets.token_hex(16), _derived_cache={})
-        Game._alive[id(game)] = game
         return game
 
     @abstractmethod
@@ -402,14 +399,6 @@ def layout_of(sizes: Mapping[str, int]) -> dict[str, slice]:
         if size:
             layout[name], start = slice(start, start + int(size)), start + int(size)
     return layout
-
-
-def action_counts_for(flat_size: int) -> set[int]:
-    """The numbers of actions of the loaded games whose flat observation has this size."""
-    # A game may have been refused half made, and asking a Python game that is not in use would walk it.
-    games = [game for game in list(Game._alive.values()) if vars(game).keys() & {"observation_size", "start"}]
-    sizes = [(getattr(game, "observation_size", 0), len(getattr(game, "action_names", ()))) for game in games]
-    return {actions for size, actions in sizes if size and actions and size + actions == flat_size}
 
 
 def buckets_may_forget(game: Game) -> bool:

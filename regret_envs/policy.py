@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -13,6 +14,9 @@ from regret_envs.game import Game, accepts_agents_of
 from regret_envs.util.jit import Array, kernel
 
 SUM_TOLERANCE = 1e-5
+
+#: The same for a row of half-precision numbers: a few roundings of bfloat16, which has 8 significant bits.
+_HALF_TOLERANCE = 2.0**-6
 
 _FAULTS = ("are NaN or infinite", "are negative", "are not zero on an illegal action", "do not sum to 1")
 
@@ -136,6 +140,13 @@ def require_fixed(agent: Policy, job: str) -> None:
         )
 
 
+def as_floats(answer: Any, dtype: type = np.float64) -> Array:
+    """A new array from a list, an array, or a torch tensor of any precision and on any device."""
+    if hasattr(answer, "detach"):  # numpy refuses bfloat16, and a tensor that has a gradient
+        answer = answer.detach().cpu().double().numpy()
+    return np.array(answer, dtype, order="C")
+
+
 @kernel
 def _normalise(probs: Array, masks: Array) -> int:
     """Rescale each row in place. Returns 4 * row + fault for the first bad row, or -1."""
@@ -151,7 +162,10 @@ def _normalise(probs: Array, masks: Array) -> int:
                 return 4 * row + 2
             total += prob
         if abs(total - 1) > SUM_TOLERANCE:
-            return 4 * row + 3
+            # Half precision shows in the numbers, which keep at most 11 bits even after a cast to float32.
+            for action in range(probs.shape[1]):
+                if abs(total - 1) > _HALF_TOLERANCE or math.frexp(probs[row, action])[0] * 2048 % 1:
+                    return 4 * row + 3
         if total != 1:
             for action in range(probs.shape[1]):
                 probs[row, action] /= total
@@ -164,7 +178,7 @@ def checked_probs(
     """An agent's answer as float64 distributions. Given the states, an error names the information set."""
     who = type(agent).__name__
     try:
-        probs = np.array(answer, dtype=np.float64, order="C")
+        probs = as_floats(answer)
     except (TypeError, ValueError) as error:
         raise InputTypeError(f"{who} must give an array of probabilities: {error}") from error
     if probs.shape != masks.shape:
@@ -186,17 +200,56 @@ def checked_probs(
     return probs
 
 
-def ask(game: Game, agent: Policy, states: Array) -> Array:
-    """The agent's checked probabilities, float64[n, num_actions], in states where it is to move."""
-    return ask_observed(
-        game, agent, game.observe(states, game.player(states)), game.legal_mask(states), states
-    )
+def ask(game: Game, agent: Policy, states: Array, *, fixed: bool = False) -> Array:
+    """The agent's checked probabilities, float64[n, num_actions], in states where it is to move.
+
+    A caller that takes one answer for the agent's policy, as every exact measure does, passes `fixed`. An
+    agent that answers at random is then refused. A caller that only draws a move has no need of it.
+    """
+    tensors, masks = game.observe(states, game.player(states)), game.legal_mask(states)
+    return ask_observed(game, agent, tensors, masks, states, fixed=fixed)
 
 
-def ask_observed(game: Game, agent: Policy, tensors: Array, masks: Array, states: Array | None) -> Array:
+def ask_observed(
+    game: Game, agent: Policy, tensors: Array, masks: Array, states: Array | None, *, fixed: bool = False
+) -> Array:
     """`ask`, for a caller that has the observations already. The states serve only for error messages."""
-    observation = {"observation": tensors, "action_mask": masks.copy()}
-    return checked_probs(agent, agent.action_probs(observation), masks, game, states)
+    doubted = fixed and not (type(agent) in _holders and is_exactly(agent, type(agent)))
+    # An agent may write to its observation, and a doubted one will be shown some rows again.
+    observation = {"observation": tensors.copy() if doubted else tensors, "action_mask": masks.copy()}
+    probs = checked_probs(agent, agent.action_probs(observation), masks, game, states)
+    if doubted:
+        _refuse_random_answers(game, agent, tensors, masks, probs)
+    return probs
+
+
+def _refuse_random_answers(game: Game, agent: Policy, tensors: Array, masks: Array, probs: Array) -> None:
+    """Ask about some rows again. A one-hot answer may be a sample, so those are asked about the most."""
+    choices = np.flatnonzero(np.count_nonzero(masks, axis=1) > 1)
+    pure = choices[probs[choices].max(axis=1) == 1]
+    pool, count = (pure, min(256, 64 * len(pure))) if len(pure) else (choices, min(8, len(choices)))
+    if not count:
+        return
+    rows = pool[np.arange(count) * len(pool) // count]
+    again = ask_observed(game, agent, tensors[rows], masks[rows], None)
+    changed = np.abs(again - probs[rows]).max(axis=1)
+    if changed.max() <= 1e-3:
+        return
+    # A network rounds differently in a batch of another size, which can tip a rare tie between two actions.
+    # That repeats exactly, and a random draw does not.
+    repeats = np.allclose(ask_observed(game, agent, tensors[rows], masks[rows], None), again, 0, 1e-3)
+    if repeats and len(set(rows[changed > 0.05])) <= len(set(rows)) // 20:
+        return
+    place = changed.argmax()
+    first, second = (
+        np.array2string(p, precision=3, threshold=40) for p in (probs[rows[place]], again[place])
+    )
+    raise InputError(
+        f"This {type(agent).__name__} is no fixed function of its observation: for the same one it gave "
+        f"{first} and then {second}. Return the probabilities that it draws from, and not the action that it "
+        "drew, and put a network in eval mode. Or measure it by a sampled match, as in "
+        "play_match(game, players, episodes=10_000)."
+    )
 
 
 def uniform(masks: Array) -> Array:

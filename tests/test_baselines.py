@@ -262,14 +262,28 @@ def test_what_a_file_cannot_keep_is_named(tmp_path):
         SB3Agent(model, KUHN).save(tmp_path / "agent")
 
 
-def test_statistics_travel_with_copies_and_a_zip_warns_of_their_loss(tmp_path):
+def test_statistics_travel_with_copies_and_a_zip_is_refused_without_them(tmp_path):
     model = PPO("MlpPolicy", VecNormalize(sb3_vec_env(KUHN, 4)), n_steps=16, seed=0).learn(64)
     agent = SB3Agent(model, KUHN)
     sent = pickle.loads(pickle.dumps(copy.deepcopy(agent.freeze())))
     assert table(copy.deepcopy(sent)).tolist() == table(agent).tolist()
     model.save(tmp_path / "model.zip")
-    with pytest.warns(UserWarning, match="VecNormalize"):
-        SB3Agent.from_zip(tmp_path / "model.zip", KUHN)
+    model.env.save(tmp_path / "statistics.pkl")
+    for load in (SB3Agent.from_zip, lambda path, game: SB3Agent(PPO.load(path), game)):
+        with pytest.raises(RegretError, match="vec_normalize="):
+            load(tmp_path / "model.zip", KUHN)
+    opened = SB3Agent.from_zip(tmp_path / "model.zip", KUHN, vec_normalize=tmp_path / "statistics.pkl")
+    assert table(opened.freeze()).tolist() == table(agent).tolist()
+    with pytest.raises(RegretError, match=r"not a file written by VecNormalize\.save"):
+        SB3Agent.from_zip(tmp_path / "model.zip", KUHN, vec_normalize=tmp_path / "model.zip")
+
+
+def test_a_zip_needs_no_statistics_if_only_the_rewards_were_normalised(tmp_path):
+    envs = VecNormalize(sb3_vec_env(KUHN, 4), norm_obs=False)
+    model = PPO("MlpPolicy", envs, n_steps=16, seed=0).learn(64)
+    model.save(tmp_path / "model.zip")
+    opened = SB3Agent.from_zip(tmp_path / "model.zip", KUHN)
+    assert table(opened).tolist() == table(SB3Agent(model, KUHN)).tolist()
 
 
 @pytest.mark.parametrize("algo", ["a2c", "dqn"])

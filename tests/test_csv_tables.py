@@ -1,6 +1,7 @@
 """Payoff tables as spreadsheets save them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import agents
@@ -260,3 +261,14 @@ def test_what_may_be_another_layout_is_refused_until_an_option_says(load, conten
 
 def test_a_move_may_be_named_like_a_payoff(load):
     assert load(",punish,pay off\nwork,1,2\nshirk,3,4").payoffs[0].tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    "table", [[[0, -1, 2], [1, 0, -1], [-2, 1, 0]], [[3, -1], [-2, 1]], [[0.5, -1, 4], [2, 0, 1]]]
+)
+def test_the_index_that_pandas_writes_is_never_taken_for_payoffs(load, table):
+    text = pd.DataFrame(np.array(table)).to_csv(header=False)
+    with pytest.raises(RegretError, match="column 1 can hold payoffs or the names of the rows"):
+        load(text)
+    assert load(text, row_names=True).payoffs[0].tolist() == table
+    assert load(text, row_names=False).payoffs[0, :, 1:].tolist() == table

@@ -262,7 +262,7 @@ def test_a_spot_deals_pairs_in_proportion_to_the_product_of_their_weights():
         ("T9s-76s", 16),
         ("any, AA:0", 1320),
         ("AA, AA:0.5", 3),
-        ("AA:0,33,KK:0, 75", 22),
+        ("AA:0, 33,KK:0, 75", 22),
     ],
 )
 def test_range_notation(text, weight):

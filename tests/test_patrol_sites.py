@@ -190,6 +190,38 @@ def test_a_fault_gets_the_file_the_line_and_the_cause(file, old, new, message, t
         reserve(tmp_path / "m.txt", tmp_path / "t.csv")
 
 
+def with_column(title, cell):
+    head, *rows = TARGETS.splitlines()
+    return "\n".join([f"{head},{title}", *(f"{row},{cell}" for row in rows)])
+
+
+@pytest.mark.parametrize(
+    ("title", "meant"), [("Steps to raid", "steps"), ("Attacker's gain", "attacker_value")]
+)
+def test_a_heading_that_can_mean_only_one_thing_is_read(title, meant):
+    assert reserve(targets=with_column(title, 1)) == reserve(targets=with_column(meant, 1)) != reserve()
+
+
+@pytest.mark.parametrize(("title", "cell"), [("Duration", "1"), ("Time", "3 min"), ("Loot", "$5"), ("", "1")])
+def test_a_column_that_is_not_understood_never_gives_way_to_a_default(title, cell):
+    with pytest.raises(RegretError, match=r"not understood.*'steps' or 'attacker_value'|5 cells"):
+        reserve(targets=with_column(title, cell))
+
+
+@pytest.mark.parametrize(("title", "cell"), [("# Duration", "1"), ("Site ID", "7"), ("Warden", "Ann")])
+def test_a_column_that_cannot_count_is_skipped(title, cell):
+    assert reserve(targets=with_column(title, cell)) == reserve()
+
+
+def test_a_graph_s_lengths_and_unnamed_places_are_refused():
+    site = {"start": "Hall", "entrances": ["Gate"], "targets": "name,value\nVault,5\n"}
+    with pytest.raises(RegretError, match=r"'length' is not understood.*one move"):
+        load_game("patrol", edges="from,to,length\nGate,Hall,1\nHall,Vault,4\n", **site)
+    site["targets"] = "name,room,value\nVault,Hall,5\n"
+    with pytest.raises(RegretError, match=r"'room' is not understood.*'place'"):
+        load_game("patrol", edges="from,to,length\nGate,Hall,1\nHall,Vault,1\n", **site)
+
+
 def test_a_target_out_of_reach_gets_a_warning():
     with pytest.warns(UserWarning, match=r"horizon=4: 'Waterhole' \(needs 5\)"):
         reserve(horizon=4)

@@ -8,7 +8,7 @@ import pytest
 
 import agents
 from agents.sampling.table import proportional
-from evaluation import exploitability
+from evaluation import expected_returns, exploitability
 from regret_envs import load_game, matrix_game
 
 TABLE = np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0.5]])
@@ -85,3 +85,29 @@ def test_pausing_within_an_iteration_changes_no_digit(name, tmp_path, monkeypatc
     assert pauses > 5
     assert agent.nodes_touched == whole.nodes_touched
     assert exploitability(game, agent) == exploitability(game, whole)
+
+
+NEURAL = {
+    "nfsp": lambda game: agents.NFSPAgent(game, batch_size=512).learn(150),
+    "mmd": lambda game: agents.MMDAgent(game, batch_size=512).learn(100),
+}
+
+
+@pytest.mark.parametrize("name", NEURAL)
+def test_a_network_learns_a_table_whose_every_entry_is_raised(name):
+    game = matrix_game(np.array([[3, -1], [-1, 0]]) + 1000, rounds=3)
+    assert exploitability(game, NEURAL[name](game)) < 0.4 * exploitability(game, agents.RandomAgent())
+
+
+def test_a_baseline_finds_the_best_reply_whatever_each_round_pays_besides():
+    game = matrix_game(np.eye(3) + 1000, rounds=3)
+    rival = agents.FixedAgent([0, 0, 1])
+    agent = agents.train_baseline(game, "dqn", 12_000, opponent=rival, seat=0, net_arch=[16])
+    assert expected_returns(game, [agent, rival])[0] == pytest.approx(3003)
+
+
+def test_deep_cfr_s_targets_keep_their_size_when_one_seat_pays_the_other_a_constant():
+    games = [matrix_game(TABLE + offset, rounds=2) for offset in (0, 1000)]
+    options = {"batch_size": 20, "steps": 20, "policy_steps": 50, "hidden": (8,)}
+    plain, moved = (exploitability(game, agents.DeepCFRAgent(game, **options).learn(4)) for game in games)
+    assert moved == pytest.approx(plain, rel=1e-3)

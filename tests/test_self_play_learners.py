@@ -62,8 +62,9 @@ def test_tabular_mmd_steps_follow_the_closed_form():
 def test_a_move_is_paid_until_its_seat_s_next():
     rng, always = np.random.default_rng(0), agents.FixedAgent([0, 1]).batch_probs
     batch, _, returns, nodes = play_episodes(Toll(), [always], np.zeros((1, 2), int), rng, lambda: False)
-    assert (batch.rewards.tolist(), batch.successors.tolist(), nodes) == ([2 - 5, 5 - 7, 7], [2, -1, -1], 5)
-    assert returns[0, 0] in (4 - 1, 4 - 3)
+    assert (batch.successors.tolist(), nodes) == ([2, -1, -1], 5)
+    toll = 4 - returns[0, 0]
+    assert toll in (1, 3) and batch.rewards[[0, 2]].tolist() == [2 - 5 - toll, 7]
 
 
 @pytest.mark.parametrize(
@@ -173,10 +174,16 @@ def test_a_sample_plays_as_it_did_and_learns_on(name):
 
 
 @every_learner
-def test_a_constant_added_to_the_payoffs_changes_nothing(name):
-    table = np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0]])
-    games = [matrix_game(np.stack([origin + table, origin - table], axis=-1)) for origin in (0, 10_000)]
-    plain, moved = (probs_of(MAKERS[name](game).learn(3)) for game in games)
+@pytest.mark.parametrize("rounds", [1, 3])
+@pytest.mark.parametrize("offsets", [(1e4, 1e4), (100, -100), (0, 1e8)])
+def test_a_constant_added_to_the_payoffs_changes_nothing(name, rounds, offsets):
+    table = np.array([[0, -2, 2], [2, 0, -2], [-2, 2, 1]])
+    games = [
+        matrix_game(np.stack([first + table, second - table], axis=-1), rounds=rounds)
+        for first, second in ((0, 0), offsets)
+    ]
+    options = {"mixing": "uniform"} if name == "psro" else {}
+    plain, moved = (probs_of(MAKERS[name](game, **options).learn(3)) for game in games)
     np.testing.assert_allclose(moved, plain, atol=1e-5)
 
 

@@ -14,7 +14,7 @@ from agents.core.options import options_given, snapshot
 from regret_envs.engines.playout import sample
 from regret_envs.errors import InputError, InputTypeError, check_int
 from regret_envs.game import Game
-from regret_envs.policy import checked_probs
+from regret_envs.policy import as_floats, checked_probs
 from regret_envs.util.files import PathLike
 from regret_envs.util.jit import Array
 
@@ -84,10 +84,11 @@ class Agent:
         tensors, masks, single = observations.split(observation, self.game)
         if 0 < observations.rows_to_move(masks) == len(masks):
             probs = self.batch_probs(tensors, masks)
+            probs = as_floats(probs) if hasattr(probs, "detach") else probs
         else:
             probs, moving = np.zeros(masks.shape), masks.any(axis=1)
             if moving.any():
-                probs[moving] = self.batch_probs(tensors[moving], masks[moving])
+                probs[moving] = as_floats(self.batch_probs(tensors[moving], masks[moving]))
         return np.asarray(probs)[0] if single else probs
 
     def act(self, observation: Any, rng: np.random.Generator | int | None = None) -> Any:

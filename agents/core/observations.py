@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError
-from regret_envs.game import Game, accepts_agents_of, action_counts_for
+from regret_envs.game import Game, accepts_agents_of
 from regret_envs.state import State
 from regret_envs.util.jit import Array
 
@@ -34,7 +34,7 @@ def split(observation: Any, game: Game | None, action_masks: Any = None) -> tupl
     if tensors.ndim not in (1, 2):
         raise InputError(f"An observation has one axis, and a batch two. This has shape {tensors.shape}.")
     if masks is None or not keyed:
-        actions = game.num_actions if game else _count_actions(tensors.shape[-1], masks)
+        actions = game.num_actions if game else _count_actions(masks)
         if game and tensors.shape[-1] != game.observation_size + actions:
             raise InputError(
                 f"A flat observation of {game} has {game.observation_size + actions} numbers, the tensor and "
@@ -61,14 +61,13 @@ def rows_to_move(masks: Array) -> int:
     return int(np.count_nonzero(masks.any(axis=1)))
 
 
-def _count_actions(flat_size: int, masks: Array | None) -> int:
-    counts = action_counts_for(flat_size) if masks is None else {masks.shape[-1]}
-    if len(counts) != 1:
+def _count_actions(masks: Array | None) -> int:
+    if masks is None:
         raise InputError(
             "This agent fits any game, so it cannot tell where the mask starts in a flat observation. "
-            "Make it with game=..., or pass the observation as a dict."
+            "Make it with game=..., as in RandomAgent(game), or pass the observation as a dict."
         )
-    return counts.pop()
+    return int(masks.shape[-1])
 
 
 def _observation_in(state: State, game: Game | None) -> dict[str, Array]:

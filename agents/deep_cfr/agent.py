@@ -17,13 +17,13 @@ from agents.neural.config import (
     HIDDEN,
     LEARNING_RATE,
     NetworkConfig,
-    payoff_scale,
     positive_part,
     warn_if_featureless,
     warn_of_divergence,
 )
 from agents.neural.network import squared_error
 from agents.neural.reservoir import MergingReservoir
+from agents.neural.rewards import payoff_scale
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal

@@ -24,10 +24,10 @@ from torch import Tensor
 from agents.core.agent import Agent
 from agents.core.learner import Learner, locked, within_learn
 from agents.core.streams import Purpose, generator
-from agents.neural.config import NetworkConfig, payoff_scale, warn_if_featureless
+from agents.neural.config import NetworkConfig, warn_if_featureless
 from agents.neural.episodes import MINIBATCH, SMALL_HIDDEN, Episodes, checked_batch_size, play_episodes
+from agents.neural.rewards import payoff_scale
 from agents.neural.trainable import Minibatch, Trainable, masked_log_softmax, weighted_squared_error
-from agents.sampling.origin import centred_rewards
 from regret_envs.errors import check_int, check_real
 from regret_envs.loading.spec import GameLike
 from regret_envs.policy import plays_like
@@ -140,8 +140,7 @@ class MMDAgent(Learner):
         values = self._critic.predict(tensors).astype(np.float64)
         before = values[batch.infosets, 0]
         after = np.where(batch.successors >= 0, before[batch.successors], 0)
-        rewards = centred_rewards(self.game, batch.rewards, batch.successors)
-        advantages = rewards / payoff_scale(self.game) + after - before
+        advantages = batch.rewards / payoff_scale(self.game) + after - before
         _add_later_errors(advantages, batch.successors, self._gae_lambda)
 
         visits = np.bincount(batch.infosets)[:, None]

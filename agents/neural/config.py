@@ -67,12 +67,6 @@ class NetworkConfig(NamedTuple):
         return Network(self.sizes, generator(self.seed, Purpose.WEIGHTS, *counters), self.device, self.cards)
 
 
-def payoff_scale(game: Game) -> float:
-    """What regrets are divided by, so that a network's targets are near 1 whatever the stakes."""
-    low, high = game.payoff_range
-    return (high - low) / 10 if 0 < high - low < float("inf") else 1.0
-
-
 def positive_part(advantages: Array, masks: Array) -> Array:
     """For each legal move, its positive advantage. Where none is positive, the highest counts as 1."""
     legal = masks != 0

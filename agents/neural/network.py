@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -47,6 +48,14 @@ def check_device(device: object) -> torch.device:
         raise InputError(f"torch cannot use the device {device!r} ({reason}). Use device='cpu'.") from error
 
 
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Turn off a caller's `torch.autocast`, so that what an agent learns and plays does not depend on it."""
+    casting = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
+    with torch.autocast(device.type, enabled=False) if casting else nullcontext():
+        yield
+
+
 class Network:
     def __init__(
         self, sizes: Sequence[int], rng: np.random.Generator, device: str, cards: CardInputs | None = None
@@ -65,10 +74,11 @@ class Network:
     def predict(self, tensors: Array) -> Array:
         """float32[n, outputs]."""
         starts = range(0, max(len(tensors), 1), _ROWS_AT_ONCE)
-        parts = [
-            _forward(self._weights, self._inputs(self._tensor(tensors[i : i + _ROWS_AT_ONCE])))
-            for i in starts
-        ]
+        with full_precision(self._device):
+            parts = [
+                _forward(self._weights, self._inputs(self._tensor(tensors[i : i + _ROWS_AT_ONCE])))
+                for i in starts
+            ]
         return (parts[0] if len(parts) == 1 else torch.cat(parts)).cpu().numpy()
 
     def fit(
@@ -91,7 +101,7 @@ class Network:
         weights, size = samples["weights"] / samples["weights"].mean(), len(samples["weights"])
         fetch = fetch or (lambda rows: [samples[name].take(rows, axis=0) for name in _FETCHED])
         # A caller may be inside no_grad or inference_mode, since policy networks are fitted on first use.
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), full_precision(self._device):
             trained = [weight.clone().requires_grad_() for weight in self._weights]
             optimiser = _Adam(trained)
             for step in range(steps):

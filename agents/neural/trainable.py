@@ -22,6 +22,7 @@ from agents.core.storage import checked_array
 from agents.neural import soap
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import NetworkConfig, warn_of_divergence
+from agents.neural.network import full_precision
 from regret_envs.errors import check_int
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
@@ -61,7 +62,8 @@ class Trainable:
         """float32[n, outputs]."""
         starts = range(0, max(len(tensors), 1), _ROWS_AT_ONCE)
         batches = (self._tensor(tensors[start : start + _ROWS_AT_ONCE]) for start in starts)
-        return np.concatenate([_forward(self._parts, batch).cpu().numpy() for batch in batches])
+        with full_precision(self.layers[0].device):
+            return np.concatenate([_forward(self._parts, batch).cpu().numpy() for batch in batches])
 
     def log_probs(self, tensors: Array, masks: Array) -> Array:
         """The logarithm of `softmax`, which is minus infinity on illegal actions."""
@@ -86,7 +88,7 @@ class Trainable:
         """
         network, outcome = self, []
         # A caller may be inside no_grad or inference_mode.
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), full_precision(self.layers[0].device):
             for tensors, loss_of, columns in minibatches:
                 if should_stop():
                     raise StopIteration

@@ -16,7 +16,7 @@ import numpy as np
 from agents.core.agent import Agent
 from agents.core.learner import Learner, locked, within_learn
 from agents.core.streams import Purpose, generator
-from agents.neural.config import NetworkConfig, payoff_scale, warn_if_featureless
+from agents.neural.config import NetworkConfig, warn_if_featureless
 from agents.neural.episodes import (
     MINIBATCH,
     SMALL_HIDDEN,
@@ -27,8 +27,8 @@ from agents.neural.episodes import (
 )
 from agents.neural.q_learning import epsilon_greedy, greedy, q_learning
 from agents.neural.reservoir import Reservoir
+from agents.neural.rewards import payoff_scale
 from agents.neural.trainable import Minibatch, Trainable, imitation_loss
-from agents.sampling.origin import centred_rewards
 from regret_envs.errors import check_bool, check_int, check_real
 from regret_envs.loading.spec import GameLike
 from regret_envs.policy import plays_like
@@ -122,7 +122,6 @@ class NFSPAgent(Learner):
         batch, movers, _, nodes = play_episodes(
             game, behaviours, np.where(responds, _RESPONSE, _AVERAGE), rng, stop
         )
-        batch = batch._replace(rewards=centred_rewards(game, batch.rewards, batch.successors))
         replay = self._latest([*self._replay, batch])
         drawn = [replay[place] for place in rng.integers(len(replay), size=self._steps)]
         response = q_learning(self._response, drawn, payoff_scale(game), rate, rng, stop)

@@ -41,7 +41,9 @@ def to_openspiel(
         seats = game.player(ours)
         for seat in np.unique(seats).tolist():
             rows = np.flatnonzero(seats == seat)
-            for row, probs in zip(rows, ask(game, seated[seat], ours[rows]).tolist(), strict=True):
+            for row, probs in zip(
+                rows, ask(game, seated[seat], ours[rows], fixed=True).tolist(), strict=True
+            ):
                 state = theirs[row]
                 text, moves = state.information_state_string(), [(a, probs[a]) for a in state.legal_actions()]
                 if table.setdefault(text, moves) != moves:

@@ -12,7 +12,7 @@ from agents.core.storage import checked_array
 from regret_envs.errors import InputError, InputTypeError
 from regret_envs.holdem.public_tree.engine import Held, PublicEngine
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.policy import SUM_TOLERANCE, holds_strategy, uniform
+from regret_envs.policy import SUM_TOLERANCE, as_floats, holds_strategy, uniform
 from regret_envs.util.jit import Array
 
 
@@ -20,8 +20,8 @@ class RandomAgent(Agent):
     """Plays every legal action equally often.
 
     Args:
-        game: The only game that it may play. Without one it fits any, but to read a flat observation it
-            must then guess where the mask starts.
+        game: The only game that it may play. Without one it fits any, but cannot read a flat
+            observation, which does not say where its mask starts.
     """
 
     def __init__(self, game: GameLike | None = None) -> None:
@@ -65,7 +65,7 @@ class FixedAgent(Agent):
 
     def __init__(self, probs: Any, *, game: GameLike | None = None) -> None:
         try:
-            mix = np.array(probs, np.float64)
+            mix = as_floats(probs)
         except (TypeError, ValueError) as error:
             raise InputTypeError(f"A mix is a list of probabilities, not {probs!r}.") from error
         if mix.ndim != 1 or not ((mix >= 0).all() and abs(mix.sum() - 1) <= SUM_TOLERANCE):
@@ -158,10 +158,8 @@ class FunctionAgent(Agent):
 
     def _answer(self, tensor: Array, mask: Array) -> Array:
         answer = self._fn({"observation": tensor.copy(), "action_mask": mask.copy()})
-        if hasattr(answer, "detach"):  # a torch tensor, which numpy refuses while it has a gradient
-            answer = answer.detach().cpu().numpy()
         try:
-            probs = np.array(answer, np.float64)
+            probs = as_floats(answer)
         except (TypeError, ValueError) as error:
             raise InputTypeError(
                 f"The function must give an array of probabilities, not {answer!r}."

@@ -15,8 +15,9 @@ from agents.core.agent import Agent
 from agents.core.learner import Learner, StopLearning, locked, within_learn
 from agents.core.storage import checked_array
 from agents.core.streams import Purpose, generator
-from agents.neural.config import LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
+from agents.neural.config import LEARNING_RATE, NetworkConfig, warn_if_featureless
 from agents.neural.episodes import SMALL_HIDDEN, checked_batch_size
+from agents.neural.rewards import payoff_scale
 from agents.policies.simple import RandomAgent
 from agents.policies.tabular import TabularAgent, table_of
 from agents.psro.mixing import nash_mixture

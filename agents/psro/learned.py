@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from agents.core.agent import Agent
-from agents.neural.config import NetworkConfig, payoff_scale
+from agents.neural.config import NetworkConfig
 from agents.neural.episodes import MINIBATCH, Behaviour, Played, play_episodes
 from agents.neural.q_learning import GreedyAgent, epsilon_greedy, q_learning
+from agents.neural.rewards import payoff_scale
 from agents.neural.trainable import Trainable, imitation_loss
-from agents.sampling.origin import centred_rewards
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
 
@@ -50,9 +50,7 @@ class Networks:
         seating[np.arange(len(seating)), rng.integers(len(mixture), size=len(seating))] = len(members)
         behaviours = [*(member.batch_probs for member in members), learner]
         played = play_episodes(self._game, behaviours, seating, rng, should_stop, only=len(members))
-        batch = played.episodes
-        batch = batch._replace(rewards=centred_rewards(self._game, batch.rewards, batch.successors))
-        batches, rate = [batch] * _STEPS, left * self._config.learning_rate
+        batches, rate = [played.episodes] * _STEPS, left * self._config.learning_rate
         self._response = q_learning(self._response, batches, payoff_scale(self._game), rate, rng, should_stop)
         return played.nodes
 

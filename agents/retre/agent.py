@@ -15,7 +15,8 @@ import numpy as np
 from agents.core.learner import locked, within_learn
 from agents.core.streams import traversal_streams
 from agents.neural.agent import NetworkAgent
-from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_if_featureless
+from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, warn_if_featureless
+from agents.neural.rewards import payoff_scale
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
 from agents.retre.options import QUADRATIC, check_bound, check_options

@@ -9,7 +9,8 @@ import numpy as np
 
 from agents.core.storage import StateDict, checked_array
 from agents.core.streams import Purpose, generator
-from agents.neural.config import NetworkConfig, payoff_scale, warn_of_divergence
+from agents.neural.config import NetworkConfig, warn_of_divergence
+from agents.neural.rewards import payoff_scale
 from agents.retre.infoset_sample import InfosetSample
 from agents.sampling.table import InfosetTable
 from regret_envs.game import Game

@@ -10,7 +10,8 @@ import numpy as np
 from agents.core.learner import Learner, within_learn
 from agents.core.rules import RULES
 from agents.core.streams import Purpose, generator, traversal_streams
-from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, payoff_scale, warn_of_divergence
+from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, warn_of_divergence
+from agents.neural.rewards import payoff_scale
 from agents.sampling.limits import bounded_growth
 from agents.sampling.node_cache import NodeCache
 from agents.sampling.origin import typical_returns

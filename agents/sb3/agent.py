@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import math
-import warnings
+import pickle
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +15,7 @@ import gymnasium
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecNormalize
 
 from agents.core.learner import Learner, locked
 from agents.core.run import learning
@@ -33,6 +34,7 @@ from regret_envs.errors import (
 )
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.policy import as_floats
 from regret_envs.util.files import PathLike
 from regret_envs.util.jit import Array
 
@@ -51,7 +53,8 @@ class SB3Agent(Learner):
         device: Move the model there. By default it stays where it is.
 
     Raises:
-        RegretError: If the model is recurrent, or does not fit the game.
+        RegretError: If the model is recurrent, does not fit the game, or has lost the statistics of its
+            `VecNormalize`.
     """
 
     budgets: ClassVar[tuple[str, ...]] = ("timesteps", "nodes", "seconds", "target")
@@ -114,7 +117,7 @@ class SB3Agent(Learner):
         if (normaliser := self._model.get_vec_normalize_env()) is not None:
             given = normaliser.normalize_obs(given)
         with torch.no_grad():
-            scores = _scores(policy, given).cpu().numpy().astype(np.float64)
+            scores = as_floats(_scores(policy, given))
         if scores.ndim == 1:
             probs = (scores[:, None] == np.arange(masks.shape[1])).astype(np.float64)
         else:
@@ -183,21 +186,29 @@ class SB3Agent(Learner):
         loop.train(self, games, plan, self._held_still())
 
     @classmethod
-    def from_zip(cls, path: PathLike, game: GameLike, algo: str | type | None = None) -> Self:
+    def from_zip(
+        cls,
+        path: PathLike,
+        game: GameLike,
+        algo: str | type | None = None,
+        *,
+        vec_normalize: PathLike | None = None,
+    ) -> Self:
         """Open the zip that `model.save` wrote. This runs the pickled code in the file: trust its maker.
-
-        A zip does not hold `VecNormalize`'s statistics, so a model that was trained with them gets a warning.
 
         Args:
             path: The file, with or without ".zip".
             game: The game that the model was trained on.
             algo: A baseline's name or a model's class. It is needed only for other algorithms.
+            vec_normalize: The file that `VecNormalize.save` wrote, if the model was trained on normalised
+                observations. It is a pickle too.
 
         Returns:
             The agent, on the CPU.
 
         Raises:
-            RegretError: If the file is missing or is no such zip, or the model does not fit the game.
+            RegretError: If a file is missing or of another kind, the model does not fit the game, or it
+                needs `vec_normalize`.
         """
         game = load_game(game)
         found = Path(path) if Path(path).is_file() else Path(f"{path}.zip")
@@ -214,16 +225,12 @@ class SB3Agent(Learner):
             name = check_choice("algo", algo or _algo_in(fields, found), settings.ALGORITHMS)
             algo = settings.ALGORITHMS[name]
         kind: Any = algo
-        if fields.get("_last_original_obs") is not None:
-            warnings.warn(
-                f"{found} was trained with VecNormalize, whose statistics are not in the zip, so it may play "
-                "badly. Load the model with env=VecNormalize.load(...), and pass it to SB3Agent.",
-                stacklevel=2,
-            )
         with settings.private_globals(0):
             # With its seed, the library would reseed CUDA's generators too.
             model = kind.load(found, device="cpu", custom_objects={"seed": None})
         model.seed = fields["seed"] if isinstance(fields.get("seed"), int) else None
+        if vec_normalize is not None:
+            model._vec_normalize_env = _read_normaliser(vec_normalize, model)
         return cls(model, game)
 
     def saved_options(self) -> dict[str, Any]:
@@ -308,6 +315,12 @@ def _scores(policy: Any, given: Any) -> Any:
 
 def _form_of(model: Any, game: Game) -> str:
     """What the model reads: the "flat" observation, the "dict", or the "tensor" alone."""
+    if _lost_its_normaliser(model):
+        raise InputError(
+            "This model was trained on observations that VecNormalize had scaled, and a zip does not hold "
+            "the statistics. Open it with SB3Agent.from_zip(path, game, vec_normalize=the file that "
+            "VecNormalize.save wrote)."
+        )
     size, actions, inputs = game.observation_size, game.num_actions, model.observation_space
     if model.action_space == gymnasium.spaces.Discrete(actions):
         if isinstance(inputs, gymnasium.spaces.Dict):
@@ -320,6 +333,29 @@ def _form_of(model: Any, game: Game) -> str:
         f"This model observes {inputs} and acts in {model.action_space}, but {game} has observations of "
         f"shape ({size + actions},) and {actions} actions. Give the game that the model was trained on."
     )
+
+
+def _lost_its_normaliser(model: Any) -> bool:
+    """Whether a model has no `VecNormalize` now, though its last observations in training were scaled."""
+    seen, space = model._last_obs, model.observation_space
+    if model.get_vec_normalize_env() is not None or model._last_original_obs is None or seen is None:
+        return False
+    # Off-policy models keep an original without any wrapper, and the wrapper may have scaled only rewards.
+    # Scaled observations show by leaving their space, since a one-hot feature's 0 becomes negative.
+    parts = [(seen[name], space[name]) for name in seen] if isinstance(seen, dict) else [(seen, space)]
+    return any(((values < box.low) | (values > box.high)).any() for values, box in parts)
+
+
+def _read_normaliser(path: PathLike, model: Any) -> VecNormalize:
+    try:
+        normaliser = pickle.loads(Path(path).read_bytes())
+    except FileNotFoundError:
+        raise MissingFileError(f"There is no file of VecNormalize at {path}. Check the path.") from None
+    except (OSError, pickle.UnpicklingError, EOFError) as error:
+        raise InputError(f"{path} is not a file written by VecNormalize.save ({error}).") from error
+    if not isinstance(normaliser, VecNormalize) or normaliser.observation_space != model.observation_space:
+        raise InputError(f"{path} does not hold the VecNormalize that this model was trained with.")
+    return normaliser
 
 
 def _algo_in(fields: dict[str, Any], path: Path) -> str:

@@ -17,19 +17,20 @@ from typing import Any, TypeAlias
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from agents.core.checkpoint import Checkpoint, checkpointing
 from agents.core.curve import CurvePoint
 from agents.core.interrupts import deferred_interrupt
 from agents.core.locks import FairLock
 from agents.core.progress import Budget, progress_bar
+from agents.neural.rewards import reward_levels
 from agents.policies.simple import RandomAgent
 from agents.sb3 import packing, settings
 from regret_envs.envs.batched_games import BatchedGames
 from regret_envs.envs.sb3 import GameVecEnv
 from regret_envs.errors import InputError, InputTypeError, check_choice
 from regret_envs.util.files import PathLike
+from regret_envs.util.jit import Array
 
 #: An `SB3Agent`, whose module imports this one.
 Baseline: TypeAlias = Any
@@ -61,16 +62,17 @@ class Plan:
 
 
 class PracticeEnv(GameVecEnv):
-    """Scales the rewards that the learner sees. Logged returns stay in the game's units."""
+    """Centres and scales the rewards that the learner sees. Logged returns stay in the game's units."""
 
     def __init__(self, games: BatchedGames, learner: Baseline) -> None:
         super().__init__(games)
         self.learner = learner
-        self._scale = np.float32(learner._options.get("reward_scale", 1))
+        self._levels, self._scale = reward_levels(games.game), learner._options.get("reward_scale", 1)
 
-    def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, done, infos = super().step_wait()
-        return observations, rewards * self._scale, done, infos
+    def _shaped(self, rewards: Array, done: Array) -> Array:
+        games = self._games
+        shaped: Array = self._levels.centred(rewards, games.seats, games.lengths - 1, done) * self._scale
+        return shaped
 
 
 def train(agent: Baseline, games: BatchedGames, plan: Plan, lock: FairLock) -> None:

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from agents.neural.config import warn_if_featureless
+from agents.neural.rewards import reward_levels
 from agents.policies.simple import RandomAgent
 from agents.sb3 import settings
 from agents.sb3.agent import SB3Agent
@@ -81,7 +82,7 @@ def untrained(
     check_choice("algo", algo, settings.ALGORITHMS)
     warn_if_featureless(game)
     # Values of about 1 suit a fresh network, whatever the game's stakes.
-    stake = max(map(abs, game.payoff_range))
+    stake = min(max(map(abs, game.payoff_range)), reward_levels(game).width)
     scale = {"reward_scale": 1 / stake if 0 < stake < math.inf else 1.0}
     self_play = isinstance(opponent, str) and opponent in SELF_PLAY
     options = settings.checked(algo, settings.defaults(algo, self_play, game.num_actions) | scale | options)

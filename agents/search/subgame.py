@@ -214,7 +214,7 @@ class Subgame:
     def _strategy_of(self, policy: Policy) -> Array:
         game, states, step = self._game, self._states.array, batch_rows(self._game)
         batches = (states[start : start + step] for start in range(0, len(states), step))
-        parts = [ask(game, policy, batch)[game.legal_mask(batch) != 0] for batch in batches]
+        parts = [ask(game, policy, batch, fixed=True)[game.legal_mask(batch) != 0] for batch in batches]
         return np.concatenate((np.zeros(self._tree.firsts[0]), *parts))
 
 

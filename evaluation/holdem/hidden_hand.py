@@ -52,7 +52,7 @@ def ask_with_hands(
         part = slice(start, start + size)
         imagined = states.take(rows[part], axis=0)
         game.holes(imagined)[:, seat] = game.deck.hands.take(hands[part], axis=0)
-        yield part, ask(game, agent, imagined)
+        yield part, ask(game, agent, imagined, fixed=True)
 
 
 class HiddenHand:

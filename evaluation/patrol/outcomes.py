@@ -91,7 +91,9 @@ def exact_outcomes(game: PatrolGame, players: Sequence[Policy]) -> Outcomes:
         if not len(rows):
             return edges_from(rows, np.empty((0, 1)))
         # The seats take turns, so one seat moves at each depth.
-        return edges_from(rows, ask(game, players[nodes.depth % 2], nodes.states.take(rows, axis=0)))
+        return edges_from(
+            rows, ask(game, players[nodes.depth % 2], nodes.states.take(rows, axis=0), fixed=True)
+        )
 
     def endings() -> Iterator[tuple[Array, Array]]:
         for nodes in walk(game, moves=moves):

@@ -80,7 +80,7 @@ def likeliest_routes(game: PatrolGame, agent: Policy, count: int) -> list[tuple[
     states, chances, near = game.initial_batch(1), np.ones(1), game.site.within(game.sight)
     found: list[tuple[list[int], float]] = []
     for step in range(game.horizon):
-        joint = (chances[:, None] * ask(game, agent, states)).ravel()
+        joint = (chances[:, None] * ask(game, agent, states, fixed=True)).ravel()
         kept = np.argsort(-joint, kind="stable")[: min(batch_rows(game), np.count_nonzero(joint))]
         states, chances = states[kept // game.num_actions], joint[kept]
         _step_quietly(game, states, step, kept % game.num_actions)

@@ -16,10 +16,10 @@ from evaluation.tournament.recipe import Recipe
 from evaluation.tournament.settings import Settings, check_settings
 from regret_envs.errors import InputError, InputTypeError, MissingFileError, TooLargeError, suggest
 from regret_envs.game import Game
-from regret_envs.loading.formats.text import read_text
 from regret_envs.loading.spec import load_game
 from regret_envs.util.files import PathLike
 from regret_envs.util.imports import add_import_folder
+from regret_envs.util.text import read_text
 
 MAX_STUDY_BYTES = 1 << 20
 

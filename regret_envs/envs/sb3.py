@@ -84,6 +84,7 @@ class GameVecEnv(BatchedEnv, VecEnv):
         if actions is None:
             raise OrderError("There is no step to wait for. Call step_async(actions) first, or use step.")
         rewards, done, illegal = games.step(games.rows, actions)
+        rewards = self._shaped(rewards, done)
         infos: list[dict[str, Any]] = [
             {"seat": seat, "opponent": drawn, "illegal": wrong, "TimeLimit.truncated": False}
             for seat, drawn, wrong in zip(
@@ -105,6 +106,10 @@ class GameVecEnv(BatchedEnv, VecEnv):
         for info, mask in zip(infos, games.masks.copy(), strict=True):
             info["action_mask"] = mask
         return games.observe(), rewards.astype(np.float32), done, infos
+
+    def _shaped(self, rewards: Array, done: Array) -> Array:
+        """The rewards that the learner sees, which a subclass may change. No game has restarted yet."""
+        return rewards
 
     def close(self) -> None:
         """Nothing is held open."""

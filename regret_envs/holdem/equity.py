@@ -11,7 +11,7 @@ from regret_envs.errors import InputError, check_int
 from regret_envs.holdem import showdowns
 from regret_envs.holdem.cards import Deck, find_symmetries
 from regret_envs.holdem.layout import BOARD_SIZES
-from regret_envs.holdem.ranges import parse_range
+from regret_envs.holdem.range_files import read_range
 from regret_envs.util.jit import Array
 
 MAX_SAMPLES = 10**9
@@ -62,7 +62,7 @@ def equity(
         raise InputError(f"The board {board!r} has {len(cards)} cards. Its size must be one of {sizes}.")
     if deck.size < size + 4:
         raise InputError(f"Two hands and the board are {size + 4} cards, but the deck has {deck.size}.")
-    ranges = np.array([parse_range(hands, deck, "first range"), parse_range(against, deck, "second range")])
+    ranges = np.array([read_range(hands, deck, "first range"), read_range(against, deck, "second range")])
     ranges[:, np.isin(deck.hands, cards).any(axis=1)] = 0
     for given, weights in zip((hands, against), ranges, strict=True):
         if not weights.any():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -36,7 +37,7 @@ from regret_envs.holdem.layout import (
     SPENT,
     Rules,
 )
-from regret_envs.holdem.ranges import range_text
+from regret_envs.holdem.ranges import range_text, stored_weights
 from regret_envs.holdem.rules import replay
 from regret_envs.state import CHANCE, TERMINAL
 from regret_envs.util.jit import Array
@@ -115,6 +116,13 @@ class HoldemGame(KernelGame):
             self.start[BOARD : BOARD + len(spot.board)] = spot.board
             self.start[BOARD_SIZE], self.start[POT] = len(spot.board), spot.pot
 
+    @classmethod
+    def from_definition(cls, **options: Any) -> HoldemGame:
+        """The game that an agent file holds. Its ranges are data, and can name no other file."""
+        if options.get("ranges"):
+            options["ranges"] = [stored_weights(text) for text in options["ranges"]]
+        return cls(**options)
+
     def _name(self, written: dict[str, Any], spot: options.Spot | None) -> None:
         if spot is not None:
             free = np.all(~np.isin(self.deck.hands, spot.board), axis=1)
@@ -127,7 +135,7 @@ class HoldemGame(KernelGame):
         self._shown = self.spec or self.name
         if written.get("ranges"):
             ranges = repr(written["ranges"]).replace(" ", "")
-            digest = hashlib.sha256(ranges.encode()).hexdigest()
+            digest = hashlib.sha256(re.sub(r":1\.0(?=[,'])", "", ranges).encode()).hexdigest()
             self.fingerprint = self.fingerprint.replace(ranges, digest)
             if len(self._shown) > _SHOWN_SPEC:
                 self._shown = self._shown.replace(ranges, f"<{digest[:8]}>")
@@ -329,7 +337,7 @@ class Holdem(HoldemGame):
         suits: And this many suits.
         board: Start a heads-up spot at this board, such as "Ks8d5c". Seat 0 then acts first.
         pot: The spot's pot.
-        ranges: The two seats' ranges in the spot, such as "QQ+, AKs". By default, every hand.
+        ranges: The two seats' ranges in the spot, such as "QQ+, AKs", or their files. By default, every hand.
     """
 
     name = "holdem"
@@ -434,7 +442,7 @@ class LimitHoldem(HoldemGame):
         suits: And this many suits.
         board: Start a heads-up spot at this board, such as "Ks8d5c". Seat 0 then acts first.
         pot: The spot's pot.
-        ranges: The two seats' ranges in the spot, such as "QQ+, AKs". By default, every hand.
+        ranges: The two seats' ranges in the spot, such as "QQ+, AKs", or their files. By default, every hand.
     """
 
     name = "limit_holdem"

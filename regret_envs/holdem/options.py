@@ -12,7 +12,7 @@ import numpy as np
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int, check_real
 from regret_envs.holdem.cards import Deck
 from regret_envs.holdem.layout import BOARD_SIZES, ROUND_NAMES
-from regret_envs.holdem.ranges import parse_range
+from regret_envs.holdem.range_files import read_range
 from regret_envs.util.jit import Array
 
 #: A float32 tells apart all amounts up to this, as shares of the stack.
@@ -95,7 +95,7 @@ def check_spot(board: Any, pot: Any, ranges: Any, deck: Deck, players: int, roun
     ranges = (None, None) if ranges is None else ranges
     if isinstance(ranges, str | Mapping) or not hasattr(ranges, "__len__") or len(ranges) != 2:
         raise InputTypeError("ranges must be a pair, with seat 0's range first, as in ('QQ+,AKs', '22+').")
-    weights = np.array([parse_range(ranges[seat], deck, f"range of seat {seat}") for seat in range(2)])
+    weights = np.array([read_range(ranges[seat], deck, f"range of seat {seat}") for seat in range(2)])
     weights[:, np.isin(deck.hands, cards).any(axis=1)] = 0
     for seat in np.flatnonzero(~weights.any(axis=1)):
         shown = f" {ranges[seat][:80]!r}" if isinstance(ranges[seat], str) else ""

@@ -18,11 +18,11 @@ from regret_envs.game import CHANCE, TERMINAL, Game, require_branching
 from regret_envs.games.extensive import ExtensiveGame, TreeBuilder
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.loading.formats.efg import MAX_NODES
-from regret_envs.loading.formats.text import MAX_FILE_BYTES
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.files import PathLike, check_writable, is_same_file, write_atomically
 from regret_envs.util.labels import distinct, portable, portable_moves
+from regret_envs.util.text import MAX_FILE_BYTES
 
 _DENOMINATORS = math.lcm(*range(1, 17))
 

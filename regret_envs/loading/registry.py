@@ -39,8 +39,13 @@ BUILT_IN: dict[str, Entry] = {
     "kuhn": Entry("regret_envs.games.kuhn:Kuhn"),
     "leduc": Entry("regret_envs.games.poker:Leduc"),
     "poker": Entry("regret_envs.games.poker:Poker"),
-    "holdem": Entry("regret_envs.holdem.game:Holdem"),
-    "limit_holdem": Entry("regret_envs.holdem.game:LimitHoldem"),
+    "holdem": Entry(
+        "regret_envs.holdem.game:Holdem", stored="regret_envs.holdem.game:Holdem.from_definition"
+    ),
+    "limit_holdem": Entry(
+        "regret_envs.holdem.game:LimitHoldem",
+        stored="regret_envs.holdem.game:LimitHoldem.from_definition",
+    ),
     "flop_holdem": Entry("regret_envs.holdem.game:FlopHoldem"),
     "liars_dice": Entry("regret_envs.games.liars_dice:LiarsDice"),
     "goofspiel": Entry("regret_envs.games.goofspiel:Goofspiel", simultaneous=True),

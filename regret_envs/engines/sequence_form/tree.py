@@ -111,7 +111,7 @@ class Tree:
             infosets = self.infosets_of(seat)
             for start in range(infosets.start, infosets.stop, step):
                 stop = min(start + step, infosets.stop)
-                probs = ask(self.game, agent, self.states[start:stop])
+                probs = ask(self.game, agent, self.states[start:stop], fixed=True)
                 sequences = self.sequences_at(np.arange(start, stop))[1]
                 strategy[sequences] = probs[self.owner[sequences] - start, self.action[sequences]]
         return strategy

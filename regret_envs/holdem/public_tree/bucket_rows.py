@@ -164,7 +164,7 @@ def held_by_bucket(policy: WithRealCards, engine: object) -> Held | None:
         return None
     rows = PublicRows.of(game)
     strategy = np.concatenate(
-        [ask(game, policy.agent, batch)[game.legal_mask(batch) != 0] for batch in rows.states()]
+        [ask(game, policy.agent, batch, fixed=True)[game.legal_mask(batch) != 0] for batch in rows.states()]
     )
     tree = rows.layout.tree
     tables = [tree.new_table(seat) for seat in range(2)]

@@ -180,7 +180,7 @@ class Lookup:
             tensors = np.empty((len(masks[part]), classes, game.observation_size), np.float32)
             tensors[:, :, : self._split], tensors[:, :, self._split :] = cards, betting[part, None]
             rows, legal = tensors.reshape(-1, game.observation_size), masks[part].repeat(classes, axis=0)
-            probs = ask_observed(game, agent, rows, legal, _Restored(game, states[part], dealt))  # type: ignore[arg-type]
+            probs = ask_observed(game, agent, rows, legal, _Restored(game, states[part], dealt), fixed=True)  # type: ignore[arg-type]
             probs = probs.reshape(-1, classes, game.num_actions)
             _write_rows(probs, masks[part], asked, width, table[width * firsts[start] :])
 

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Collection
 
 from regret_envs.games.tables import MAX_PAYOFF
-from regret_envs.loading.formats.text import parse_number, shorten
+from regret_envs.loading.formats.text import parse_number
+from regret_envs.util.text import shorten
 
 _VULGAR = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 _FULL_WIDTH = "".join(map(chr, range(0xFF08, 0xFF1C)))

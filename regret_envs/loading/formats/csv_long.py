@@ -10,9 +10,9 @@ import numpy as np
 
 from regret_envs.loading.formats.cells import CellError, is_payoff, read_cells
 from regret_envs.loading.formats.csv_rows import Row
-from regret_envs.loading.formats.text import located
 from regret_envs.util.files import PathLike
 from regret_envs.util.jit import Array
+from regret_envs.util.text import located
 
 _PAYOFF_HEADING = re.compile(r"pay-? ?off|utilit|profit|^u_?[0-9]$", re.IGNORECASE)
 _MOVE_HEADING = re.compile(r"player|move|action|strateg|choice|^(?:row|col|column|p_?[0-9])$", re.IGNORECASE)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from regret_envs.games.tables import check_table_size
 from regret_envs.loading.formats.cells import is_payoff
-from regret_envs.loading.formats.text import located
 from regret_envs.util.files import PathLike
+from regret_envs.util.text import located
 
 _DELIMITERS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"|\([^()\n]*\)')

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from regret_envs.loading.formats.cells import CellError, counts_up, has_unit, is_payoff, read_cells
 from regret_envs.loading.formats.csv_rows import Row, filled, has_payoffs
-from regret_envs.loading.formats.text import FormatError, located, shorten
 from regret_envs.util.files import PathLike
 from regret_envs.util.jit import Array
+from regret_envs.util.text import FormatError, located, shorten
 
 #: A corner such as "us \ them".
 _BOTH_PLAYERS = re.compile(r"[^\\]+\\[^\\]+")
@@ -181,8 +181,8 @@ class Sheet:
                 f"this row starts with {shorten(sides[odd])}, which is no payoff, but others start with one. "
                 "Correct it, or if the first column holds names, pass row_names=True.",
             )
-        rest = (cell for row in body for cell in row.cells[margin + 1 :])
-        if (header is not None and _numbers_rows(sides)) or _stands_out(sides, rest):
+        rest = [cell for row in body for cell in row.cells[margin + 1 :]]
+        if _numbers_rows(sides, rest, headed=header is not None) or _stands_out(sides, rest):
             raise self._error(
                 header or body[0],
                 f"column {margin + 1} can hold payoffs or the names of the rows. "
@@ -224,14 +224,20 @@ def _margin(body: list[Row]) -> int:
     return margin + (len(labels) == 1 and all(names) and not any(map(is_payoff, labels + names)))
 
 
-def _stands_out(edge: list[str], rest: Iterator[str]) -> bool:
+def _stands_out(edge: list[str], rest: Iterable[str]) -> bool:
     """Whether a first row or column has prices or percentages, and the other cells have plain numbers."""
     return bool(edge) and all(map(has_unit, edge)) and set(map(has_unit, rest)) == {False}
 
 
-def _numbers_rows(sides: list[str]) -> bool:
-    """Whether a column reads 0, 1, 2, ... or 1, 2, 3, ..., as payoffs seldom do."""
-    return len(sides) > 2 and any(sides == [str(i + base) for i in range(len(sides))] for base in (0, 1))
+def _numbers_rows(sides: list[str], rest: list[str], *, headed: bool) -> bool:
+    """Whether a first column that reads 0, 1, 2, ... or 1, 2, 3, ... may be the index that pandas writes."""
+    rows = len(sides)
+    if rows < 2 or not rest or all(sides != [str(i + base) for i in range(rows)] for base in (0, 1)):
+        return False
+    if rows > 2 and (headed or sides[0] == "0"):
+        return True
+    # Small games often start so. It takes a second sign: the other cells are square, or are all decimals.
+    return len(rest) == rows * rows or all(re.search(r"[.,][0-9]", cell) for cell in rest)
 
 
 def _block_starts(body: list[Row]) -> list[int]:

@@ -10,8 +10,8 @@ from regret_envs.games.tables import matrix_game
 from regret_envs.loading.formats.csv_long import LongTable
 from regret_envs.loading.formats.csv_rows import likely_delimiters, read_rows
 from regret_envs.loading.formats.csv_sheet import Sheet
-from regret_envs.loading.formats.text import FormatError, read_text
 from regret_envs.util.files import PathLike
+from regret_envs.util.text import FormatError, read_text
 
 _COMMENT = re.compile(r"^[ \t]*(?:#(?: .*)?|```.*)$", re.MULTILINE)
 

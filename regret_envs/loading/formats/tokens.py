@@ -6,8 +6,9 @@ import re
 from typing import NoReturn
 
 from regret_envs.errors import TooLargeError
-from regret_envs.loading.formats.text import gambit_text, located, parse_number, read_text, shorten
+from regret_envs.loading.formats.text import gambit_text, parse_number
 from regret_envs.util.files import PathLike
+from regret_envs.util.text import located, read_text, shorten
 
 # Commas count as space. A string that never closes matches as a lone quote, and the end as nothing.
 _TOKEN = re.compile(r'[\s,]*+("(?:[^"\\]++|\\.)*+"|[{}"]|[^\s,{}"]++|\Z)', re.DOTALL)

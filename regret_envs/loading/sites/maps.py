@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,17 @@ import numpy as np
 from regret_envs.errors import InputError, InputTypeError, TooLargeError, suggest
 from regret_envs.games.patrol.site import Site, graph_site, grid_site
 from regret_envs.loading.formats.csv_rows import Row, filled
-from regret_envs.loading.formats.text import located, shorten
-from regret_envs.loading.sites.sources import Sheet, checked_name, heading, sheet_of, text_of
+from regret_envs.loading.sites.sources import (
+    TO_SKIP,
+    Sheet,
+    are_amounts,
+    checked_name,
+    heading,
+    sheet_of,
+    spare_columns,
+    text_of,
+)
+from regret_envs.util.text import located, shorten
 
 MAX_CELLS, MAX_PLACES, MAX_NEIGHBOURS = 10_000, 500, 100
 
@@ -116,12 +124,14 @@ def _pairs(sheet: Sheet) -> list[Row]:
         # Further down, or in a list, such words may well be places.
         titled = all(len(filled(above)) == 1 for above in sheet.rows[:place])
         if len(ends) == 2 and (row.line == 0 or (sheet.delimiter and (titled or "from" in names))):
-            if others := [cell for at, cell in enumerate(row.cells) if cell and at not in ends]:
-                message = (
-                    f"{sheet.source}: the column {shorten(others[0])} is not used. Every edge is one move."
-                )
-                warnings.warn(message, stacklevel=2)
             body = [below for below in sheet.rows[place + 1 :] if below.cells != row.cells]
+            for title, cells in spare_columns(row, body, [at in ends for at in range(len(names))]):
+                if are_amounts(cells) and set(cells) - {"1", "1.0"}:
+                    raise sheet.fault(
+                        row.line,
+                        f"the column {shorten(title)} is not understood. Every edge is one move, so put "
+                        f"places along a longer way. {TO_SKIP}",
+                    )
             return [Row(line, ["".join(cells[at : at + 1]) for at in ends]) for line, cells in body]
     rows = [Row(row.line, filled(row)) for row in sheet.rows]
     while sheet.delimiter and len(rows) > 1 and len(rows[0].cells) == 1:

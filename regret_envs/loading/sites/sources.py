@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from regret_envs.errors import InputTypeError
 from regret_envs.loading.formats.csv_rows import Row, likely_delimiters, read_rows
-from regret_envs.loading.formats.text import FormatError, located, read_text, shorten
+from regret_envs.util.text import FormatError, located, read_text, shorten
 
 MAX_NAME_LENGTH = 100
+
+TO_SKIP = "To have a column skipped, start its heading with #."
+
+#: Headings, as `heading` writes them, of columns that only identify a row or remark on it.
+_INCIDENTAL = re.compile(
+    r"(?:.*_)?id|no|nr|number|index|unnamed_0|lat(?:itude)?|lon(?:g|gitude)?|(?:note|comment|remark)s?"
+)
 
 
 class Sheet(NamedTuple):
@@ -66,6 +73,21 @@ def sheet_of(given: Any, what: str, fits: Callable[[list[Row]], bool]) -> Sheet:
 def heading(cell: str) -> str:
     """A column's heading, in lower case with underscores, and without a note in brackets."""
     return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*", "", cell).lower()).strip("_")
+
+
+def spare_columns(header: Row, body: list[Row], used: list[bool]) -> Iterator[tuple[str, list[str]]]:
+    """The heading and the filled cells of each column that is not used, and yet may be meant to count."""
+    for column, title in enumerate(header.cells):
+        cells = [row.cells[column] for row in body if column < len(row.cells) and row.cells[column]]
+        skipped = title.startswith("#") or _INCIDENTAL.fullmatch(heading(title)) or not (title or column)
+        if cells and not used[column] and not skipped:
+            yield title, cells
+
+
+def are_amounts(cells: list[str]) -> bool:
+    """Whether most cells are numbers, with or without a unit."""
+    amounts = [re.fullmatch(r"[^\w]{0,3}[0-9][0-9., ]*[^0-9]{0,8}", cell) for cell in cells]
+    return 2 * sum(map(bool, amounts)) >= len(cells)
 
 
 def checked_name(sheet: Sheet, line: int, cell: str) -> str:

@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
-import difflib
 import re
-import warnings
 from typing import Any
 
 from regret_envs.errors import suggest
 from regret_envs.games.patrol.site import RAID_STEPS, Site, Target
 from regret_envs.loading.formats.cells import CellError, read_cells
 from regret_envs.loading.formats.csv_rows import Row
-from regret_envs.loading.formats.text import parse_number, shorten
-from regret_envs.loading.sites.sources import Sheet, checked_name, heading, sheet_of
+from regret_envs.loading.formats.text import parse_number
+from regret_envs.loading.sites.sources import (
+    TO_SKIP,
+    Sheet,
+    are_amounts,
+    checked_name,
+    heading,
+    sheet_of,
+    spare_columns,
+)
+from regret_envs.util.text import shorten
 
 _COLUMNS = ("name", "row", "column", "place", "value", "attacker_value", "steps")
 _AMOUNTS = ("value", "attacker_value")
+
+#: Other headings that can mean only one thing, as `heading` writes them.
+_SYNONYMS = {
+    "column": r"col",
+    "steps": r"(?:steps?|turns)_(?:to|per|of|for)_(?:a_)?raid|raid_(?:steps|turns)",
+    "attacker_value": r"attacker(?:_?s)?_?(?:value|gain|payoff)|value_(?:to|for)_(?:the_)?attacker",
+}
 
 
 def read_targets(given: Any, site: Site, decimal: str | None) -> tuple[Target, ...]:
     """The targets, in the order of their places."""
     sheet = sheet_of(given, "targets", lambda rows: any("value" in _headings(row) for row in rows))
-    records = _records(sheet, ["name", *["row", "column"] * (site.grid is not None), "value"])
+    records = _records(sheet, site)
     numbers = _numbers(sheet, records, decimal)
     targets: dict[int, Target] = {}
     lines: dict[str, int] = {}
@@ -54,32 +68,41 @@ def read_targets(given: Any, site: Site, decimal: str | None) -> tuple[Target, .
 
 
 def _headings(row: Row) -> list[str]:
-    return ["column" if name == "col" else name for name in map(heading, row.cells)]
+    return [
+        next((known for known, others in _SYNONYMS.items() if re.fullmatch(others, name)), name)
+        for name in map(heading, row.cells)
+    ]
 
 
-def _records(sheet: Sheet, needed: list[str]) -> dict[int, dict[str, str]]:
+def _records(sheet: Sheet, site: Site) -> dict[int, dict[str, str]]:
     """By line, the cells of the known columns, below the row that has the most of the needed headings."""
+    needed = ["name", *["row", "column"] * (site.grid is not None), "value"]
     header = max(sheet.rows, key=lambda row: len({*needed} & {*_headings(row)}), default=Row(0, []))
     names = _headings(header)
     for name in needed:
         if name not in names:
             raise sheet.fault(header.line, f"there is no column {name!r}. Targets need: {', '.join(needed)}.")
-    for name in filter(None, names):
-        if name in _COLUMNS and names.count(name) > 1:
+    for name in _COLUMNS:
+        if names.count(name) > 1:
             raise sheet.fault(header.line, f"there are two columns {name!r}.")
-        unused = [known for known in _COLUMNS[-2:] if known not in names]
-        if name not in _COLUMNS and (near := difflib.get_close_matches(name, unused, 1)):
-            warnings.warn(
-                f"{sheet.source}: the column {name!r} is not used. Is it {near[0]!r}?", stacklevel=2
-            )
-    records = {}
-    for line, cells in (row for row in sheet.rows if row.line > header.line and row.cells != header.cells):
+    records, body = {}, [row for row in sheet.rows if row.line > header.line and row.cells != header.cells]
+    for line, cells in body:
         if len(cells) > len(names):
             cause = f"this row has {len(cells)} cells, under {len(names)} headings."
             raise sheet.fault(line, f"{cause} Put quotes round a cell that holds {sheet.delimiter or ','!r}.")
         records[line] = dict(zip(names, cells + [""] * len(names), strict=False))
     if not records:
         raise sheet.fault(header.line, "there are no targets below the headings.")
+    places = {label.casefold() for label in site.labels} if site.grid is None and "place" not in names else ()
+    for title, cells in spare_columns(header, body, [name in _COLUMNS for name in names]):
+        meanings = [name for name in ("steps", "attacker_value") if name not in names and are_amounts(cells)]
+        meanings += ["place"] * all(cell.casefold() in places for cell in cells)
+        if meanings:
+            raise sheet.fault(
+                header.line,
+                f"the column {shorten(title)} is not understood. If it holds "
+                f"{' or '.join(map(repr, meanings))}, give it that heading. {TO_SKIP}",
+            )
     return records
 
 
