@@ -15,7 +15,8 @@ import regret_envs
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {package.__name__: package for package in (regret_envs, agents, evaluation)}
-PINNED = (ROOT / "tests" / "samples" / "public.txt").read_text()
+#: Users get these only from our functions, so their constructors are not public.
+MADE_BY_US = ("TabularAgent", "State", "MatchResult", "TournamentResult")
 
 
 def is_ours(item):
@@ -34,9 +35,8 @@ def gaps_in(name, text, function):
 
 
 def gaps_of_class(name, kind):
-    # Users get some classes only from our functions, and then the constructor is not public.
-    made_by_users = f"{name}.__init__" in PINNED or name not in PINNED
-    init = kind.__init__ if made_by_users and is_ours(kind.__init__) else None
+    own = "__init__" in vars(kind) and is_ours(kind.__init__) and kind.__name__ not in MADE_BY_US
+    init = kind.__init__ if own else None
     yield from gaps_in(name, kind.__doc__, init)
     for member in dir(kind):
         found = inspect.getattr_static(kind, member)

@@ -15,7 +15,8 @@ import evaluation
 import regret_envs
 from evaluation.cli import main
 from regret_envs import RegretError, export_game, load_game
-from regret_envs.loading.formats import efg, text
+from regret_envs.loading.formats import efg
+from regret_envs.util import text
 
 SHARED = Path(__file__).parents[2] / "shared" / "gambit"
 EXPECTED = json.loads((SHARED / "expected.json").read_text()) if SHARED.is_dir() else {}

@@ -226,7 +226,7 @@ def test_suits_are_renamed_and_nothing_else_is_lost():
 
 
 def test_a_spot_deals_pairs_in_proportion_to_the_product_of_their_weights():
-    ranges = ("AsAh:0.5,AsKh,QdQc:0.25,Ks2c", "AsKd,AhAd:0.1,QdJd:3")
+    ranges = ("AsAh:0.5,AsKh,QdQc:0.25,Ks2c", "AsKd:1,AhAd:0.1,QdJd:3")
     game, found = load_game("holdem", board="Ks8d5c", pot=10, ranges=ranges), {}
 
     def deal(state, cards, prob):

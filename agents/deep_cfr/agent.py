@@ -59,7 +59,7 @@ class DeepCFRAgent(CachingLearner):
         device: Where torch keeps the networks.
         seed: Fixes every draw and the first weights.
         card_features: In a card game, also give the networks counts of ranks and suits, and which ranks
-            pair with the board.
+            pair with the board. By default they get these in hold'em.
         cache_bytes: The most memory for nodes that it has met, which spare it the simulator. This changes
             only the speed, and files do not keep it.
 
@@ -80,7 +80,7 @@ class DeepCFRAgent(CachingLearner):
         learning_rate: float = LEARNING_RATE,
         device: str = "cpu",
         seed: int = 0,
-        card_features: bool = False,
+        card_features: bool | None = None,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         super().__init__(game)

@@ -35,7 +35,7 @@ class NetworkConfig(NamedTuple):
         learning_rate: float,
         device: str,
         seed: int,
-        card_features: bool = False,
+        card_features: bool | None = False,
     ) -> NetworkConfig:
         if not isinstance(hidden, list | tuple) or len(hidden) > 16:
             raise InputTypeError(
@@ -47,6 +47,7 @@ class NetworkConfig(NamedTuple):
 
             device = str(check_device(device))
         rate = check_real("learning_rate", learning_rate, 0, above=True)
+        card_features = "hole" in game.observation_layout if card_features is None else card_features
         cards = card_inputs(game) if check_bool("card_features", card_features) else None
         inputs = game.observation_size + (cards.size if cards else 0)
         return cls((inputs, *widths, game.num_actions), rate, device, seed, cards)

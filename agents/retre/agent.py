@@ -85,7 +85,7 @@ class RETREAgent(TableLearner):
         max_bytes: The size of table at which learning stops, with a warning.
         seed: Fixes every draw and the first weights.
         card_features: In a card game, also give the networks counts of ranks and suits, and which ranks
-            pair with the board.
+            pair with the board. By default they get these in hold'em.
         cache_bytes: The most memory for nodes that it has met, which spare it the simulator. This changes
             only the speed, and files do not keep it.
 
@@ -120,7 +120,7 @@ class RETREAgent(TableLearner):
         device: str = "cpu",
         max_bytes: int = DEFAULT_MAX_BYTES,
         seed: int = 0,
-        card_features: bool = False,
+        card_features: bool | None = None,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
         game, self._seed = load_game(game), check_int("seed", seed, 0, 2**63 - 1)
