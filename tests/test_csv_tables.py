@@ -112,7 +112,7 @@ def test_pairs(load, content):
         ("1,2\n3,nan\n", 2, "not a finite number"),
         ("inf,2\nnan,4\n", 1, "not a finite number"),
         ("1,2\n3,1/0\n", 2, "zero"),
-        ("1,2\n3,1e999999999\n", 2, "exponent"),
+        ("1,2\n3,1e999999999\n", 2, "not a finite number"),
         ("1,2\n3,(4)\n", 2, "negative number or half a pair"),
         ("1,2\n3,4$5\n", 2, "not a finite number"),
         ("1,2\n3,10²\n", 2, "not a finite number"),
@@ -272,3 +272,9 @@ def test_the_index_that_pandas_writes_is_never_taken_for_payoffs(load, table):
         load(text)
     assert load(text, row_names=True).payoffs[0].tolist() == table
     assert load(text, row_names=False).payoffs[0, :, 1:].tolist() == table
+
+
+@pytest.mark.parametrize("mark", [",", ";", "\t", " "])
+def test_a_short_row_is_blamed_whatever_parts_the_cells(load, mark):
+    with pytest.raises(RegretError, match="line 3: the table is ragged"):
+        load("5,2,3\n4,5,6\n7,8\n1,1,1\n".replace(",", mark))

@@ -39,9 +39,10 @@ def read_text(path: PathLike, what: str = "game file") -> str:
     if file.stat().st_size > MAX_FILE_BYTES:
         raise TooLargeError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB, the limit for a {what}.")
     try:
-        text = UnicodeDammit(file.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        data = file.read_bytes()
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "" if data else ""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1

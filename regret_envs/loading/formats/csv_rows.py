@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
 import os
@@ -13,14 +14,23 @@ from regret_envs.loading.formats.cells import is_payoff
 from regret_envs.util.files import PathLike
 from regret_envs.util.text import located
 
-_DELIMITERS = "\t;,|"
-_QUOTED = re.compile(r'"[^"]*"|\([^()\n]*\)')
+_DELIMITERS = "\t;|, "
+#: What is surely one cell, whatever marks it holds.
+_CELL = re.compile(r'"[^"]*"|\([^()\n]*\)')
 #: A quoted cell, or a pair in brackets, which people type without quotes.
 _PROTECTED = re.compile(r'("[^"]*")|(?<![^\t;,|\n ])([(\[][^()\[\]\n"]*[)\]])(?=[ ]*(?:[\t;,|\n]|$))')
-#: A name, a comma and a number: the commas then part cells, whatever else the line holds.
-_NAMED_ROW = re.compile(r"[^\W\d][^;,\t]*, *[-+]?[0-9]")
-#: Cells such as "3,3 0,5": spaces part them, since each has a comma.
-_SPACED_ROW = re.compile(r"(?:[^\W\d][^\s,]* +)?[-+.0-9]+,[-+.0-9]+(?: +(?!0[0-9])[-+.0-9]+,[-+.0-9]+)+")
+
+_NAME, _NUMBER = r"[^\W\d][^;,|\t\n]*", r"[-+.0-9]+"
+_COMMA_PAIR, _PAIR = f"{_NUMBER},{_NUMBER}", f"{_NUMBER};{_NUMBER}"
+#: Tables whose cells are pairs without quotes, and so hold a mark that does not part them.
+_ROWS_OF_PAIRS = {
+    # | 3, 3 | 0, 5 |   or   3;3|0;5
+    "|": rf"(?:\|.*\n)+|(?:(?:{_NAME}|{_PAIR})(?:\|{_PAIR})+\n)+",
+    # 3,3 0,5
+    " ": rf"(?:(?:[^\W\d][^\s,]* )?{_COMMA_PAIR}(?: (?!0[0-9]){_COMMA_PAIR})+\n)+",
+    # C,3;3,0;5. Without a name, a point or a sign after a comma, the commas mark decimals.
+    ",": rf"(?s)(?=[^\W\d]|.*(?:,[-+ ]|\.))(?:(?:{_NAME}|{_PAIR})(?:, ?{_PAIR})+\n)+",
+}
 
 
 class Row(NamedTuple):
@@ -40,18 +50,20 @@ def has_payoffs(row: Row) -> bool:
     return any(map(is_payoff, row.cells))
 
 
-def likely_delimiters(text: str) -> list[str]:
-    """The likeliest first. Later lines decide, since a title may hold anything."""
-    lines = [line for line in _QUOTED.sub("x", text).split("\n") if re.search(r"\w", line)]
-    lines = [line.strip(" ") for line in lines[len(lines) // 2 :][:20]]
-    if lines and all(map(_SPACED_ROW.fullmatch, lines)):
-        return [" "]
-    found = [mark for mark in _DELIMITERS if 2 * sum(mark in line for line in lines) >= max(1, len(lines))]
-    if "," in found and all(map(_NAMED_ROW.match, lines)):
-        found.insert(0, ",")
-    if "|" in found and all(line.startswith("|") for line in lines):
-        return ["|"]
-    return found or [" " if any(" " in line for line in lines) else ","]
+def delimiter_of(text: str) -> str:
+    """What parts the cells. The later rows decide, since a title may hold anything."""
+    lines = [line for line in _CELL.sub("x", text).split("\n") if re.search(r"\w", line)]
+    lines = [re.sub(" +", " ", line.strip(" ")) for line in lines[len(lines) // 2 :][:20]]
+    for delimiter, rows in _ROWS_OF_PAIRS.items():
+        if re.fullmatch(rows, "\n".join([*lines, ""])):
+            return delimiter
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    # Rows of different lengths show no delimiter together, but one of them does.
+    for sample in (lines, lines[:1]):
+        with contextlib.suppress(csv.Error):
+            return sniffer.sniff("\n".join(sample), _DELIMITERS).delimiter
+    return ","
 
 
 def read_rows(path: PathLike, text: str, delimiter: str) -> list[Row]:

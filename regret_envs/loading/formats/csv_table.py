@@ -8,10 +8,10 @@ from regret_envs.errors import check_bool, check_choice
 from regret_envs.games.matrix import MatrixGame
 from regret_envs.games.tables import matrix_game
 from regret_envs.loading.formats.csv_long import LongTable
-from regret_envs.loading.formats.csv_rows import likely_delimiters, read_rows
+from regret_envs.loading.formats.csv_rows import delimiter_of, read_rows
 from regret_envs.loading.formats.csv_sheet import Sheet
 from regret_envs.util.files import PathLike
-from regret_envs.util.text import FormatError, read_text
+from regret_envs.util.text import read_text
 
 _COMMENT = re.compile(r"^[ \t]*(?:#(?: .*)?|```.*)$", re.MULTILINE)
 
@@ -36,20 +36,12 @@ def read_csv(
     text = _COMMENT.sub("", read_text(path))
     if declared := re.match(r'"?sep=(.)"?[\t;, ]*(?=\n)', text):
         text = text[declared.end() :]
-    errors = []
-    for delimiter in [declared[1]] if declared else likely_delimiters(text):
-        try:
-            sheet = Sheet(path, read_rows(path, text, delimiter), delimiter)
-            long = LongTable(path, *sheet.find_table(column_names))
-            if layout == "long" or (layout is None and row_names is None and long.is_long()):
-                payoffs, names = long.read(delimiter, decimal)
-            else:
-                payoffs, names = sheet.read(decimal, row_names, column_names, layout)
-        except FormatError as error:
-            errors.append(error)
-            continue
-        # Almost any text is one column of something, so a second guess must do better than that.
-        if not errors or payoffs.shape[1] > 1:
-            table = payoffs if payoffs.shape[-1] > 1 else payoffs[:, :, 0]
-            return matrix_game(table, names, rounds=rounds, memory=memory, layout="cells")
-    raise errors[0]
+    delimiter = declared[1] if declared else delimiter_of(text)
+    sheet = Sheet(path, read_rows(path, text, delimiter), delimiter)
+    long = LongTable(path, *sheet.find_table(column_names))
+    if layout == "long" or (layout is None and row_names is None and long.is_long()):
+        payoffs, names = long.read(delimiter, decimal)
+    else:
+        payoffs, names = sheet.read(decimal, row_names, column_names, layout)
+    table = payoffs if payoffs.shape[-1] > 1 else payoffs[:, :, 0]
+    return matrix_game(table, names, rounds=rounds, memory=memory, layout="cells")

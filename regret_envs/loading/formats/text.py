@@ -1,19 +1,15 @@
-"""What the readers share: a file as text, numbers as people write them, and errors that give the line."""
+"""What the readers share: Gambit's workbooks, and numbers."""
 
 from __future__ import annotations
 
 import html
+import math
 import re
+from fractions import Fraction
 
 from regret_envs.games.tables import MAX_PAYOFF
 from regret_envs.util.files import PathLike
 from regret_envs.util.text import read_text, shorten
-
-MAX_NUMBER_LENGTH = 1000
-MAX_EXPONENT = 400
-
-_DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE]([+-]?[0-9]+))?")
-_FRACTION = re.compile(r"([+-]?[0-9]+)/([0-9]+)")
 
 
 def gambit_text(text: str) -> str:
@@ -33,18 +29,13 @@ def gambit_format(path: PathLike) -> str | None:
 
 def parse_number(text: str) -> float:
     """An integer, a decimal with any exponent, or a fraction. A ValueError's message is the cause."""
-    if len(text) > MAX_NUMBER_LENGTH:
-        raise ValueError(f"{shorten(text)} is longer than {MAX_NUMBER_LENGTH:,} characters, a number's limit")
-    if match := _DECIMAL.fullmatch(text):
-        if match[1] and abs(int(match[1])) > MAX_EXPONENT:
-            raise ValueError(f"the exponent of {shorten(text)} is past the limit of ±{MAX_EXPONENT}")
-        value = float(text)
-    elif match := _FRACTION.fullmatch(text):
-        above, below = int(match[1]), int(match[2])
-        if not below:
-            raise ValueError(f"{shorten(text)} divides by zero")
-        value = above / below if abs(above) <= below * 10**300 else float("inf")
-    else:
+    try:
+        value = float(Fraction(text) if "/" in text else text)
+    except ZeroDivisionError:
+        raise ValueError(f"{shorten(text)} divides by zero") from None
+    except (ValueError, OverflowError):
+        value = math.nan
+    if not math.isfinite(value) or "_" in text:
         raise ValueError(f"{shorten(text)} is not a finite number")
     if abs(value) > MAX_PAYOFF:
         raise ValueError(f"{shorten(text)} is past the limit of ±{MAX_PAYOFF:g}")

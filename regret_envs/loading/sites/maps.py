@@ -77,7 +77,7 @@ def _is_title(row: str, width: int) -> bool:
 
 def read_graph(given: Any, start: Any, entrances: Any) -> tuple[Site, list[list[str]]]:
     """The site, and its clean edges. Names that differ only in case are one place."""
-    sheet = sheet_of(given, "edges", lambda rows: 2 * sum(len(filled(row)) > 1 for row in rows) >= len(rows))
+    sheet = sheet_of(given, "edges")
     spelled: dict[str, str] = {}
     first_line: dict[str, int] = {}
     edges: set[tuple[str, str]] = set()

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from regret_envs.errors import InputTypeError
-from regret_envs.loading.formats.csv_rows import Row, likely_delimiters, read_rows
+from regret_envs.loading.formats.csv_rows import Row, delimiter_of, read_rows
 from regret_envs.util.text import FormatError, located, read_text, shorten
 
 MAX_NAME_LENGTH = 100
@@ -43,16 +43,14 @@ def text_of(given: Any, what: str) -> tuple[str, str]:
     return os.fspath(given), read_text(given)
 
 
-def sheet_of(given: Any, what: str, fits: Callable[[list[Row]], bool]) -> Sheet:
-    """A table from CSV, a DataFrame, or a list of dicts or of rows. `fits` says if a delimiter was right."""
+def sheet_of(given: Any, what: str) -> Sheet:
+    """A table from CSV, a DataFrame, or a list of dicts or of rows."""
     if isinstance(given, str | os.PathLike):
         source, text = text_of(given, what)
         if not re.search(r"\w", text):
             raise located(source, 1, f"there are no {what}.")
-        marks = dict.fromkeys([*likely_delimiters(text), *",;\t"])
-        first = Sheet(source, read_rows(source, text, likely := next(iter(marks))), likely)
-        others = (Sheet(source, read_rows(source, text, mark), mark) for mark in list(marks)[1:])
-        return first if fits(first.rows) else next((sheet for sheet in others if fits(sheet.rows)), first)
+        delimiter = delimiter_of(text)
+        return Sheet(source, read_rows(source, text, delimiter), delimiter)
     headings: list[Any] | None = None
     if hasattr(given, "itertuples"):
         frame = given.reset_index() if given.index.name is not None else given

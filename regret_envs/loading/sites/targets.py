@@ -34,7 +34,7 @@ _SYNONYMS = {
 
 def read_targets(given: Any, site: Site, decimal: str | None) -> tuple[Target, ...]:
     """The targets, in the order of their places."""
-    sheet = sheet_of(given, "targets", lambda rows: any("value" in _headings(row) for row in rows))
+    sheet = sheet_of(given, "targets")
     records = _records(sheet, site)
     numbers = _numbers(sheet, records, decimal)
     targets: dict[int, Target] = {}
