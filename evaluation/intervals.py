@@ -8,9 +8,6 @@ import numpy as np
 
 from regret_envs.util.jit import Array
 
-#: Returns that take this many different values among the first so many episodes count as continuous.
-_MANY_VALUES, _FIRST_EPISODES = 20, 1000
-
 
 def t_quantile(samples: int) -> float:
     """How many standard errors half of a 95% interval spans, by Student's t."""
@@ -31,59 +28,52 @@ def without_rounding_error(values: Array, error: float) -> Array:
     return np.where(np.abs(values) <= error, 0.0, values)
 
 
-def allow_for_rare_episodes(stderr: Array, swing: float, episodes: int) -> Array:
+def allow_for_rare_episodes(stderr: Array, swing: Array | float, episodes: int) -> Array:
     """Widen a standard error for an outcome that the sample holds too few times, or not at all.
 
     A sample's own spread says nothing of an outcome that it has missed, so 100 equal returns would claim
-    certainty. As in Agresti and Coull's interval for a proportion, two imagined episodes are added to the
-    variance, each `swing` away from the rest. They fade as the sample's own variance comes to equal that of
-    several such episodes. For a rare outcome of any probability, the coverage is then above 90%.
+    certainty. As in Agresti and Coull's interval for a proportion, two imagined events are added to the
+    variance, each as large as `swing`. They fade as the sample's own variance comes to equal that of several
+    such events. For a rare outcome of any size and probability, the coverage is then above 90%.
 
     Args:
         stderr: The standard error of a mean over episodes.
-        swing: The most that one episode's return can differ from another's, or infinity if that is unknown.
+        swing: The most that one rare event can change the sum of the returns, or infinity if that is unknown.
         episodes: How many episodes the mean is over.
 
     Returns:
         The wider standard error. It is NaN if the swing is unknown.
     """
-    if not 0 < swing < math.inf:
-        return stderr if swing == 0 else np.full_like(stderr, np.nan)
-    step = swing / episodes
-    seen = np.square(stderr / step)
-    wider: Array = step * np.sqrt(seen + 2 / (1 + seen / 4))
-    return wider
+    step = np.where(np.isfinite(swing), swing, np.nan) / episodes
+    seen = np.square(stderr / np.where(step, step, 1))
+    return np.where(step, step * np.sqrt(seen + 2 / (1 + seen / 4)), stderr)
 
 
 class Swing:
-    """Finds the `swing` for `allow_for_rare_episodes`, from the game's payoff range and the sampled returns.
+    """Finds the `swing` for `allow_for_rare_episodes`. A missed return may lie anywhere in the payoff range.
 
-    Where returns take few values, a missed one may lie anywhere in the range. Where they take many, as the
-    totals of a long repeated game do, the range's ends are far beyond reach, and the sampled spread is used.
+    For a game that does not know its range, the sampled returns have to stand in for it.
     """
 
     def __init__(self, payoff_range: tuple[float, float]) -> None:
-        self._width = payoff_range[1] - payoff_range[0]
-        self._low, self._high = math.inf, -math.inf
-        self._first: list[Array] = []
-        self._room = _FIRST_EPISODES
+        self._is_known = math.isfinite(payoff_range[1] - payoff_range[0])
+        self._low, self._high = payoff_range if self._is_known else (math.inf, -math.inf)
 
     def add(self, returns: Array) -> None:
-        """Take note of some episodes' returns, float64[episodes, seats]."""
+        """Take note of some episodes' returns."""
         self._low, self._high = min(self._low, returns.min()), max(self._high, returns.max())
-        if self._room:
-            self._first.append(returns[: self._room].copy())
-            self._room -= len(self._first[-1])
 
     @property
     def value(self) -> float:
-        """The swing. It is infinite if the range is unknown and every sampled return was the same."""
-        spread = float(self._high - self._low)
-        if not spread:
-            return self._width
-        levels = np.round((np.concatenate(self._first) - self._low) / spread, 6)
-        continuous = all(len(np.unique(own)) >= _MANY_VALUES for own in levels.T)
-        return spread if continuous or math.isinf(self._width) else max(self._width, spread)
+        """How far two returns can be apart. It is infinite if the range is unknown and all were the same."""
+        return float(self._high - self._low) or (0.0 if self._is_known else math.inf)
+
+    def around(self, means: Array) -> Array:
+        """How far a return can be from each of these means."""
+        if not self._is_known:
+            return np.full(len(means), self.value)
+        farthest: Array = np.maximum(self._high - means, means - self._low)
+        return farthest
 
 
 class Moments:

@@ -27,9 +27,6 @@ from regret_envs.policy import Policy, is_adaptive
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import mix, mix_array
 
-#: For the interval alone: how often an unknown player is taken to move at random, whatever the model says.
-_TREMBLE = 0.1
-
 
 @kernel
 def _label(parent: Array, moves: Array, labels: Array) -> None:
@@ -53,40 +50,16 @@ class Estimator:
 
     def __init__(self, histories: Histories, model: Array, known: Sequence[int]) -> None:
         self._estimates = _estimates(histories, model, known)
-        self._leaves = histories.leaves
-        probs, guessed = histories.step_probs(model), _unknown_moves(histories, known)
-        choices = np.bincount(histories.parent[guessed])[histories.parent[guessed]]
-        probs[guessed] += _TREMBLE * (1 / choices - probs[guessed])
-        self._reach = histories.reach(probs)[histories.leaves]
-        self._visits = np.zeros(len(self._estimates), np.int64)
+        # The other players may do anything, so every leaf counts that chance and the known players allow.
+        probs = histories.step_probs(model)
+        probs[_unknown_moves(histories, known)] = 1
+        possible = self._estimates[histories.leaves[histories.reach(probs)[histories.leaves] > 0]]
+        #: The least and the greatest estimate that each seat can get.
+        self.ends: Array = np.stack((possible.min(axis=0), possible.max(axis=0)))
 
     def __call__(self, leaves: Array) -> Array:
         """float64[episodes, seats]: what to count in place of the returns."""
-        np.add.at(self._visits, leaves, 1)
         return self._estimates.take(leaves, axis=0)
-
-    def largest_deviation(self) -> float:
-        """How far the estimates that were drawn reach from their mean, in any seat."""
-        return float(np.abs(self._estimates[self._visits > 0] - self._sample_mean()).max())
-
-    def _sample_mean(self) -> Array:
-        drawn = np.flatnonzero(self._visits)
-        mean: Array = np.average(self._estimates[drawn], axis=0, weights=self._visits[drawn])
-        return mean
-
-    def unseen_variance(self, draws: int) -> Array:
-        """For each seat, the variance that the model expects from leaves farther out than any yet drawn.
-
-        Near an equilibrium nearly all of the variance comes from rare blunders. A sample that holds none
-        would otherwise claim an interval that is far too narrow. The model is only a prior: the more
-        such leaves it expected among the `draws`, the less it is believed.
-        """
-        squares = np.square(self._estimates[self._leaves] - self._sample_mean())
-        # The factor keeps rounding from putting a leaf beyond one that it ties with.
-        beyond = squares > 1.001 * squares[self._visits[self._leaves] > 0].max(axis=0)
-        chances = self._reach[:, None] * beyond
-        variance: Array = (chances * squares).sum(axis=0) / (1 + draws * chances.sum(axis=0))
-        return variance
 
 
 def aivat_tree(game: Game, max_nodes: int | None) -> Tree:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -51,13 +51,13 @@ class _Tally:
         self._sums = None
 
     def result(
-        self, method: str, episodes: int, repetitions: int, widen: Callable[[Array, int], Array]
+        self, method: str, episodes: int, repetitions: int, swing: Callable[[Array], Array]
     ) -> MatchResult:
-        """`widen(stderr, episodes)` adds the allowance for rare episodes."""
+        """`swing(means)` gives what `allow_for_rare_episodes` needs."""
         played = episodes * repetitions
         mean = without_rounding_error(np.split(self._moments.mean, 2)[0], self._tolerance)
         stderr, wins_stderr = np.split(self._moments.stderr, 2)
-        stderr = widen(stderr, played)
+        stderr = allow_for_rare_episodes(stderr, swing(mean), played)
         wins, draws, losses = self._shares.T / played
         return MatchResult(
             *(method, episodes, repetitions, self._moments.count, mean, stderr, wins, draws, losses),
@@ -122,24 +122,14 @@ def sampled_match(
             tally.seconds[seat.player] += seat.seconds
             tally.decisions[seat.player] += seat.decisions
 
-    def widen(stderr: Array, played: int) -> Array:
-        if estimators:
-            return _widen_aivat(stderr, played, estimators, seatings)
-        return allow_for_rare_episodes(stderr, tally.swing.value, played)
+    def swing(means: Array) -> Array:
+        """How far one rare deal can move each player's total. With duplicates, it comes in every seating."""
+        if not estimators:
+            return tally.swing.around(means) * (1 if method == "plain" else len(seatings))
+        ends = np.zeros((2, len(players)))
+        for seating, estimator in zip(seatings, estimators, strict=True):
+            ends[:, seating] += estimator.ends
+        farthest: Array = np.abs(ends - len(seatings) * means).max(axis=0)
+        return farthest
 
-    return tally.result(method, rounds * len(seatings), repetitions if adapting else 1, widen)
-
-
-def _widen_aivat(
-    stderr: Array, episodes: int, estimators: Sequence[Estimator], seatings: Sequence[Array]
-) -> Array:
-    """AIVAT knows every leaf's estimate, so it needs no payoff range to allow for the rare ones."""
-    swing = max(estimator.largest_deviation() for estimator in estimators)
-    variance = np.square(allow_for_rare_episodes(stderr, swing, episodes))
-    deals, unseen = episodes // len(seatings), np.zeros(len(stderr))
-    for seating, estimator in zip(seatings, estimators, strict=True):
-        unseen[seating] += estimator.unseen_variance(deals) / (deals * len(seatings) ** 2)
-    # The model's term is worth about one imagined episode. Where it is all that there is, it counts twice.
-    total = variance + unseen
-    widened: Array = np.sqrt(total + unseen * np.square(unseen / np.where(total, total, 1)))
-    return widened
+    return tally.result(method, rounds * len(seatings), repetitions if adapting else 1, swing)
