@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from regret_envs.errors import UnsupportedGameError
+from regret_envs.proof import digest_of_states
 from regret_envs.state import CHANCE as CHANCE
 from regret_envs.state import TERMINAL as TERMINAL
 from regret_envs.state import State
-from regret_envs.util.digest import UndigestibleError, digest
 from regret_envs.util.jit import Array
 
 #: The widest mask that any game may have.
@@ -22,18 +22,6 @@ MAX_ACTIONS = 1_000_000
 BUILT_IN_CLASSES: set[type] = set()
 
 G = TypeVar("G", bound="Game")
-
-#: Attributes that have no bearing on a game's rules.
-_INCIDENTAL = (
-    "_copy_token",
-    "_derived_cache",
-    "_proven_identity",
-    "_bounds_checked",
-    "spec",
-    "max_nodes",
-    "max_bytes",
-    "observation_layout",
-)
 
 
 class Game(ABC):
@@ -64,7 +52,7 @@ class Game(ABC):
     #: The least and the most that one seat can get in a whole episode.
     payoff_range: tuple[float, float]
     #: What an agent file records of its game. Games with different fingerprints differ, but for a game of
-    #: your own an equal one proves nothing, so `==` also compares its code and data.
+    #: your own an equal one proves nothing, so `==` also compares its states.
     fingerprint: str
 
     #: Text that `load_game` takes back, if there is any.
@@ -285,27 +273,8 @@ class Game(ABC):
         """What `provable_identity` gives. It is asked once."""
         if is_built_in(self):
             return self.fingerprint
-        code = self._code_digest()
-        return code and f"{self.fingerprint}#{code}"
-
-    def _code_digest(self) -> str | None:
-        """A digest of the game's classes and attributes, and of the globals that its methods read."""
-
-        def stand_in(item: Any) -> Any:
-            if item is self:
-                state = {k: v for k, v in sorted(vars(self).items()) if k not in _INCIDENTAL}
-                return (
-                    type(self),
-                    state,
-                    [getattr(self, slot, None) for slot in getattr(self, "__slots__", ())],
-                )
-            if isinstance(item, Game):
-                if item._proven_identity is None:
-                    raise UndigestibleError
-                return item._proven_identity
-            return item
-
-        return digest(self, stand_in)
+        states = digest_of_states(self) if self.branchable else None
+        return states and f"{self.fingerprint}#{states}"
 
     def __str__(self) -> str:
         return self.spec or self.name
@@ -334,17 +303,25 @@ class Game(ABC):
 def provable_identity(game: Game) -> str | None:
     """Text that is equal for two games only if their rules and tensors surely are, in any process.
 
-    It is the fingerprint of a built-in game or a game file, a digest of every state of a small Python game,
-    and otherwise a digest of the game's code and data. The last also changes with a harmless edit, or with
-    the version of Python, so a difference does not prove that the rules differ.
+    It is the fingerprint of a built-in game or a game file, and a digest of every state of any other game.
 
     Args:
         game: Any game.
 
     Returns:
-        None if there is no proof, as for rules that read a file as they go. Reuse nothing then.
+        None if there is no proof, as for a user's game of over 10,000 states.
     """
     return game._proven_identity
+
+
+def own_attributes(game: Game) -> dict[str, Any]:
+    """The attributes that a game has set itself, less its limits and what is computed from the rest."""
+    incidental = ("_copy_token", "_derived_cache", "max_nodes", "max_bytes")
+    return {
+        name: value
+        for name, value in sorted(vars(game).items())
+        if name not in incidental and not isinstance(getattr(type(game), name, None), cached_property)
+    }
 
 
 def has_fingerprint(game: Game, stored: object) -> bool:

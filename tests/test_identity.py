@@ -4,7 +4,6 @@ import copy
 import pickle
 import subprocess
 import sys
-import types
 
 import cloudpickle
 import numpy as np
@@ -17,7 +16,6 @@ from regret_envs import CHANCE, TERMINAL, KernelGame, Kernels, PythonGame, Regre
 from regret_envs.engines.sequence_form import compiled_tree, get_tree
 from regret_envs.game import accepts_agents_of, provable_identity
 from regret_envs.games.kuhn import Kuhn
-from regret_envs.util.digest import digest
 
 NOTEBOOK = """
 def legal(rows, rules, out):
@@ -87,8 +85,8 @@ class Needle(PythonGame):
 
     num_actions, num_players = 200, 1
 
-    def __init__(self, prize=1, path=None):
-        self.prize = float(path.read_text()) if path else prize
+    def __init__(self, prize=1):
+        self.prize = prize
 
     def start(self):
         return ()
@@ -106,22 +104,11 @@ class Needle(PythonGame):
         return str(state)
 
 
-class ReadsAsItGoes(Needle):
-    def payoffs(self, state):
-        return [float(self.path.read_text()) if state == (3, 7) else 0]
-
-
-def test_large_games_that_differ_in_an_option_or_in_data_differ(tmp_path):
-    (path := tmp_path / "prize").write_text("2")
-    one, two, read = Needle(1.0), Needle(2.0), Needle(path=path)
-    assert one.fingerprint == two.fingerprint and one != two and not accepts_agents_of(one, two)
-    assert provable_identity(one) != provable_identity(two) == provable_identity(read)
-
-
-def test_without_a_proof_only_copies_are_equal():
-    game, again = ReadsAsItGoes(), ReadsAsItGoes()
+def test_a_large_game_has_no_proof_so_only_copies_are_equal():
+    game, again = Needle(1.0), Needle(2.0)
     assert provable_identity(game) is None and game != again and accepts_agents_of(game, again)
     assert game == copy.copy(game) == pickle.loads(cloudpickle.dumps(game))
+    assert (value(game), value(again)) == pytest.approx((1 / 40_000, 2 / 40_000))
 
 
 def test_an_identity_is_the_same_in_another_process(tmp_path, monkeypatch):
@@ -191,35 +178,3 @@ def test_kernels_that_write_past_a_declared_size_are_refused(declared):
 def test_an_endless_line_of_moves_is_refused_at_once(rounds):
     with pytest.raises(RegretError, match=r"limit|stop at"):
         get_tree(matrix_game([[1]], rounds=rounds, memory=1))
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "return getattr(settings, 'RATE')",
-        "return rate_of(settings)",
-        "import settings; rate_of(settings)",
-        "import settings; other = 1; pair = settings, other; rate_of(pair[0])",
-        "import settings as short; rate_of(short)",
-        "import settings as short; (lambda: rate_of(short))()",
-        "from project import settings as short; rate_of(short)",
-        "import project.settings as short; rate_of(short)",
-    ],
-)
-def test_a_digest_covers_a_module_that_is_passed_on(body, tmp_path, monkeypatch):
-    settings = types.ModuleType("settings")
-    settings.__file__, settings.RATE = str(tmp_path / "settings.py"), 1
-    project = types.ModuleType("project")
-    project.__file__, project.settings = str(tmp_path / "project.py"), settings
-    for name, module in {"settings": settings, "project": project, "project.settings": settings}.items():
-        monkeypatch.setitem(sys.modules, name, module)
-    scope = {"__name__": "__main__", "settings": settings}
-    exec(f"def rate_of(module): return module.RATE\ndef rate(): {body}", scope)
-    before = digest(scope["rate"])
-    assert before == digest(scope["rate"])
-    settings.RATE = 2
-    assert digest(scope["rate"]) not in (before, None)
-
-
-def test_a_digest_covers_the_order_of_parameters():
-    assert digest(lambda mine, theirs: mine - theirs) != digest(lambda theirs, mine: theirs - mine)

@@ -21,6 +21,7 @@ out = "results"
 train = "reinforce"
 iterations = 12
 seeds = 3
+version = "1"
 options = { rate = 0.1 }
 
 [[entrants]]
@@ -111,4 +112,5 @@ def test_an_installed_learner_trains_resumes_and_enters_a_study(regret, tmp_path
     assert "0 pieces of work done, and 14 reused" in regret("tournament study.toml").stdout
     with (tmp_path / "site-packages" / "bluff_lab" / "learner.py").open("a") as upgraded:
         upgraded.write("\nReinforce.step = lambda self: 1\n")
-    assert "12 pieces of work done, and 2 reused" in regret("tournament study.toml").stdout
+    upgraded = regret("tournament study.toml --version reinforce=2")
+    assert "12 pieces of work done, and 2 reused" in upgraded.stdout

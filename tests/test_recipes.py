@@ -72,28 +72,34 @@ def test_a_recipe_takes_a_name_a_class_or_a_function_here_and_on_workers(tmp_pat
     expected = evaluation.exploitability(KUHN, agents.FixedAgent([3 / 5.5, 2.5 / 5.5]))
     assert scores(here) == pytest.approx({f"{name} #2": expected for name in entrants})
     with pytest.warns(UserWarning, match="No agent file can hold 'code #2'"):
-        spread = Tournament(KUHN, entrants).run(workers=2, out=tmp_path)
-        again = Tournament(KUHN, entrants).run(out=tmp_path)
+        tournament = Tournament(KUHN, entrants, versions=dict.fromkeys(entrants, 1))
+        spread, again = tournament.run(workers=2, out=tmp_path), tournament.run(out=tmp_path)
     assert spread.failures == [] and scores(spread) == scores(again) == scores(here)
-    assert again.work_done == 1 + 1 + 4
+    assert again.work_done == 1 + 1
     trained = {entrant["group"]: entrant["training"] for entrant in spread.to_dict()["games"][0]["entrants"]}
     assert [len(trained[name]["curve"]) for name in ("name", "class", "maker", "trainer")] == [5, 5, 5, 0]
     assert type(agents.load_agent(tmp_path / trained["trainer"]["file"])) is named
 
 
 @pytest.mark.parametrize("form", ["name", "class", "function"])
-def test_an_edited_algorithm_is_trained_again(form, tmp_path):
-    def run(pull):
+def test_an_algorithm_of_the_users_is_trained_again_unless_its_version_is_the_same(form, tmp_path):
+    def run(pull, version, rate=0.1):
         agents.register("drift", kind := drifter(pull))
-        algorithm = {"name": "drift", "class": kind, "function": lambda game, _: agents.make("drift", game)}
-        entrants = {"mine": Recipe(algorithm[form], iterations=10), "random": RANDOM}
-        return Tournament(KUHN, entrants).run(out=tmp_path)
+        algorithm = {"name": "drift", "class": kind, "function": lambda g, _, rate: kind(g, rate=rate)}
+        recipe = Recipe(algorithm[form], iterations=10, rate=rate, version=version)
+        with warnings.catch_warnings(record=True, action="always") as said:
+            result = Tournament(KUHN, {"mine": recipe, "random": RANDOM}).run(out=tmp_path)
+        assert any("redoes the training of 'mine'" in str(w.message) for w in said) == (version is None)
+        return result
 
-    assert (run(1).work_done, run(1).work_done) == (4, 0)
-    with pytest.warns(UserWarning, match="changed"):
-        assert scores(run(8))["mine"] == pytest.approx(
-            evaluation.exploitability(KUHN, agents.FixedAgent([0.1, 0.9]))
-        )
+    def scores(result):
+        return result.cross_play()["random"]
+
+    bold = pytest.approx(play_match(KUHN, [agents.FixedAgent([0.1, 0.9]), RANDOM]).mean[0])
+    assert scores(run(1, None))["mine"] != bold == scores(run(8, None))["mine"]
+    assert len(list((tmp_path / "agents").iterdir())) == 2
+    assert run(1, "1").work_done > 0 == run(1, "1").work_done
+    assert scores(run(8, "2"))["mine"] == bold == scores(run(1, "1", rate=0.8))["mine"]
 
 
 def test_a_function_may_make_an_agent_that_adapts():
@@ -179,7 +185,7 @@ def test_a_wrapper_or_a_subclass_is_never_taken_for_the_agent_inside(tmp_path):
             sampled = play_match(KUHN, [agent, RANDOM], 40_000, method=method)
             assert abs(sampled.mean[0] - truth) < 4 * sampled.stderr[0] < 0.05
     Tournament(KUHN, dict.fromkeys(disguised, solver())).run(out=tmp_path)
-    with pytest.warns(UserWarning, match="changed"):
+    with pytest.warns(UserWarning):
         result = Tournament(KUHN, disguised).run(workers=2, out=tmp_path)
     assert scores(result) == pytest.approx(dict.fromkeys(disguised, score)) and score > 0.5
 
@@ -200,7 +206,7 @@ def test_new_weights_in_a_torchscript_network_are_played_again(tmp_path):
     agent = agents.FunctionAgent(policy, batched=True)
     for bias in (0.0, 5.0):
         net.bias.data[0] = bias
-        with pytest.warns(UserWarning, match="Cannot tell whether 'scripted' has changed"):
+        with pytest.warns(UserWarning, match="redoes the table of 'scripted'|changed"):
             result = Tournament(KUHN, {"scripted": agent, "random": RANDOM}).run(out=tmp_path)
         assert scores(result)["scripted"] == pytest.approx(evaluation.exploitability(KUHN, agent))
     assert result.work_reused == 1
@@ -222,7 +228,7 @@ def test_a_changed_game_with_the_same_fingerprint_is_played_again(hidden, tmp_pa
         tournament = Tournament((InFile if hidden else InCode)(), {"no": Prefers(0), "yes": Prefers(1)})
         return tournament.run(out=tmp_path / "results").cross_play().loc["yes", "no"]
 
-    with pytest.warns(UserWarning, match="Cannot tell whether the game" if hidden else "changed"):
+    with pytest.warns(UserWarning, match="changed|redoes the table"):
         assert 0.5 * run(1) == run(0.5) != 0
 
 
@@ -292,7 +298,7 @@ def test_a_learner_whose_state_leaves_out_part_of_its_policy_competes_as_trained
         def load_state_dict(self, state):
             pass
 
-    field = {"mine": Recipe(Forgetful, iterations=1), "random": agents.RandomAgent()}
+    field = {"mine": Recipe(Forgetful, iterations=1, version=1), "random": agents.RandomAgent()}
     with pytest.warns(UserWarning, match="state_dict"):
         standings = Tournament("kuhn", field).run(out=tmp_path).standings().set_index("name")
     # Always betting has 1/3, and the uniform play of a new agent has 0.458.

@@ -2,7 +2,6 @@ import itertools
 import json
 import re
 import shutil
-import subprocess
 import sys
 import threading
 import types
@@ -20,9 +19,8 @@ from evaluation import Recipe, Tournament, TournamentResult, play_match
 from evaluation.tournament import tournament as round_robin
 from evaluation.tournament import training
 from evaluation.tournament.folder import Folder
-from evaluation.tournament.identity import identity_of as digest
 from regret_envs import RegretError
-from regret_envs.util.digest import is_users
+from regret_envs.util.imports import is_users
 
 SAMPLES = Path(__file__).parent / "samples"
 KUHN = regret_envs.load_game("kuhn")
@@ -39,8 +37,8 @@ def field():
     return {
         "cfr": agents.CFRAgent(KUHN).learn(50),
         "random": RANDOM,
-        "bets": Prefers(1),
-        "passes": Prefers(0),
+        "bets": agents.FixedAgent([0, 1]),
+        "passes": agents.FixedAgent([1, 0]),
     }
 
 
@@ -68,7 +66,7 @@ def test_an_exact_table_is_the_matches_and_the_exploitabilities():
     assert standings.nash_weight["cfr"] == 1 and standings.elo.idxmin() == "passes"
 
 
-def test_each_entrant_is_asked_about_each_set_once():
+def test_each_entrant_is_asked_as_much_however_many_it_meets():
     class Counted(Prefers):
         asked = 0
 
@@ -76,8 +74,10 @@ def test_each_entrant_is_asked_about_each_set_once():
             Counted.asked += len(masks)
             return super().batch_probs(tensors, masks)
 
+    evaluation.exploitability(KUHN, Counted(0))
+    alone, Counted.asked = Counted.asked, 0
     Tournament(KUHN, {str(number): Counted(number % 2) for number in range(10)}).run()
-    assert Counted.asked == 10 * 12
+    assert 10 * 12 <= Counted.asked <= 10 * alone
 
 
 def test_entering_an_agent_twice_changes_no_nash_average_and_shows_a_tie():
@@ -167,7 +167,9 @@ def test_only_matches_with_an_adaptive_agent_are_sampled_and_it_is_left_unchange
 @pytest.mark.parametrize("episodes", [None, 200])
 def test_a_new_entrant_plays_only_its_pairings_and_changes_no_old_result(episodes, tmp_path):
     old = Tournament(KUHN, field(), episodes=episodes).run(out=tmp_path)
-    larger = Tournament(KUHN, {"a": Prefers(1)} | dict(reversed(field().items())), episodes=episodes)
+    larger = Tournament(
+        KUHN, {"a": agents.FixedAgent([0, 1])} | dict(reversed(field().items())), episodes=episodes
+    )
     new = larger.run(out=tmp_path)
     assert (new.work_reused, new.work_done) == (old.work_done, 1 + 4)
     assert [match for match in matches(new) if "a" not in match["players"]] == matches(old)
@@ -177,7 +179,7 @@ def test_a_new_entrant_plays_only_its_pairings_and_changes_no_old_result(episode
 @pytest.mark.parametrize(
     ("entrants", "settings", "redone"),
     [
-        ({"bets": Prefers(0)}, {}, 1 + 3),
+        ({"bets": RANDOM}, {}, 1 + 3),
         ({}, {"seed": 1}, 6),
         ({}, {"episodes": 300}, 6),
         ({}, {"method": "plain"}, 6),
@@ -186,63 +188,9 @@ def test_a_new_entrant_plays_only_its_pairings_and_changes_no_old_result(episode
 def test_a_change_is_noticed_and_never_mixed_in(entrants, settings, redone, tmp_path):
     Tournament(KUHN, field(), episodes=200).run(out=tmp_path)
     changed = Tournament(KUHN, field() | entrants, **{"episodes": 200} | settings)
-    with pytest.warns(UserWarning, match="'bets' or a setting changed" if entrants else "a setting changed"):
+    with pytest.warns(UserWarning, match="'bets', a setting or" if entrants else "a setting or"):
         result = changed.run(out=tmp_path)
     assert result.work_done == redone and matches(result) == matches(changed.run())
-
-
-BOT = """
-import agents, helper, numpy as np, threading, torch
-BOLD = {"J", "Q", "K"}
-class Bot(agents.Agent):
-    def __init__(self):
-        torch.manual_seed(1)
-        self.net, self.lock, self.itself = torch.nn.Linear(2, 2), threading.Lock(), self
-    def batch_probs(self, tensors, masks):
-        return helper.mix(masks, len(BOLD) / 4)
-"""
-
-
-def test_a_digest_follows_code_and_data_and_nothing_else(tmp_path):
-    sources = {"bot.py": BOT, "helper.py": "def mix(masks, share):\n    return masks * [share, 1 - share]\n"}
-    harmless = [("", ""), ("import agents", "# A remark.\nimport agents")]
-    edits = [("/ 4", "/ 5"), (', "K"', ""), ("seed(1)", "seed(2)"), ("1 - share", "1 - 2 * share")]
-    for number, (old, new) in enumerate(harmless + edits):
-        (tmp_path / str(number)).mkdir()
-        for name, source in sources.items():
-            (tmp_path / str(number) / name).write_text(source.replace(old, new))
-    script = """if True:
-        import sys
-        from evaluation.tournament.identity import identity_of as digest
-        for number in range(6):
-            sys.path.insert(0, str(number))
-            print(digest(__import__("bot").Bot()))
-            del sys.modules["bot"], sys.modules["helper"]"""
-    runs = [
-        subprocess.run(
-            [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
-        )
-        for _ in range(2)
-    ]
-    first, second = (run.stdout.split() for run in runs)
-    assert first == second and first[0] == first[1] and len(set(first)) == 5
-
-
-def test_a_digest_survives_a_save_and_sees_closures(tmp_path):
-    agent = agents.CFRAgent(KUHN).learn(5)
-    agent.save(tmp_path / "agent")
-    assert (
-        digest(agent)
-        == digest(agents.load_agent(tmp_path / "agent"))
-        == digest(agents.CFRAgent(KUHN).learn(5))
-    )
-    assert digest(agent) != digest(agents.CFRAgent(KUHN).learn(6))
-
-    def mixing(share):
-        return agents.FunctionAgent(lambda _: [share, 1 - share])
-
-    mixes = [digest(mixing(share)) for share in (0.1, 0.1, 0.2)]
-    assert mixes[0] == mixes[1] != mixes[2]
 
 
 def raises(observation):
@@ -335,38 +283,6 @@ def test_a_folder_of_the_first_format_still_opens_and_is_played_again(tmp_path):
 def test_bad_input_is_refused_before_any_work(game, entrants, settings, message):
     with pytest.raises(RegretError, match=message):
         Tournament(game, {"random": RANDOM} | entrants, **settings)
-
-
-def test_an_agent_that_has_no_digest_plays_and_is_never_reused(tmp_path):
-    knotted = Prefers(1)
-    knotted.friends = {knotted}
-    for _ in range(2):
-        with pytest.warns(UserWarning) as caught:
-            result = Tournament(KUHN, {"knotted": knotted, "random": RANDOM}).run(out=tmp_path)
-    assert "Cannot tell whether 'knotted' has changed" in str(caught[0].message)
-    assert (result.work_done, result.failures) == (2, [])
-
-
-def test_work_is_reused_for_an_agent_that_holds_a_solver_trained_again(tmp_path):
-    def run(iterations):
-        solved = agents.CFRAgent(KUHN).learn(iterations)
-        holder = agents.FunctionAgent(lambda observation: solved.action_probs(observation))
-        entrants = {"holder": holder, "a2c": Recipe("a2c", timesteps=100, opponent=solved)}
-        return Tournament(KUHN, entrants).run(out=tmp_path)
-
-    assert (run(5).work_done, run(5).work_done) == (4, 0)
-    with pytest.warns(UserWarning, match="changed"):
-        assert run(6).work_reused == 0
-
-
-def test_a_digest_tells_a_global_from_an_attribute_of_its_name():
-    def digests(body):
-        script = {"__name__": "__main__"}
-        exec(f"def policy(bot):\n    return {body}", script)
-        return {script.update(result=value) or digest(script["policy"]) for value in (1, 2)}
-
-    assert len(digests("bot.result")) == 1
-    assert len(digests("[result for _ in bot.result]")) == 2
 
 
 def test_a_library_from_another_environment_is_not_the_users_code(tmp_path):

@@ -1,23 +1,26 @@
 """Real processes, real kills and a real cluster on loopback."""
 
 import asyncio
+import itertools
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import psutil
 import pytest
 from sparring import Prefers, Tiring, without_timings
 
 import agents
-from evaluation import Recipe, Tournament, TournamentResult
+from evaluation import Recipe, Tournament, TournamentResult, exploitability
 from evaluation.cli import main
 from evaluation.jobs import borrowed
 from evaluation.tournament.folder import Folder
+from evaluation.tournament.stages import Stages
 from regret_envs import RegretError
 
 LOOPBACK = {
@@ -74,8 +77,7 @@ class DiesOnce(Prefers):
 
 class Hangs(Tiring):
     def batch_probs(self, tensors, masks):
-        while True:
-            time.sleep(0.01)
+        return sum(itertools.count())  # This holds the GIL, so only a kill can end it.
 
 
 class Crashes(Tiring):
@@ -133,11 +135,14 @@ def test_the_command_sends_a_cluster_code_that_it_does_not_have(cluster, tmp_pat
     assert documents[0] == documents[1]
 
 
-@pytest.mark.parametrize("where", ["workers", "cluster"])
+@pytest.mark.parametrize("where", ["workers", "cluster", "pool"])
 def test_an_agent_that_hangs_fails_only_its_own_pairings(where, request):
     tournament = Tournament("kuhn", {"hangs": Hangs(1), "random": "random", "bets": Prefers(1)})
     if where == "workers":
         result = tournament.run(workers=2, timeout=3)
+    elif where == "pool":
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            result = tournament.run(executor=pool, timeout=3)
     else:
         with request.getfixturevalue("cluster").get_client() as client:
             result = tournament.run(executor=client, timeout=3)
@@ -171,7 +176,7 @@ def test_after_kill_9_the_same_command_resumes_to_the_same_results(tmp_path):
     def run(*more):
         return subprocess.run([*command, *more], cwd=tmp_path, capture_output=True, text=True)
 
-    resumable = ["--out", "broken", "--timeout", "600"]
+    resumable = ["--out", "broken", "--timeout", "600", "--version", "bots:Gated=1"]
     driver = subprocess.Popen([*command, *resumable], cwd=tmp_path, stderr=subprocess.DEVNULL)
     try:
         log = tmp_path / "matches"
@@ -192,8 +197,8 @@ def test_after_kill_9_the_same_command_resumes_to_the_same_results(tmp_path):
 def test_importing_an_agents_library_is_not_its_time(tmp_path, monkeypatch):
     (library := tmp_path / "site-packages").mkdir()
     (library / "heavy.py").write_text(
-        "import multiprocessing, time, agents\n"
-        "time.sleep(3 * bool(multiprocessing.parent_process()))\n"
+        "import os, time, agents\n"
+        f"time.sleep(3 * (os.getpid() != {os.getpid()}))\n"
         "class Bot(agents.RandomAgent): pass\n"
     )
     monkeypatch.syspath_prepend(library)
@@ -238,18 +243,83 @@ def test_a_cluster_whose_workers_do_not_come_back_ends_the_run(monkeypatch):
             Tournament("kuhn", {"crashes": Crashes(1), "a": Tiring(1)}).run(executor=client)
 
 
-def test_a_job_that_is_the_first_to_import_torch_has_one_thread(tmp_path):
+def test_a_job_has_one_torch_thread_and_the_user_keeps_theirs(tmp_path):
     (tmp_path / "script.py").write_text(
-        "import os, sys, agents, evaluation\n"
+        "import agents, evaluation\n"
         "def policy(_):\n    import torch\n    assert torch.get_num_threads() == 1\n    return [0.5, 0.5]\n"
         "tournament = evaluation.Tournament('kuhn', {'a': agents.FunctionAgent(policy), 'b': 'random'})\n"
-        "print('torch' in sys.modules, tournament.run().failures, sys.modules['torch'].get_num_threads())\n"
+        "print(tournament.run(workers=2).failures)\n"
+        "import torch\nprint(tournament.run().failures, torch.get_num_threads())\n"
     )
     threads = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], "2")
     run = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, env=os.environ | threads, capture_output=True, text=True
     )
-    assert run.stdout == f"False [] {min(2, os.cpu_count())}\n", run.stderr
+    assert run.stdout == f"[]\n[] {min(2, os.cpu_count())}\n", run.stderr
+
+
+class HangsOnceMeasured(agents.RandomAgent):
+    """Answers for as long as its mark is not there. The driver leaves that when it has measured it."""
+
+    def __init__(self, mark):
+        super().__init__()
+        self.mark = mark
+
+    def batch_probs(self, tensors, masks):
+        if self.mark.exists():
+            time.sleep(60)
+        return super().batch_probs(tensors, masks)
+
+
+def test_the_time_limit_covers_an_exact_holdem_match(tmp_path, monkeypatch):
+    matches = Stages.matches
+    monkeypatch.setattr(Stages, "matches", lambda *a, **k: (tmp_path / "mark").touch() or matches(*a, **k))
+    game = "holdem(board='2c7d9hKsQs', pot=10, stack=10, ranges=('AA,KK', 'JJ,AKs'))"
+    result = Tournament(game, {"hangs": HangsOnceMeasured(tmp_path / "mark"), "random": "random"}).run(
+        timeout=3
+    )
+    assert [(f["stage"], f["reason"]) for f in result.failures] == [
+        ("match", "It passed the time limit of 3 s.")
+    ]
+
+
+SLOW = """
+import os, time, agents
+
+class Slow(agents.CFRAgent):
+    def step(self):
+        with open("steps", "a") as log:
+            log.write("x")
+        if self.iterations == 5 and os.path.exists("gate"):
+            os.rename("gate", "waiting")
+            while not self.should_stop():
+                time.sleep(0.01)
+        return super().step()
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "workers"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 2)], ids=str
+)
+def test_a_training_that_is_interrupted_goes_on_where_it_was(number, workers, tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW)
+    (tmp_path / "gate").touch()
+    (tmp_path / "study.toml").write_text(
+        'game = "kuhn"\nout = "out"\n'
+        'entrants = ["random", { train = "slow:Slow", iterations = 9, version = 1 }]'
+    )
+    entry = "import signal, sys, evaluation.cli as c; signal.signal(2, signal.default_int_handler); c.main()"
+    command = [sys.executable, "-c", entry, "tournament", "study.toml", "--workers", str(workers)]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as driver:
+        wait_for((tmp_path / "waiting").exists)
+        driver.send_signal(number)
+        assert "Traceback" not in driver.stderr.read()
+    (tmp_path / "steps").unlink()
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    # Six of the nine were done, and a process's first iteration is a rehearsal.
+    assert (tmp_path / "steps").read_text() == "x" * (1 + 3) and not (tmp_path / "out/unfinished").exists()
+    found = TournamentResult.load(tmp_path / "out").standings().exploitability.min()
+    assert found == pytest.approx(exploitability("kuhn", agents.CFRAgent("kuhn").learn(9)))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="Only a forked worker inherits the lock")

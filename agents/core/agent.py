@@ -251,13 +251,18 @@ A = TypeVar("A", bound=Agent)
 def saved_kind(agent: object) -> str:
     """The name that an agent's file would hold. Only exactly a registered class has one."""
     kind = type(agent)
-    if name := registry.name_of(kind):
+    if name := registry.name_of(kind) or vars(agent).get("_kind_"):
         return name
     raise InputTypeError(
         f"A {kind.__name__} is code, and agent files hold none. Define its state_dict and load_state_dict, "
         f"and call agents.register('a_name', {kind.__name__}). Or save agents.tabulate(game, agent), which "
         "plays the same."
     )
+
+
+def name_for_files(agent: Agent) -> None:
+    """Let one agent be saved under its class's name, for a caller who knows the class when it loads it."""
+    vars(agent)["_kind_"] = type(agent).__name__
 
 
 def contents_of(agent: Agent) -> storage.Contents:

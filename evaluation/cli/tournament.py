@@ -39,6 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="past the node limit, train a responder this long to bound exploitability (default: up to 1e6)",
     )
     parser.add_argument("--seed", type=common.count, help="fixes the deals and moves (default: 0)")
+    parser.add_argument(
+        "--version",
+        action="append",
+        default=[],
+        metavar="NAME=VERSION",
+        help="reuse the work of an entrant that is your own code, for as long as this stays the same",
+    )
+    parser.add_argument("--game-version", metavar="VERSION", help="the same, for a large game of your own")
     parser.add_argument("--workers", type=common.count, default=1, metavar="N", help="local processes")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     parser.add_argument("--timeout", type=float, metavar="S", help="fail a match that takes longer")
@@ -55,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
             study = read_study(args.game)
             games, entries = [*study.games, *args.games], [*study.entries, *entries]
             settings, out = study.settings | settings, out or study.out
-        tournament = tournament_of(games, entries, **settings)
+        tournament = tournament_of(games, entries, versions=dict(map(_version, args.version)), **settings)
         with _cluster(args.scheduler) as client:
             try:
                 result = tournament.run(
@@ -63,7 +71,9 @@ def run(args: argparse.Namespace) -> int:
                 )
             except KeyboardInterrupt:
                 if out is not None:
-                    print(f"regret: finished work is in {out}, and the same command resumes", file=sys.stderr)
+                    print(
+                        f"regret: the work so far is in {out}, and the same command resumes", file=sys.stderr
+                    )
                 raise
     last = "Nothing was saved: pass --out FOLDER to keep the results and get a page."
     if out is not None:
@@ -73,6 +83,13 @@ def run(args: argparse.Namespace) -> int:
     if result.failures:
         print("regret: some of the work failed, and the results say why", file=sys.stderr)
     return 1 if result.failures else 0
+
+
+def _version(text: str) -> tuple[str, str]:
+    name, _, version = text.rpartition("=")
+    if not (name and version):
+        raise InputError(f"Write --version as NAME=VERSION, such as bots:make=2, not {text!r}.")
+    return name, version
 
 
 def _entry(text: str, place: str) -> Entry:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from regret_envs.util.digest import is_users
+from regret_envs.util.imports import is_users
 
 _REASON_LENGTH = 1000
 
@@ -35,7 +35,8 @@ def users_line(error: BaseException) -> str | None:
         for frame, line in traceback.walk_tb(error.__traceback__)
         # Compiled libraries add frames of their own, which belong to no module.
         if frame.f_code.co_filename.endswith(".py") or frame.f_globals.get("__name__") == "__main__"
-        if is_users(sys.modules.get(frame.f_globals.get("__name__", "")))
+        # A module that came to a worker by value is not among those that it has imported.
+        if (module := sys.modules.get(frame.f_globals.get("__name__", ""))) is None or is_users(module)
     ]
     return f"{Path(frames[-1][0].f_code.co_filename).name}, line {frames[-1][1]}" if frames else None
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
+import functools
+import multiprocessing
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +12,8 @@ from concurrent.futures import BrokenExecutor, Future, InvalidStateError
 from typing import Any
 
 from evaluation.jobs.job import Done, Failed, Job, perform_in_worker
-from evaluation.jobs.workers import Pending, Workers, import_libraries, libraries_of, too_slow
+from evaluation.jobs.local import WorkerProcess
+from evaluation.jobs.workers import Pending, Workers
 from regret_envs.errors import InputError
 
 #: The most jobs, and about the most bytes, that wait on an executor at once.
@@ -23,13 +25,16 @@ NO_WORKERS_SECONDS = 60.0
 #: Dask gives up on a task after 4 crashes, but counts no worker that closed in good order. We count all.
 _MOST_LOST_WORKERS = 6
 
+#: Each thread of an executor keeps a process for timed jobs, which ends after this long without one.
+_thread, _IDLE_SECONDS = threading.local(), 5.0
+
 _RESUME = "all that was finished is in the results folder, if there is one"
 
 
-def borrow(executor: Any, warm_ups: Sequence[Job]) -> Workers:
-    """Workers for a `concurrent.futures.Executor` or a Dask client. `warm_ups` precede each timed job."""
+def borrow(executor: Any) -> Workers:
+    """Workers for a `concurrent.futures.Executor` or a Dask client."""
     kind = DaskWorkers if hasattr(executor, "get_executor") else ExecutorWorkers
-    return kind(executor, warm_ups)
+    return kind(executor)
 
 
 class ExecutorWorkers(Workers):
@@ -37,17 +42,16 @@ class ExecutorWorkers(Workers):
 
     crashes_spread = True
 
-    def __init__(self, executor: Any, warm_ups: Sequence[Job]) -> None:
-        self._executor, self._warm_ups = executor, warm_ups
+    def __init__(self, executor: Any) -> None:
+        self._executor = executor
 
     def has_room(self, running: Sequence[Job]) -> bool:
         size = sum(len(payload.pickled) for job in running for payload in job.inputs)
         return len(running) < _WINDOW and size < _WINDOW_BYTES
 
     def submit(self, job: Job, timeout: float | None) -> Pending:
-        warm_ups = [one for one in self._warm_ups if one.context is job.context]
         try:
-            return self._submit(_TimedJob(job, timeout, warm_ups))
+            return self._submit(functools.partial(_perform, job, timeout))
         except (BrokenExecutor, OSError, RuntimeError) as error:
             raise InputError(
                 f"The executor takes no more work ({error}). Run again with one that works: {_RESUME}."
@@ -64,8 +68,8 @@ class DaskWorkers(ExecutorWorkers):
     # Dask itself runs a task several times before it reports that its workers died.
     attempts = 2
 
-    def __init__(self, executor: Any, warm_ups: Sequence[Job]) -> None:
-        super().__init__(executor, warm_ups)
+    def __init__(self, executor: Any) -> None:
+        super().__init__(executor)
         #: For each of our futures: Dask's, and the workers that the task has been seen on.
         self._tasks: dict[Pending, tuple[Any, set[str]]] = {}
         #: A cluster that has not yet had a worker may be waiting in a queue, and is given any time.
@@ -121,27 +125,13 @@ def _deliver(task: Any, future: Pending) -> None:
             future.set_result(outcome)
 
 
-class _TimedJob:
-    """A job that keeps its own time limit, by running in a thread that it can abandon."""
-
-    def __init__(self, job: Job, timeout: float | None, warm_ups: Sequence[Job]) -> None:
-        self._job, self._timeout, self._warm_ups = job, timeout, warm_ups
-        self._libraries = libraries_of(job)
-
-    def __call__(self) -> Done | Failed:
-        if self._timeout is None:
-            return perform_in_worker(self._job)
-        for job in self._warm_ups:
-            perform_in_worker(job)
-        import_libraries(self._libraries)
-        outcomes: list[Done | Failed] = []
-        thread = threading.Thread(target=lambda: outcomes.append(perform_in_worker(self._job)), daemon=True)
-        thread.start()
-        thread.join(self._timeout)
-        if outcomes:
-            return outcomes[0]
-        # This ends a loop in Python. A thread that is blocked stays so, and costs no processor time.
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(
-            ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
-        )
-        return too_slow(self._timeout)
+def _perform(job: Job, timeout: float | None) -> Done | Failed:
+    """Do a job in the executor's worker or, if it has a time limit, in a child process that can be killed."""
+    if timeout is None:
+        return perform_in_worker(job)
+    if not hasattr(_thread, "process"):
+        if multiprocessing.current_process().daemon:  # As Dask's workers are, which may not have children.
+            multiprocessing.current_process().daemon = False
+        _thread.process = WorkerProcess(_IDLE_SECONDS)
+    outcome: Done | Failed = _thread.process.perform(job, timeout)
+    return outcome

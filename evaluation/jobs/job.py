@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from evaluation.jobs.blame import blaming, culprit, describe_error
 from evaluation.jobs.payload import Payload
-from evaluation.jobs.threads import one_torch_thread
 
 
 class Done(NamedTuple):
@@ -36,16 +37,32 @@ class Job(NamedTuple):
     context: Payload
     inputs: list[Payload]
     keywords: dict[str, Any]
+    #: Called with the context, once in each process, before a time limit starts.
+    warm_up: Callable[..., Done] | None = None
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Keep torch, if it is imported, to one thread, since a network's rounding depends on their number."""
+    torch: Any = sys.modules.get("torch")
+    before = getattr(torch, "get_num_threads", lambda: 1)()
+    if before > 1:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if before > 1:
+            torch.set_num_threads(before)
 
 
 def perform(job: Job, *, in_worker: bool = False) -> Done | Failed:
     """Do a job. Whatever it raises becomes `Failed`, except for the user's Ctrl-C, which no worker gets."""
     try:
+        context, inputs = job.context.open(), []
+        for place, payload in enumerate(job.inputs):
+            with blaming(place):
+                inputs.append(payload.open())
         with one_torch_thread():
-            context, inputs = job.context.open(), []
-            for place, payload in enumerate(job.inputs):
-                with blaming(place):
-                    inputs.append(payload.open())
             return job.work(context, *inputs, **job.keywords)
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt) and not in_worker:

@@ -2,91 +2,136 @@
 
 from __future__ import annotations
 
-import contextlib
 import multiprocessing
 import os
+import queue
+import signal
 import sys
 import threading
-import types
 from collections.abc import Sequence
-from multiprocessing.context import SpawnContext, SpawnProcess
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import Any
 
-import pebble
+from evaluation.jobs.job import Done, Failed, Job, perform_in_worker
+from evaluation.jobs.workers import Pending, Workers
 
-from evaluation.jobs.job import Job, perform_in_worker
-from evaluation.jobs.workers import Pending, Workers, import_libraries, libraries_of
+#: How long a worker that has been told to stop is given to save a training.
+_SAVING_SECONDS = 60.0
+
+#: In a worker: held during a job, and the contexts that have had their warm-up.
+_busy = threading.Lock()
+_warm: set[str | None] = set()
 
 
-class _Process(SpawnProcess):
-    """Starts without running the user's script again, so a script needs no `__main__` guard.
+class WorkerProcess:
+    """One process, which starts on first use and again after it has died.
 
-    Spawning imports the main module for the sake of pickles that name its classes. Ours hold them by value.
+    Each has a pool of its own, since loky ends a whole pool when one of its workers is killed.
+
+    Args:
+        idle_seconds: The process ends when it has had no job for this long.
     """
 
-    _starting = threading.Lock()
+    def __init__(self, idle_seconds: float | None = None) -> None:
+        self._idle_seconds = idle_seconds
+        self._pool: Any = None
+        # The worker stops when our end of this pipe closes, as it does even if we are killed outright.
+        self._theirs, self._ours = multiprocessing.Pipe(duplex=False)
 
-    def start(self) -> None:
-        with self._starting:
-            main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
-            try:
-                super().start()
-            finally:
-                sys.modules["__main__"] = main
+    def perform(self, job: Job, timeout: float | None) -> Done | Failed:
+        """Do a job in the process, and wait for it. This raises if the process dies."""
+        import loky
 
+        pool = self._pool = self._pool or loky.ProcessPoolExecutor(
+            1,
+            timeout=self._idle_seconds,
+            initializer=_start,
+            initargs=(self._theirs,),
+            env={"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"},
+        )
+        try:
+            if timeout is not None:
+                pool.submit(_warm_up, job).result()
+            outcome: Done | Failed = pool.submit(_perform, job).result(timeout)
+            return outcome
+        except BaseException as error:
+            self.kill()
+            if isinstance(error, TimeoutError):
+                return Failed(f"It passed the time limit of {timeout:g} s.")
+            raise ChildProcessError("it crashed or was killed") from error
 
-class _Context(SpawnContext):
-    Process = _Process
+    def stop(self) -> None:
+        """Tell the process to end for good. It first saves a training that has a checkpoint."""
+        self._ours.close()
 
-
-def _start_worker(warm_ups: Sequence[Job]) -> None:
-    def follow(parent: Any) -> None:
-        parent.join()
-        os._exit(1)
-
-    # A driver that is killed outright cannot stop its workers, so each one watches for that.
-    threading.Thread(target=follow, args=(multiprocessing.parent_process(),), daemon=True).start()
-    sys.stdout = sys.stderr
-    for job in warm_ups:
-        perform_in_worker(job)
+    def kill(self) -> None:
+        """End the process now."""
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.shutdown(kill_workers=True)
 
 
 class LocalWorkers(Workers):
-    """Up to `count` processes, each of which does the `warm_ups` when it starts.
+    """Up to `count` worker processes, with a thread of ours to wait for each."""
 
-    Each has a pool of its own, since a worker that is killed while it holds its pool's lock blocks the pool.
-    """
-
-    def __init__(self, count: int, warm_ups: Sequence[Job]) -> None:
-        self._count, self._warm_ups = count, warm_ups
-        self._latest: dict[pebble.ProcessPool, Pending] = {}
+    def __init__(self, count: int) -> None:
+        self._processes = [WorkerProcess() for _ in range(count)]
+        self._threads, self._pending = ThreadPoolExecutor(count), set[Pending]()
+        self._idle: queue.LifoQueue[WorkerProcess] = queue.LifoQueue()
+        for process in self._processes:
+            self._idle.put(process)
 
     def has_room(self, running: Sequence[Job]) -> bool:
-        return len(running) < self._count
+        return len(running) < len(self._processes)
 
     def submit(self, job: Job, timeout: float | None) -> Pending:
-        for pool in [pool for pool, future in self._latest.items() if future.done()]:
-            with contextlib.suppress(RuntimeError):
-                return self._schedule(pool, job, timeout)
-            self._stop(pool)
-        context: Any = _Context()
-        pool = pebble.ProcessPool(1, initializer=_start_worker, initargs=(self._warm_ups,), context=context)
-        return self._schedule(pool, job, timeout)
+        self._pending.add(future := self._threads.submit(self._perform, job, timeout))
+        future.add_done_callback(self._pending.discard)
+        return future
 
     def close(self) -> None:
         """Stop every worker."""
-        for pool in self._latest:
-            pool.stop()
-        for pool in list(self._latest):
-            self._stop(pool)
+        try:
+            for process in self._processes:
+                process.stop()
+            wait(self._pending.copy(), _SAVING_SECONDS)
+        finally:
+            for process in self._processes:
+                process.kill()
+            self._threads.shutdown()
 
-    def _schedule(self, pool: pebble.ProcessPool, job: Job, timeout: float | None) -> Pending:
-        if timeout is not None:
-            pool.schedule(import_libraries, (libraries_of(job),))
-        self._latest[pool] = pool.schedule(perform_in_worker, (job,), timeout=timeout)
-        return self._latest[pool]
+    def _perform(self, job: Job, timeout: float | None) -> Done | Failed:
+        process = self._idle.get()
+        try:
+            return process.perform(job, timeout)
+        finally:
+            self._idle.put(process)
 
-    def _stop(self, pool: pebble.ProcessPool) -> None:
-        del self._latest[pool]
-        pool.stop()
-        pool.join()
+
+def _start(pipe: Any) -> None:
+    def follow() -> None:
+        with suppress(EOFError, OSError):
+            pipe.recv_bytes()
+        signal.raise_signal(signal.SIGTERM)  # This ends the process, unless `learn` holds it back to save.
+        _busy.acquire(timeout=_SAVING_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the driver, which then stops its workers.
+    sys.stdout = sys.stderr
+
+
+def _perform(job: Job) -> Done | Failed:
+    with _busy:
+        return perform_in_worker(job)
+
+
+def _warm_up(job: Job) -> None:
+    """Compile the game and import the agents' libraries before the clock starts. The job reports faults."""
+    if job.warm_up is not None and job.context.token not in _warm:
+        _warm.add(job.context.token)
+        perform_in_worker(Job(job.warm_up, job.context, [], {}))
+    for payload in job.inputs:
+        with suppress(Exception):
+            payload.open()

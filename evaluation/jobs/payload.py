@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import copy
-import importlib
-import io
 import pickle
 import secrets
 import sys
 import threading
-import types
 from functools import cached_property
 from typing import Any, Literal
 
 import cloudpickle
 
 from regret_envs.errors import InputError
-from regret_envs.util.digest import is_importable, is_users
+from regret_envs.util.imports import is_users
 
 #: cloudpickle's list of the modules that travel by value is global.
 _by_value_lock = threading.Lock()
@@ -38,9 +35,7 @@ class Payload:
 
     def __init__(self, content: Any, kind: Literal["changing", "steady", "constant"] = "steady") -> None:
         self._content, self._kind = content, kind
-        self._token = secrets.token_hex(16) if kind == "constant" else None
-        #: The installed modules that opening it imports. They are known once it is pickled.
-        self.libraries: set[str] = set()
+        self.token = secrets.token_hex(16) if kind == "constant" else None
 
     def open(self) -> Any:
         """The content, for one job."""
@@ -54,125 +49,78 @@ class Payload:
     @cached_property
     def pickled(self) -> bytes | str:
         """The pickle, or a sentence that says why there is none."""
-        try:
-            return _by_value(self._content, self.libraries)
-        except Exception:
+        # A module that cannot travel, as one with a lock among its globals, may be there to import.
+        for dumps in (_with_users_modules, cloudpickle.dumps):
             try:
-                return bytes(cloudpickle.dumps(self._content))
+                return bytes(dumps(_as_itself(self._content)))
             except Exception as error:
-                return f"This {type(self._content).__name__} cannot be sent to a worker ({error})."
+                reason = f"This {type(self._content).__name__} cannot be sent to a worker ({error})."
+        return reason
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Received, (self.pickled, self.libraries, self._token)
+        return _Received, (self.pickled, self.token)
 
 
 class _Received:
     """A payload in another process. It is unpickled inside the job, so that a fault fails that job alone."""
 
-    def __init__(self, pickled: bytes | str, libraries: set[str], token: str | None) -> None:
-        self.pickled, self.libraries, self._token = pickled, libraries, token
+    def __init__(self, pickled: bytes | str, token: str | None) -> None:
+        self.pickled, self.token = pickled, token
 
     def open(self) -> Any:
         if isinstance(self.pickled, str):
             raise InputError(f"{self.pickled} Make it picklable, or run without workers.")
-        if self._token is None:
+        if self.token is None:
             return pickle.loads(self.pickled)
-        if (content := _constants.get(self._token)) is None:
-            content = _constants[self._token] = pickle.loads(self.pickled)
+        if (content := _constants.get(self.token)) is None:
+            content = _constants[self.token] = pickle.loads(self.pickled)
             for old in list(_constants)[:-_KEPT_CONSTANTS]:
                 _constants.pop(old, None)
         return content
 
 
-def _is_plain_wrapper(item: Any) -> bool:
-    """Whether an object has `__getattr__` and no rules of its own for being copied.
-
-    `copy` and `pickle` look for those rules on the object. A wrapper that forwards such a look-up would be
-    copied as the object inside it, or recurse without end while it is still empty.
-    """
-    kind: Any = type(item)
-    return (
-        hasattr(kind, "__getattr__")
-        and not any(hasattr(kind, name) for name in ("__deepcopy__", "__setstate__"))
-        and (kind.__reduce_ex__, kind.__reduce__) == (object.__reduce_ex__, object.__reduce__)
-        and kind.__new__ is object.__new__
-        and not any(vars(base).get("__slots__") for base in kind.__mro__)
-    )
-
-
 def own_copy(item: Any) -> Any:
     """A deep copy, which for a wrapper is a copy of the wrapper and not of what it forwards to."""
-    if not _is_plain_wrapper(item):
-        return copy.deepcopy(item)
-    twin = object.__new__(type(item))
-    _set_attributes(twin, copy.deepcopy(vars(item), {id(item): twin}))
-    return twin
+    return copy.deepcopy(_as_itself(item))
 
 
-def _set_attributes(item: Any, attributes: dict[str, Any]) -> None:
-    vars(item).update(attributes)
+def _as_itself(item: Any) -> Any:
+    """What to copy or pickle in place of an object, which is the object unless it is a plain wrapper.
 
-
-def _library_closure(function: types.FunctionType) -> tuple[Any, ...] | None:
-    """How to pickle a library's closure, such as a decorator's wrapper. None for any other function.
-
-    cloudpickle would copy the library's globals with it, and so cut it off from the library's own state.
+    `copy` and `pickle` look for their rules on the object. A wrapper whose `__getattr__` forwards that
+    look-up would be copied as the object inside it, or recurse without end while it is still empty.
     """
-    home = function.__globals__.get("__name__", "")
-    module = sys.modules.get(home)
-    if is_users(module) or vars(module) is not function.__globals__ or is_importable(function):
-        return None
-    contents = [cell.cell_contents for cell in function.__closure__ or ()]
-    names = (
-        "__name__",
-        "__qualname__",
-        "__module__",
-        "__doc__",
-        "__defaults__",
-        "__kwdefaults__",
-        "__dict__",
-    )
-    state = contents, {name: getattr(function, name) for name in names}
-    return _empty_function, (function.__code__, home), state, None, None, _fill_function
+    kind: Any = type(item)
+    has_rules = hasattr(kind, "__deepcopy__") or hasattr(kind, "__setstate__") or hasattr(kind, "__slots__")
+    has_rules |= (kind.__reduce_ex__, kind.__reduce__) != (object.__reduce_ex__, object.__reduce__)
+    return _Wrapper(item) if hasattr(kind, "__getattr__") and not has_rules else item
 
 
-def _empty_function(code: types.CodeType, home: str) -> types.FunctionType:
-    cells = tuple(types.CellType() for _ in code.co_freevars)
-    return types.FunctionType(code, vars(importlib.import_module(home)), closure=cells)
+class _Wrapper:
+    def __init__(self, wrapper: Any) -> None:
+        self._wrapper = wrapper
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        attributes = {name: _as_itself(value) for name, value in vars(self._wrapper).items()}
+        return _rebuilt, (type(self._wrapper), attributes)
 
 
-def _fill_function(function: types.FunctionType, state: tuple[list[Any], dict[str, Any]]) -> None:
-    contents, attributes = state
-    for cell, content in zip(function.__closure__ or (), contents, strict=True):
-        cell.cell_contents = content
-    for name, value in attributes.items():
-        setattr(function, name, value)
+def _rebuilt(kind: type, attributes: dict[str, Any]) -> Any:
+    wrapper: Any = object.__new__(kind)
+    vars(wrapper).update(attributes)
+    return wrapper
 
 
-def _by_value(content: Any, libraries: set[str]) -> bytes:
-    """A pickle that carries the user's own modules, which a cluster's machines do not have."""
-    carried = []
-
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, item: Any) -> Any:
-            if isinstance(item, type | types.FunctionType | types.ModuleType):
-                name = item.__name__ if isinstance(item, types.ModuleType) else item.__module__
-                module = sys.modules.get(name)
-                if module and not is_users(module):
-                    libraries.add(name)
-                elif module and name not in cloudpickle.list_registry_pickle_by_value():
-                    cloudpickle.register_pickle_by_value(module)
-                    carried.append(module)
-                if isinstance(item, types.FunctionType) and (reduced := _library_closure(item)):
-                    return reduced
-            elif _is_plain_wrapper(item):
-                return object.__new__, (type(item),), item.__getstate__(), None, None, _set_attributes
-            return super().reducer_override(item)
-
-    with _by_value_lock, io.BytesIO() as buffer:
+def _with_users_modules(content: Any) -> Any:
+    """A pickle that carries what it needs of the user's own modules, which a cluster's machines lack."""
+    with _by_value_lock:
+        known = cloudpickle.list_registry_pickle_by_value()
+        modules = {name: module for name, module in sys.modules.copy().items() if name not in known}
+        carried = [module for name, module in modules.items() if is_users(module) and module.__name__ == name]
+        for module in carried:
+            cloudpickle.register_pickle_by_value(module)
         try:
-            Pickler(buffer).dump(content)
+            return cloudpickle.dumps(content)
         finally:
             for module in carried:
                 cloudpickle.unregister_pickle_by_value(module)
-        return buffer.getvalue()

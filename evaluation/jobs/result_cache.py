@@ -15,14 +15,18 @@ from evaluation.jobs.blame import describe_error
 from evaluation.jobs.job import Done, Failed, Job
 from evaluation.jobs.workers import Workers, run_jobs
 from regret_envs.errors import RegretError
+from regret_envs.util.digest import digest
 
 
 class Output(NamedTuple):
     """The file that a job makes."""
 
-    path: Path
-    #: Opens it. A `RegretError` means that the file is missing or damaged.
+    #: The store's subfolder for it.
+    folder: str
+    #: Opens it. A `RegretError` means that the file is damaged.
     load: Callable[[Path], Any]
+    #: Where the job saves its work as it goes. That file is removed once the finished one is stored.
+    checkpoint: Path | None = None
 
 
 class Task(NamedTuple):
@@ -42,14 +46,18 @@ class Task(NamedTuple):
         """What stays the same when a task's inputs change."""
         return [self.stage, self.subject, *self.names]
 
+    @property
+    def file_key(self) -> str:
+        """What goes into the name of its file."""
+        return self.key or digest(self.label)
+
 
 class Finished(NamedTuple):
     """The result of a task, from this run or an earlier one."""
 
     record: dict[str, Any]
-    #: The object in the file that the job made, and that file. Without a file, the job's unopened payload.
+    #: The object in the file that the job made, which the record names. Without a file, the job's payload.
     value: Any = None
-    path: Path | None = None
 
 
 class Store(Protocol):
@@ -63,7 +71,9 @@ class Store(Protocol):
 
     def add(self, key: str, label: list[str], record: Any) -> None: ...
 
-    def write(self, path: Path, content: bytes) -> None: ...
+    def write(self, folder: str, name: str, key: str, content: bytes) -> dict[str, str]: ...
+
+    def file(self, record: dict[str, Any]) -> Path: ...
 
 
 class ResultCache:
@@ -100,20 +110,29 @@ class ResultCache:
         return outcomes
 
     def _keep(self, task: Task, done: Done) -> Finished | Failed:
-        if task.output is not None and done.file is not None:
-            self._store.write(task.output.path, done.file)
+        record, output = done.record, task.output
+        if done.value is not None:
+            return Finished(record, done.value)
+        if output is not None and done.file is not None:
+            record = record | self._store.write(output.folder, task.names[0], task.file_key, done.file)
         try:
-            finished = _open(task, done.record) if done.value is None else Finished(done.record, done.value)
+            finished = self._open(task, record)
         except Exception as error:
             return Failed(f"What it made cannot be opened. {describe_error(error)}", 0)
-        if task.key is not None and done.value is None:
-            self._store.add(task.key, task.label, done.record)
+        if task.key is not None:
+            self._store.add(task.key, task.label, record)
+        if output is not None and output.checkpoint is not None:
+            output.checkpoint.unlink(missing_ok=True)
         return finished
+
+    def _open(self, task: Task, record: dict[str, Any]) -> Finished:
+        """An output is always read from its file, so that a resumed run has that of an unbroken run."""
+        return Finished(record, task.output and task.output.load(self._store.file(record)))
 
     def _stored(self, task: Task) -> Finished | None:
         record = None if task.key is None else self._store.find(task.key)
         try:
-            return None if record is None else _open(task, record)
+            return None if record is None else self._open(task, record)
         except RegretError as error:
             warnings.warn(f"The {task.stage} of {task.names[0]!r} is done again: {error}", stacklevel=2)
             return None
@@ -123,14 +142,8 @@ class ResultCache:
             shared = set.intersection(*(set(task.names) for task in stale))
             who = " or ".join(map(repr, sorted(shared))) or "an input"
             warnings.warn(
-                f"In {self._store.path}, {stale[0].subject}, {who} or a setting changed after the last "
-                f"{stale[0].stage}. The old results ({len(stale):,}) are not used, and it is done again.",
+                f"In {self._store.path}, {stale[0].subject}, {who}, a setting or regret-envs changed after "
+                f"the last {stale[0].stage}. The old results ({len(stale):,}) are not used, and it is done "
+                "again.",
                 stacklevel=2,
             )
-
-
-def _open(task: Task, record: dict[str, Any]) -> Finished:
-    """An output is always read from its file, so that a resumed run has the same one as an unbroken run."""
-    if task.output is None:
-        return Finished(record)
-    return Finished(record, task.output.load(task.output.path), task.output.path)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import importlib
 import queue
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -70,34 +68,11 @@ def run_jobs(
             try:
                 outcome = future.result()
             except (Exception, CancelledError) as error:
-                if timeout is not None and isinstance(error, TimeoutError):
-                    outcome = too_slow(timeout)
-                elif attempt < workers.attempts:
+                if attempt < workers.attempts:
                     waiting.append((place, attempt + 1))
                     continue
-                else:
-                    outcome = Failed(f"Its worker died {attempt} times ({type(error).__name__}: {error}).")
+                outcome = Failed(f"Its worker died {attempt} times ({str(error) or type(error).__name__}).")
             yield place, outcome
     finally:
         for future in running:
             future.cancel()
-
-
-def too_slow(timeout: float) -> Failed:
-    """The outcome of a job that passed its time limit."""
-    return Failed(f"It passed the time limit of {timeout:g} s.")
-
-
-def libraries_of(job: Job) -> list[str]:
-    """The installed modules that opening a job's inputs imports."""
-    return sorted({name for payload in job.inputs if payload.pickled for name in payload.libraries})
-
-
-def import_libraries(libraries: Sequence[str]) -> None:
-    """Import modules before a job's clock starts, since torch alone takes seconds.
-
-    One that is missing is passed over here, and the job then reports it.
-    """
-    for name in libraries:
-        with contextlib.suppress(Exception):
-            importlib.import_module(name)

@@ -121,17 +121,22 @@ def _scatter(axes: Axes, game: Standings) -> None:
 def _curves(axes: Axes, game: Standings, against: str) -> None:
     (column, title), styles, values = _CURVE_AXES[against], _styles(game), []
     for entrant in game.entrants.values():
-        if points := [
-            p for p in entrant.get("training", {}).get("curve", []) if p[column] and p[3] is not None
-        ]:
-            spent, own = [point[column] for point in points], [point[3] for point in points]
-            axes.plot(
-                spent, own, **styles[entrant["group"]], markevery=[-1], markersize=5, lw=1.2, alpha=0.85
-            )
-            values += own
-    axes.set(
-        xlabel=title, ylabel="exploitability", xscale="log" if values else "linear", title="Learning curves"
-    )
+        training = entrant.get("training", {})
+        curve, rough = training.get("curve", []), training.get("estimated", [])
+        # A curve from an older file may end in an exact point, which is not joined to its estimates.
+        for line, places in (("--", rough), ("-", [i for i in range(len(curve)) if i not in rough])):
+            if points := [curve[i] for i in places if curve[i][column] and curve[i][3] is not None]:
+                spent, own = [point[column] for point in points], [point[3] for point in points]
+                style: dict[str, Any] = styles[entrant["group"]] | {
+                    "linestyle": line,
+                    "lw": 1.2,
+                    "alpha": 0.85,
+                }
+                axes.plot(spent, own, **style, markevery=[-1], markersize=5)
+                values += own
+    dashed = any(entrant.get("training", {}).get("estimated") for entrant in game.entrants.values())
+    axes.set(xlabel=title, xscale="log" if values else "linear", title="Learning curves")
+    axes.set_ylabel("exploitability" + " (dashed: an estimate)" * dashed)
     _scale_axis(axes, values, "y")
 
 

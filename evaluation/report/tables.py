@@ -136,6 +136,11 @@ def notes(game: Standings) -> list[str]:
         found.append("Elo counts who wins an episode, and not by how much. A Nash average of 0 is the best.")
     if any(row["exploitability_kind"] == "lower bound" for row in game.rows):
         found.append("≥ marks a lower bound from a responder: the true exploitability may be far higher.")
+    trainings = {name: entrant.get("training", {}) for name, entrant in game.entrants.items()}
+    if rough := [name for name, training in trainings.items() if training.get("estimated")]:
+        found.append(f"A dashed learning curve is an estimate, and not exact: {_some(rough)}.")
+    if stopped := [name for name, training in trainings.items() if training.get("stopped_early")]:
+        found.append(f"Learning stopped before its budget was spent: {_some(stopped)}.")
     if game.bound_skipped:
         found.append(
             "Exploitability is left out: the tree does not fit, and episodes are so long that a bound would "

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agents.core.making import find_agent
 from evaluation.jobs.blame import describe_error
+from evaluation.tournament.identity import check_version
 from evaluation.tournament.recipe import Recipe, algorithm_name
 from evaluation.tournament.training import Training
-from regret_envs.errors import InputError, InputTypeError, RegretError, TooLargeError
+from regret_envs.errors import InputError, InputTypeError, RegretError, TooLargeError, check_choice
 from regret_envs.game import Game
 from regret_envs.policy import check_seated
 
@@ -29,6 +30,7 @@ class Entry(NamedTuple):
     #: Where it was written, for messages.
     place: str
     folder: Path = Path()
+    version: Any = None
 
 
 class Entrant(NamedTuple):
@@ -39,7 +41,9 @@ class Entrant(NamedTuple):
     group: str
     #: An agent, or the `Training` that makes one.
     source: Any
-    seed: int = 0
+    seed: int
+    #: What the user vouches for its code with.
+    version: str | None
 
 
 @contextmanager
@@ -51,7 +55,7 @@ def naming(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from error
 
 
-def fields_of(games: Sequence[Game], entries: Sequence[Entry]) -> list[list[Entrant]]:
+def fields_of(games: Sequence[Game], entries: Sequence[Entry], versions: Any) -> list[list[Entrant]]:
     """For each game, the entrants that fit it, in order of name."""
     places: dict[str, str] = {}
     for entry in entries:
@@ -62,9 +66,15 @@ def fields_of(games: Sequence[Game], entries: Sequence[Entry]) -> list[list[Entr
                         f"The name {name!r} is taken ({places[name]}). Give each entrant its own."
                     )
                 places[name] = entry.place
+    if not isinstance(versions, Mapping):
+        raise InputTypeError(f"versions must be a dict such as {{'mine': '2'}}, not {versions!r}.")
+    for name in versions:
+        check_choice("entrant in versions", name, [entry.name for entry in entries])
     fields: list[list[Entrant]] = [[] for _ in games]
     for entry in entries:
-        refusals = []
+        own = entry.source.version if isinstance(entry.source, Recipe) else entry.version
+        with naming(entry.place):
+            version, refusals = check_version("version", versions.get(entry.name, own)), []
         for game, field in zip(games, fields, strict=True):
             try:
                 source = _resolve(entry, game)
@@ -72,7 +82,8 @@ def fields_of(games: Sequence[Game], entries: Sequence[Entry]) -> list[list[Entr
                 refusals.append(error)
             else:
                 field += [
-                    Entrant(name, entry.name, source, seed) for name, seed in _seeds_by_name(entry).items()
+                    Entrant(name, entry.name, source, seed, version)
+                    for name, seed in _seeds_by_name(entry).items()
                 ]
         faults = [error for error in refusals if not _may_sit_out(entry, error)]
         if faults or len(refusals) == len(games):

@@ -12,12 +12,13 @@ import re
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from regret_envs.errors import FileError, InputError
-from regret_envs.util.files import PathLike, holding_lock, write_atomically
+from regret_envs.util.digest import digest
+from regret_envs.util.files import PathLike, holding_lock, numbered_names, write_atomically
 
 FORMAT = 1
 
@@ -59,6 +60,8 @@ class Folder:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        with suppress(OSError):
+            (self.path / "unfinished").rmdir()
         self._opened.close()
 
     def find(self, key: str) -> Any:
@@ -81,16 +84,30 @@ class Folder:
                 self._synced_at = time.monotonic()
         self._records[key] = record
 
-    def file(self, subfolder: str, name: str, key: str) -> Path:
-        """Where an entrant's agent file goes. The key is unique, so the name may lose what is unsafe."""
-        safe = re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-")
-        return self.path / subfolder / f"{safe or 'agent'}-{key[:16]}.safetensors"
-
-    def write(self, path: Path, content: bytes) -> None:
-        """Write a file in one of the subfolders."""
-        with self._reporting():
-            path.parent.mkdir(exist_ok=True)
+    def write(self, folder: str, name: str, key: str, content: bytes) -> dict[str, str]:
+        """Keep an entrant's file in a subfolder, where it replaces no other. Returns what `file` takes."""
+        paths = numbered_names(self._path_of(folder, name, key))
+        path = next(path for path in paths if not path.exists() or path.read_bytes() == content)
         write_atomically(path, content)
+        return {"file": f"{folder}/{path.name}", "digest": digest(content)}
+
+    def file(self, record: dict[str, Any]) -> Path:
+        """The file that `write` wrote, if it is as it was."""
+        path = self.path / str(record["file"])
+        if not (path.is_file() and digest(path.read_bytes()) == record["digest"]):
+            raise FileError(f"{path} is missing, or has changed.")
+        return path
+
+    def checkpoint(self, name: str, key: str) -> Path:
+        """Where a training is saved while it is under way."""
+        return self._path_of("unfinished", name, key).resolve()
+
+    def _path_of(self, folder: str, name: str, key: str) -> Path:
+        """The key is unique, so the name may lose what is unsafe."""
+        with self._reporting():
+            (self.path / folder).mkdir(exist_ok=True)
+        safe = re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-")
+        return self.path / folder / f"{safe or 'agent'}-{key[:16]}.safetensors"
 
     def _read(self) -> None:
         journal = self.path / JOURNAL

@@ -1,92 +1,99 @@
-"""What makes two entrants the same, so that work done for one may be reused for the other."""
+"""When saved work may be reused: where data proves that its inputs are the same, or the user vouches for it.
+
+Code proves nothing, since it may read anything. Ours is known by its source. The user's is known only by a
+`version` that the user gives it, together with whatever data it shows.
+"""
 
 from __future__ import annotations
 
 import functools
-import hashlib
-import json
-import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agents.core.agent import contents_of
-from agents.core.learner import Learner
-from agents.core.locks import FairLock
+from agents.core.agent import Agent, contents_of
 from agents.core.registry import built_in_name
-from agents.core.storage import Contents, flatten, read
-from regret_envs.errors import RegretError
-from regret_envs.game import Game, provable_identity
+from agents.core.storage import flatten
+from regret_envs.abstraction.building import abstraction_of
+from regret_envs.errors import InputTypeError
+from regret_envs.game import Game, cache_of, own_attributes, provable_identity
 from regret_envs.policy import is_exactly
-from regret_envs.util.digest import UndigestibleError, digest, is_users
+from regret_envs.proof import declarations
+from regret_envs.util.digest import NotDataError, digest
+from regret_envs.util.imports import OUR_PACKAGES, is_ours
 
-#: What a learner holds that differs between two runs of the same training.
-_TIMINGS = ("seconds", "curve")
+
+def check_version(name: str, version: Any) -> str | None:
+    """A version as text, or None if none is given."""
+    if version is not None and (type(version) not in (str, int) or version == ""):
+        raise InputTypeError(f'{name} must be text or a whole number, such as "2", not {version!r}.')
+    return None if version is None else str(version)
 
 
-def key_of(*parts: Any) -> str:
-    """32 hex digits for any JSON values."""
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+@functools.cache
+def our_source() -> str:
+    """A digest of this suite's source, which every result depends on."""
+    root = Path(__file__).parents[2]
+    return digest(
+        [path.read_bytes() for name in OUR_PACKAGES for path in sorted((root / name).rglob("*.py"))]
+    )
+
+
+def game_identity(game: Game, version: str | None) -> str | None:
+    """A game's proof or, failing that, a digest of its version and its data. None if it has neither."""
+    if proof := provable_identity(game):
+        return proof
+    owners = [game, *(kind for kind in type(game).__mro__ if not is_ours(kind.__module__))]
+    declared = [str(vars(owner)["version"]) for owner in owners if "version" in vars(owner)]
+    if version is None and not declared:
+        return None
+    # Taken once, since play may fill the game's own caches.
+    if "own_data" not in cache_of(game):
+        cache_of(game)["own_data"] = digest([own_attributes(game), declarations(game)], _unproven)
+    return digest([version, declared, type(game).__qualname__, game.fingerprint, cache_of(game)["own_data"]])
+
+
+def identity_of(thing: Any, version: str | None) -> str | None:
+    """A digest of an agent, or of a recipe's settings. None if it holds code and has no version."""
+    with suppress(NotDataError):
+        return digest([version, thing], _proven if version is None else _unproven)
+    return None
 
 
 def is_built_in_agent(agent: Any) -> bool:
-    """Whether an agent is exactly one of our classes, so that its file says all about how it plays."""
+    """Whether an agent is exactly one of our classes."""
     return built_in_name(type(agent)) is not None and is_exactly(agent, type(agent))
 
 
-def identity_of(thing: Any) -> str | None:
-    """A digest of an agent, or of anything that holds agents and games. None if some of it is hidden."""
-    return digest(thing, _stand_in)
+def _is_all_ours(agent: Any) -> bool:
+    """Whether an agent is built in, as is every agent inside it, and no abstraction calls the user's code."""
+    if not is_built_in_agent(agent):
+        return False
+    if agent.game is not None and agent.game.real_game is not None and abstraction_of(agent.game) is None:
+        return False
+    return all(_is_all_ours(part) for part in vars(agent).values() if hasattr(part, "action_probs"))
 
 
-def file_identity(path: Path) -> str | None:
-    """A digest of what an agent file holds, apart from its timings."""
-    contents = read(path).contents
-    return digest(_without_timings(contents))
+def _proven(item: Any) -> Any:
+    """The data that says all about an object: a built-in agent's file."""
+    if not _is_all_ours(item) or (data := _saved_data(item)) is None:
+        raise NotDataError
+    return built_in_name(type(item)), data, item.adaptive, item.seat
 
 
-def code_identity(factory: Any) -> str | None:
-    """A digest of a class or a function. For one from an installed package, it covers that package's files.
-
-    A researcher's package is often installed again without a new version number.
-    """
-    inner = factory
-    while isinstance(inner, functools.partial):
-        inner = inner.func
-    package = sys.modules.get(str(getattr(inner, "__module__", "")).partition(".")[0])
-    code = identity_of(factory)
-    if code is None or package is None or is_users(package) or package.__name__ == "agents":
-        return code
-    try:
-        sources = [path for folder in getattr(package, "__path__", ()) for path in Path(folder).rglob("*")]
-        files = [
-            path
-            for path in sources
-            if path.is_file() and path.suffix != ".pyc" and "__pycache__" not in path.parts
-        ]
-        contents = [path.read_bytes() for path in sorted(files) or [Path(str(package.__file__))]]
-    except (AttributeError, OSError):
-        return None
-    return digest([code, contents])
+def _unproven(item: Any) -> Any:
+    """The data that an object shows, for a version to go with. New weights then need no new version."""
+    if isinstance(item, Game):
+        return item.fingerprint
+    name = getattr(item, "__qualname__", None) if callable(item) else None
+    return name or type(item).__qualname__, _saved_data(item) if issubclass(type(item), Agent) else None
 
 
-def _stand_in(item: Any) -> Any:
-    if issubclass(type(item), Game):
-        if (identity := provable_identity(item)) is None:
-            raise UndigestibleError
-        return identity
-    if is_built_in_agent(item):
-        try:
-            # By what its file would hold, so that saving and loading an agent changes nothing.
-            return built_in_name(type(item)), _without_timings(contents_of(item)), item.adaptive, item.seat
-        except RegretError:
-            return item
-    if issubclass(type(item), Learner):
-        attributes = sorted(vars(item).items())
-        return type(item), [(n, v) for n, v in attributes if n not in _TIMINGS and type(v) is not FairLock]
-    return item
-
-
-def _without_timings(contents: Contents) -> tuple[Any, ...]:
-    fields, arrays = flatten(contents)
-    counters = {name: value for name, value in fields["counters"].items() if name not in _TIMINGS}
-    return key_of(fields | {"counters": counters}), sorted(arrays.items())
+def _saved_data(agent: Agent) -> Any:
+    """What an agent's file would hold, less its timings. None if it cannot have a file."""
+    with suppress(Exception):  # A user's state_dict may raise anything.
+        fields, arrays = flatten(contents_of(agent))
+        counters = [fields["counters"].get(name) for name in ("iterations", "nodes")]
+        fingerprint = agent.game and agent.game.fingerprint
+        return fingerprint, fields["options"], fields["state"], counters, sorted(arrays.items())
+    return None

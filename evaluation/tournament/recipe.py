@@ -7,6 +7,7 @@ from typing import Any
 
 from agents.core import registry
 from evaluation.budgets import split_keywords
+from evaluation.tournament.identity import check_version
 from regret_envs.errors import InputError, InputTypeError, check_bool, check_int, check_real
 
 MAX_SEEDS = 1000
@@ -22,6 +23,8 @@ class Recipe:
         seeds: A count, or a list of seeds. Each makes an entrant called "name #seed", and the report adds
             their median and range. By default there is one entrant, with the seed 0.
         record: Whether the report gets the learning curve, where exploitability can be measured.
+        version: Your word that an algorithm of your own, and all that it reads, is unchanged. A results
+            folder's trainings are reused while it stays the same. Built-in algorithms need none.
         **keywords: The budget, such as `iterations`, `nodes`, `seconds`, `target` or `timesteps`. All other
             keywords are options of the algorithm.
 
@@ -41,6 +44,7 @@ class Recipe:
         *,
         seeds: int | Sequence[int] | None = None,
         record: bool = True,
+        version: str | int | None = None,
         **keywords: Any,
     ) -> None:
         if isinstance(agent, str):
@@ -55,6 +59,7 @@ class Recipe:
         self.agent = agent
         self.seeds = None if seeds is None else _seeds(seeds)
         self.record = check_bool("record", record)
+        self.version = check_version("version", version)
         if "seed" in keywords:
             raise InputError(f"A recipe takes seeds, not seed. Write seeds=[{keywords['seed']}].")
         if barred := keywords.keys() & {"seat", "callback", "checkpoint", "progress"}:
@@ -66,7 +71,8 @@ class Recipe:
             raise InputError(f"Say how long to train {algorithm_name(agent)}: give {wanted}.")
 
     def __repr__(self) -> str:
-        keywords = self.budget | self.options | ({} if self.seeds is None else {"seeds": self.seeds})
+        given = {name: value for name in ("seeds", "version") if (value := getattr(self, name)) is not None}
+        keywords = self.budget | self.options | given
         first = repr(self.agent) if isinstance(self.agent, str) else algorithm_name(self.agent)
         return f"Recipe({', '.join([first, *(f'{name}={value!r}' for name, value in keywords.items())])})"
 

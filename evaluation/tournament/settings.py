@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from evaluation.match.play import MAX_EPISODES, MAX_REPETITIONS, choose_method
+from evaluation.tournament.identity import check_version
 from regret_envs.engines.sequence_form.size import MOST_NODES
 from regret_envs.errors import check_int
 
@@ -18,6 +19,7 @@ class Settings(NamedTuple):
     seed: int
     max_nodes: int | None
     bound_nodes: int | None
+    game_version: str | int | None = None
 
 
 def check_settings(given: Settings) -> Settings:
@@ -31,4 +33,5 @@ def check_settings(given: Settings) -> Settings:
         check_int("seed", given.seed, 0),
         None if given.max_nodes is None else check_int("max_nodes", given.max_nodes, 1, MOST_NODES),
         None if given.bound_nodes is None else check_int("bound_nodes", given.bound_nodes, 0),
+        check_version("game_version", given.game_version),
     )

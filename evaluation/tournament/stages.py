@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import hashlib
+import json
 import warnings
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from agents.core.learner import Learner
@@ -13,7 +14,7 @@ from agents.core.making import load_agent
 from evaluation.approximate.bound import episode_length
 from evaluation.big_blinds import big_blind_of
 from evaluation.holdem.hidden_hand import is_heads_up_holdem
-from evaluation.jobs.job import Failed, Job
+from evaluation.jobs.job import Done, Failed, Job
 from evaluation.jobs.payload import Payload
 from evaluation.jobs.result_cache import Finished, Output, Task
 from evaluation.match.result import plain
@@ -21,12 +22,19 @@ from evaluation.standings.lineups import lineups
 from evaluation.tournament import work
 from evaluation.tournament.entrants import Entrant
 from evaluation.tournament.folder import Folder
-from evaluation.tournament.identity import file_identity, identity_of, is_built_in_agent, key_of
+from evaluation.tournament.identity import (
+    check_version,
+    game_identity,
+    identity_of,
+    is_built_in_agent,
+    our_source,
+)
 from evaluation.tournament.settings import Settings
 from evaluation.tournament.training import Training, training_record
 from regret_envs.engines.sequence_form import Tree
-from regret_envs.game import Game, provable_identity
+from regret_envs.game import Game
 from regret_envs.policy import frozen, is_adaptive
+from regret_envs.util.digest import digest
 from regret_envs.util.jit import Array
 
 #: For a match that cannot be exact, where no number is given. An agent that adapts moves one row at a time.
@@ -41,6 +49,8 @@ DEFAULT_LOCAL_BOUND_NODES = 5_000_000
 #: A responder's nodes cost more in longer episodes. Past the first of these lengths its default budget
 #: shrinks in proportion, and past the second there is no bound unless the user asks for one.
 _SHORT_EPISODE, _LONG_EPISODE = 30, 150
+
+_LISTED = 8
 
 
 class Stages:
@@ -64,9 +74,9 @@ class Stages:
         #: Whether exact matches are worked out from tables. Those of a public tree would be too large.
         self._tables = self._exact and isinstance(self._tree, Tree)
         self._bound_nodes = 0 if self._tree is not None else _bound_nodes(game, settings.bound_nodes)
-        self._game_identity = provable_identity(game) if kept else None
-        if kept and self._game_identity is None:
-            _warn_of_no_identity(f"the game {game}")
+        self._kept, self._warm_up = kept, functools.partial(work.warm_up, max_nodes=settings.max_nodes)
+        version = check_version("game_version", settings.game_version)
+        self._game_identity = game_identity(game, version) if kept else None
         self._trainings = {e.name: e.source for e in field if type(e.source) is Training}
         self._entrants: dict[str, dict[str, Any]] = {
             e.name: {"name": e.name, "group": e.group} for e in field
@@ -76,22 +86,36 @@ class Stages:
         self._strategies: dict[str, Array] = {}
         self._matches: list[dict[str, Any]] = []
         self._failures: list[dict[str, Any]] = []
-        for name, _, agent, _ in field:
-            if name not in self._trainings:
-                self._admit_given(name, agent)
+        for entrant in field:
+            self._identities[entrant.name] = self._identify(entrant)
+            if entrant.name not in self._trainings:
+                self._admit_given(entrant.name, entrant.source)
+
+    def unversioned(self) -> Iterator[str]:
+        """What will be done again in every run, for want of a version."""
+        if self._game_identity is None:
+            yield f"all work in the game {self.game}"
+            return
+        for entrant in self._field:
+            if self._identities[entrant.name] is None:
+                if entrant.name in self._trainings:
+                    yield f"the training of {entrant.group!r}"
+                elif isinstance(self._tree, Tree) and not is_adaptive(entrant.source):
+                    yield f"the table of {entrant.name!r}, and its matches if that differs"
+                else:
+                    yield f"all work for {entrant.name!r}"
 
     def trainings(self) -> list[Task]:
         """One task for each seed of each recipe."""
-        tasks, identities = [], {}
-        for name, group, training, seed in self._field:
+        tasks = []
+        for name, _, training, seed, _ in self._field:
             if name in self._trainings:
-                if group not in identities:
-                    identities[group] = self._identify(group, training.identity)
-                self._identities[name] = identities[group]
                 key = self._key("training", [name], [seed, training.recipe.record, self._tree is not None])
-                keywords = {"seed": seed, "max_nodes": self._settings.max_nodes}
-                job = Job(work.train, self.payload, [Payload(training)], keywords)
-                output = self._output("agents", name, key, training.load)
+                own = key or digest([str(self.game), name])
+                checkpoint = self._folder.checkpoint(name, own) if self._kept else None
+                keywords = {"seed": seed, "checkpoint": checkpoint, "resume": key is not None}
+                output = Output("agents", functools.partial(training.load, game=self.game), checkpoint)
+                job = self._job(work.train, [Payload(training)], keywords)
                 tasks.append(Task("training", str(self.game), (name,), key, job, output))
         return tasks
 
@@ -106,28 +130,28 @@ class Stages:
                     "seed": self._seed([name]),
                 }
                 key = self._key("measurement", [name], keywords if self._tree is None else self._exact)
-                keywords["max_nodes"] = self._settings.max_nodes  # type: ignore[assignment]
-                job = Job(work.measure, self.payload, [self._players[name]], keywords)
-                output = self._output("tables", name, key, load_agent) if self._tables else None
+                job = self._job(work.measure, [self._players[name]], keywords)
+                output = (
+                    Output("tables", functools.partial(load_agent, game=self.game)) if self._tables else None
+                )
                 tasks.append(Task("measurement", str(self.game), (name,), key, job, output))
         return tasks
 
-    def matches(self, *, exact: bool) -> list[Task]:
-        """The matches that are exact, or those that are sampled."""
+    def matches(self, *, from_tables: bool) -> list[Task]:
+        """The matches that are worked out from tables, or those in which the agents themselves are asked."""
         tasks = []
         for names in lineups(list(self._players), self.game.num_players):
             adapting = [self._entrants[name]["adaptive"] for name in names]
-            if exact != (self._exact and not any(adapting)):
+            exact = self._exact and not any(adapting)
+            if from_tables != (exact and self._tables):
                 continue
-            if exact and self._tables:
+            if from_tables:
                 key, strategies = self._key("match", names, "exact"), [self._strategies[n] for n in names]
                 job = Job(work.play_tables, self.payload, [], {"strategies": strategies})
             else:
                 keywords = {} if exact else self._sampling(names, adapting)
-                key, players = self._key("match", names, keywords), [self._players[n] for n in names]
-                job = Job(
-                    work.play, self.payload, players, keywords | {"max_nodes": self._settings.max_nodes}
-                )
+                key = self._key("match", names, keywords)
+                job = self._job(work.play, [self._players[name] for name in names], keywords)
             tasks.append(Task("match", str(self.game), names, key, job))
         return tasks
 
@@ -147,7 +171,9 @@ class Stages:
         elif task.stage == "training":
             self._admit_trained(name, task.key, outcome)
         else:
-            entrant["measurement"] = outcome.record
+            entrant["measurement"] = _without(outcome.record, "table", "file", "digest")
+            # A policy's table says all that its matches depend on, whatever code gave it.
+            self._identities[name] = outcome.record.get("table", self._identities[name])
             if isinstance(self._tree, Tree) and outcome.value is not None:
                 self._strategies[name] = self._tree.strategy_of(outcome.value, range(self.game.num_players))
 
@@ -170,7 +196,6 @@ class Stages:
         }
 
     def _admit_given(self, name: str, agent: Any) -> None:
-        self._identities[name] = self._identify(name, functools.partial(identity_of, agent))
         if record := training_record(agent):
             self._entrants[name]["training"] = record
         self._entrants[name]["agent"] = type(agent).__name__
@@ -179,9 +204,9 @@ class Stages:
         self._seat(name, frozen(agent) if shrinks else agent)
 
     def _admit_trained(self, name: str, key: str | None, outcome: Finished) -> None:
-        entrant, record = self._entrants[name], dict(outcome.record)
+        entrant, record = self._entrants[name], _without(outcome.record, "digest")
         entrant["agent"] = record.pop("agent")
-        if outcome.path is None:
+        if "file" not in record:
             # No file can hold it, so the next run trains another, which may not be the same.
             self._identities[name], self._players[name] = None, outcome.value
             entrant |= {"adaptive": record.pop("adaptive"), "training": record}
@@ -192,31 +217,24 @@ class Stages:
                     stacklevel=2,
                 )
             return
-        entrant["training"] = record | {"file": "/".join(outcome.path.parts[-2:])}
+        entrant["training"] = record
         # A training that is done again may give another agent, as one with a budget in seconds does.
-        self._identities[name] = key and key_of(key, file_identity(outcome.path))
+        self._identities[name] = identity_of(outcome.value, key) if self._kept else None
         self._seat(name, self._trainings[name].entrant(outcome.value))
 
     def _seat(self, name: str, agent: Any) -> None:
         self._entrants[name]["adaptive"] = is_adaptive(agent)
         self._players[name] = Payload(agent, "changing" if is_adaptive(agent) else "steady")
 
-    def _identify(self, name: str, identity: Callable[[], str | None]) -> str | None:
+    def _identify(self, entrant: Entrant) -> str | None:
         if self._game_identity is None:
             return None
-        try:
-            found = identity()
-        except Exception:
-            found = None
-        if found is None:
-            _warn_of_no_identity(repr(name))
-        return found
+        source = entrant.source
+        return identity_of(source.description() if type(source) is Training else source, entrant.version)
 
-    def _output(
-        self, subfolder: str, name: str, key: str | None, load: Callable[[Path, Game], Any]
-    ) -> Output:
-        path = self._folder.file(subfolder, name, key or key_of(str(self.game), name))
-        return Output(path, lambda path: load(path, self.game))
+    def _job(self, call: Callable[..., Done], inputs: list[Payload], keywords: dict[str, Any]) -> Job:
+        limit = {"max_nodes": self._settings.max_nodes}
+        return Job(call, self.payload, inputs, keywords | limit, self._warm_up)
 
     def _sampling(self, names: Sequence[str], adapting: list[bool]) -> dict[str, Any]:
         episodes, method, repetitions, *_ = self._settings
@@ -229,14 +247,19 @@ class Stages:
 
     def _seed(self, names: Sequence[str]) -> int:
         """The seed comes from the names and not from their places, so a new entrant changes no old match."""
-        return int(key_of(self._settings.seed, self.game.fingerprint, names), 16) % 2**32
+        text = json.dumps([self._settings.seed, self.game.fingerprint, names])
+        return int(hashlib.blake2b(text.encode(), digest_size=16).hexdigest(), 16) % 2**32
 
     def _key(self, stage: str, names: Sequence[str], settings: Any) -> str | None:
         """The key under which a task's result is kept. None unless the game and the players are all known."""
         identities = [self._identities[name] for name in names]
         if self._game_identity is None or None in identities:
             return None
-        return key_of(stage, self._game_identity, list(zip(names, identities, strict=True)), settings)
+        return digest([our_source(), stage, self._game_identity, names, identities, settings])
+
+
+def _without(record: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name not in names}
 
 
 def _bound_nodes(game: Game, given: int | None) -> int:
@@ -250,9 +273,14 @@ def _bound_nodes(game: Game, given: int | None) -> int:
     return 0 if length > _LONG_EPISODE else usual * _SHORT_EPISODE // max(length, _SHORT_EPISODE)
 
 
-def _warn_of_no_identity(what: str) -> None:
-    warnings.warn(
-        f"Cannot tell whether {what} has changed, since it reads files or holds something that cannot be "
-        "looked into. Its work is done again in every run.",
-        stacklevel=3,
-    )
+def warn_of_unversioned(parts: Sequence[Stages]) -> None:
+    """Say what a results folder cannot keep for the next run, and how to keep it."""
+    if again := list(dict.fromkeys(what for part in parts for what in part.unversioned())):
+        more = f"; and {len(again) - _LISTED:,} more" * (len(again) > _LISTED)
+        warnings.warn(
+            f"Your own code may change unseen, so every run redoes {'; '.join(again[:_LISTED])}{more}. To "
+            "keep that work, give the code a version, and change it whenever the code or what it reads "
+            "changes: Recipe(..., version=), Tournament(..., versions={name: ...}, game_version=), the keys "
+            "version and game_version of a study, or --version NAME=... and --game-version.",
+            stacklevel=3,
+        )

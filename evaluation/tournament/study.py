@@ -25,7 +25,7 @@ MAX_STUDY_BYTES = 1 << 20
 
 _TOP_KEYS = ("game", "games", "entrants", "out", *Settings._fields)
 _RECIPE_KEYS = ("seeds", "record", "options", "opponent", *BUDGETS)
-_ENTRANT_KEYS = ("name", "agent", "train", *_RECIPE_KEYS)
+_ENTRANT_KEYS = ("name", "agent", "train", "version", *_RECIPE_KEYS)
 _ENTRANT_HEADER = re.compile(r"""\s*\[\[\s*["']?entrants["']?\s*\]\]""", re.IGNORECASE)
 
 
@@ -151,9 +151,10 @@ def _entry(table: Any, number: int, places: _Places, folder: Path) -> Entry:
         text = _text(kind, given.pop(kind))
         name = given.pop("name", entrant_name(text))
         if kind == "agent":
+            version = given.pop("version", None)
             if given:
                 raise InputError(f"{next(iter(given))!r} is only for an entrant with train =. Remove it.")
-            return Entry(name, text, place, folder)
+            return Entry(name, text, place, folder, version)
         options = given.pop("options", {})
         if not isinstance(options, dict) or options.keys() & {"agent", *given}:
             raise InputError("options must be a table such as { k = 5 }, and repeat no key of the entrant.")

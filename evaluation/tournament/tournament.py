@@ -6,12 +6,12 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 from evaluation.holdem.hidden_hand import is_heads_up_holdem
 from evaluation.jobs.borrowed import borrow
-from evaluation.jobs.job import Job
+from evaluation.jobs.job import one_torch_thread
 from evaluation.jobs.local import LocalWorkers
 from evaluation.jobs.result_cache import ResultCache, Task
 from evaluation.jobs.workers import Workers
@@ -20,9 +20,8 @@ from evaluation.tournament.entrants import Entry, fields_of
 from evaluation.tournament.folder import FORMAT, Folder
 from evaluation.tournament.result import TournamentResult, write_reports
 from evaluation.tournament.settings import Settings, check_settings
-from evaluation.tournament.stages import Stages
+from evaluation.tournament.stages import Stages, warn_of_unversioned
 from evaluation.tournament.study import read_study
-from evaluation.tournament.work import warm_up
 from regret_envs.engines.exact import exact_engine
 from regret_envs.errors import InputError, InputTypeError, check_int, check_keywords, check_real
 from regret_envs.game import Game
@@ -49,6 +48,9 @@ class Tournament:
         max_nodes: The largest tree to compile.
         bound_nodes: Where the tree does not fit, a responder trains on this many nodes to bound each
             entrant's exploitability from below. 0 leaves that out. The default is less for long episodes.
+        versions: Maps the names of entrants that are your own code to your word that they are unchanged,
+            such as `{"mine": "2"}`. A results folder's work for them is reused while that stays the same.
+        game_version: The same, for a game of your own that has over 10,000 states and declares no `version`.
 
     Raises:
         InputError: If a setting, a name or an entrant is wrong. The message says which.
@@ -73,16 +75,20 @@ class Tournament:
         seed: int = 0,
         max_nodes: int | None = None,
         bound_nodes: int | None = None,
+        versions: Mapping[str, str | int] | None = None,
+        game_version: str | int | None = None,
     ) -> None:
         self._games = _checked_games(game)
-        self._settings = check_settings(Settings(episodes, method, repetitions, seed, max_nodes, bound_nodes))
+        self._settings = check_settings(
+            Settings(episodes, method, repetitions, seed, max_nodes, bound_nodes, game_version)
+        )
         if not isinstance(entrants, Mapping):
             raise InputTypeError("entrants must be a dict from names to agents, such as {'cfr': agent}.")
         entries = [
             source if isinstance(source, Entry) else Entry(name, source, f"entrant {name!r}")
             for name, source in entrants.items()
         ]
-        self._fields = fields_of(self._games, entries)
+        self._fields = fields_of(self._games, entries, {} if versions is None else versions)
         for one, field in zip(self._games, self._fields, strict=True):
             if method == "aivat" and not is_heads_up_holdem(one):
                 aivat_tree(one, self._settings.max_nodes)
@@ -108,7 +114,7 @@ class Tournament:
             RegretError: If the file is missing or has a mistake. The message gives the line.
         """
         study = read_study(path)
-        check_keywords("A tournament", settings, Settings._fields)
+        check_keywords("A tournament", settings, [*Settings._fields, "versions"])
         return tournament_of(study.games, study.entries, **study.settings | settings)
 
     def run(
@@ -126,7 +132,8 @@ class Tournament:
             workers: How many local processes to use.
             executor: A `concurrent.futures.Executor` or a Dask client to use instead.
             out: A folder, which gets each piece of work as it ends, and then the reports. Work that is
-                already there, for provably the same game, agents and settings, is not done again.
+                already there, for the same game, agents and settings, is not done again. Your own code
+                counts as the same only under a version.
             timeout: A match or a measurement that takes more than this many seconds fails.
             progress: Whether to show progress bars.
 
@@ -154,7 +161,10 @@ class Tournament:
                 Stages(game, field, self._settings, folder, kept=out is not None)
                 for game, field in zip(self._games, self._fields, strict=True)
             ]
-            started = self._start_workers(stack, parts, workers, executor, timeout)
+            if out is not None:
+                warn_of_unversioned(parts)
+            stack.enter_context(one_torch_thread())
+            started = _start_workers(stack, parts, workers, executor, timeout)
             cache = ResultCache(folder, started, timeout, progress)
 
             def run_stage(tasks_of: Callable[[Stages], list[Task]], title: str, **how: bool) -> None:
@@ -166,8 +176,8 @@ class Tournament:
             run_stage(Stages.trainings, "training", timed=False)
             run_stage(Stages.measurements, "measuring")
             # These run no agent's code, and cost less than sending their tables anywhere would.
-            run_stage(lambda part: part.matches(exact=True), "exact matches", here=True)
-            run_stage(lambda part: part.matches(exact=False), "matches")
+            run_stage(lambda part: part.matches(from_tables=True), "exact matches", here=True)
+            run_stage(lambda part: part.matches(from_tables=False), "matches")
             document = {"regret_envs_tournament": FORMAT, "settings": self._settings._asdict()}
             result = TournamentResult(document | {"games": [part.document() for part in parts]})
             result.work_done, result.work_reused = cache.done, cache.reused
@@ -175,26 +185,18 @@ class Tournament:
                 write_reports(result, folder.path)
             return result
 
-    def _start_workers(
-        self,
-        stack: ExitStack,
-        parts: list[Stages],
-        count: int,
-        executor: Executor | None,
-        timeout: float | None,
-    ) -> Workers | None:
-        if executor is None and count == 1 and timeout is None:
-            return None
-        limit = {"max_nodes": self._settings.max_nodes}
-        warm_ups = [Job(warm_up, part.payload, [], limit) for part in parts if timeout is not None]
-        if executor is not None:
-            return borrow(executor, warm_ups)
-        for part in parts:
-            if isinstance(part.payload.pickled, str):
-                raise InputError(f"{part.payload.pickled} Run without workers and without a time limit.")
-        local = LocalWorkers(count, warm_ups)
-        stack.callback(local.close)
-        return local
+
+def _start_workers(
+    stack: ExitStack, parts: list[Stages], count: int, executor: Executor | None, timeout: float | None
+) -> Workers | None:
+    if executor is not None:
+        return borrow(executor)
+    if count == 1 and timeout is None:
+        return None
+    for part in parts:
+        if isinstance(part.payload.pickled, str):
+            raise InputError(f"{part.payload.pickled} Run without workers and without a time limit.")
+    return stack.enter_context(closing(LocalWorkers(count)))
 
 
 def _checked_games(given: Any) -> list[Game]:

@@ -5,29 +5,39 @@ from __future__ import annotations
 import inspect
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from agents.core import registry, storage
-from agents.core.agent import contents_of, restore
+from agents.core.agent import contents_of, name_for_files
+from agents.core.curve import is_estimate
 from agents.core.learner import Learner
-from agents.core.making import load_agent, make_learner
+from agents.core.making import agent_in, load_agent, make_learner
 from agents.policies.simple import RandomAgent
-from evaluation.budgets import with_opponent_found
+from evaluation.budgets import BUDGETS, with_opponent_found
 from evaluation.jobs.job import Done
 from evaluation.jobs.payload import Payload
 from evaluation.match.result import plain
-from evaluation.tournament.identity import code_identity, identity_of, is_built_in_agent, key_of
+from evaluation.tournament.identity import is_built_in_agent
 from evaluation.tournament.recipe import Recipe, algorithm_name
 from regret_envs.envs.self_play import self_play_env
-from regret_envs.errors import InputError, InputTypeError
+from regret_envs.errors import InputError, InputTypeError, RegretError
 from regret_envs.game import Game
 from regret_envs.policy import check_seated, frozen, is_adaptive
 
 #: The moves of random play on which a user's agent is compared with its file.
 _COMPARED_STEPS = 16
+
+#: What counts the spending of each budget.
+_COUNTERS = {
+    "iterations": "iterations",
+    "timesteps": "iterations",
+    "nodes": "nodes_touched",
+    "seconds": "seconds",
+}
 
 #: The algorithms and games that have had an iteration in this process.
 _warmed_up: set[tuple[str, str]] = set()
@@ -62,20 +72,25 @@ class Training:
         """What the algorithm is called in messages."""
         return algorithm_name(self.recipe.agent)
 
-    def identity(self) -> str | None:
-        """A digest of the algorithm's code, its budget and its options. None if some of that is hidden."""
+    def description(self) -> list[Any]:
+        """All that a trained agent depends on, but for the game and the seed."""
         algorithm = self.recipe.agent
-        try:
-            factories = [registry.Entry(factory).load() for factory in self._registered.values()]
-        except InputError:
-            return None
-        factories += [] if isinstance(algorithm, str) else [algorithm]
-        settings = identity_of([sorted(self.recipe.budget.items()), sorted(self.options.items())])
-        parts = [settings, *map(code_identity, factories)]
-        return None if None in parts else key_of(self.name, list(self._registered), parts)
+        if isinstance(algorithm, type) and registry.built_in_name(algorithm):
+            algorithm = algorithm.__name__
+        elif isinstance(algorithm, str) and not self._is_built_in():
+            algorithm = registry.lookup(algorithm).load()
+        return [algorithm, sorted((self.recipe.budget | self.options).items())]
 
-    def run(self, game: Game, seed: int, *, measurable: bool) -> Done:
-        """Train one agent. `measurable` says whether the game has an exact exploitability."""
+    def run(self, game: Game, seed: int, checkpoint: Path | None, *, resume: bool, measurable: bool) -> Done:
+        """Train one agent.
+
+        Args:
+            game: The game.
+            seed: The agent's seed.
+            checkpoint: Where to save it as it learns, if anywhere.
+            resume: Whether an agent that is in that file is this very training, cut short.
+            measurable: Whether the game has an exact exploitability.
+        """
         for name, factory in self._registered.items():
             if (known := registry.find(name)) is None or known.factory != factory:
                 registry.register(name, factory)
@@ -88,21 +103,20 @@ class Training:
         if self.recipe.budget:
             self._check_budget(agent)
             own_measure = not is_built_in_agent(agent) and type(agent).measure is not Learner.measure
-            agent.learn(**self.recipe.budget, record=self.recipe.record and (measurable or own_measure))
+            record = self.recipe.record and (measurable or own_measure)
+            agent = self._trained(agent, checkpoint, resume=resume, record=record)
         check_seated(game, agent)
-        record = training_record(agent) | {"agent": type(agent).__name__}
+        facts = training_record(agent) | {"agent": type(agent).__name__}
         if (file := self._file_of(agent, game)) is not None:
-            return Done(record, file)
+            return Done(facts, file)
         agent = self.entrant(agent)
-        return Done(record | {"adaptive": is_adaptive(agent)}, value=Payload(agent, "changing"))
+        return Done(facts | {"adaptive": is_adaptive(agent)}, value=Payload(agent, "changing"))
 
     def load(self, path: Path, game: Game) -> Any:
         """The agent in a file that `run` made."""
         if self._kind is None:
             return load_agent(path, game)
-        file = storage.read(path)
-        with storage.reporting_damage(path):
-            return restore(self._kind, storage.game_of(path, file.game, game), file.contents)
+        return agent_in(path, storage.read(path), self._kind, game)
 
     def entrant(self, agent: Any) -> Any:
         """What plays for a trained agent: its fixed policy, unless a function made it to adapt."""
@@ -116,6 +130,27 @@ class Training:
         if self.is_function:
             return algorithm(game, seed, **self.options)
         return make_learner(algorithm, game, seed, self.options)
+
+    def _trained(self, agent: Any, checkpoint: Path | None, *, resume: bool, record: bool) -> Any:
+        """Spend the budget, or what a training that was cut short has left of it."""
+        keywords: dict[str, Any] = dict(self.recipe.budget)
+        # A cluster's machine may not see the results folder.
+        if checkpoint is None or not (checkpoint.parent.is_dir() and _can_save(agent)):
+            agent.learn(**keywords, record=record)
+            return agent
+        if resume and checkpoint.exists() and keywords.keys() <= set(BUDGETS):
+            with suppress(RegretError):
+                fresh, agent = agent, agent_in(checkpoint, storage.read(checkpoint), type(agent), agent.game)
+                for budget, counter in _COUNTERS.items():
+                    if budget in keywords:
+                        keywords[budget] = max(
+                            0, keywords[budget] + getattr(fresh, counter) - getattr(agent, counter)
+                        )
+                if "timesteps" in agent.budgets and "opponent" in self.options:
+                    keywords["opponent"] = self.options["opponent"]  # A file holds no opponent.
+        name_for_files(agent)
+        agent.learn(**keywords, record=record, checkpoint=checkpoint)
+        return agent
 
     def _check_function(self, game: Game) -> None:
         function: Any = self.recipe.agent
@@ -179,11 +214,23 @@ class Training:
         return False
 
 
+def _can_save(learner: Learner) -> bool:
+    try:
+        storage.flatten(contents_of(learner))
+    except RegretError:
+        return False
+    return True
+
+
 def training_record(agent: Any) -> dict[str, Any]:
     """A learner's training time and curve, as JSON. Empty for any other agent, even a learner's wrapper."""
     if not issubclass(type(agent), Learner) or not agent.seconds:
         return {}
-    return {"seconds": agent.seconds, "curve": [plain(list(point)) for point in agent.curve]}
+    record = {"seconds": agent.seconds, "curve": [plain(list(point)) for point in agent.curve]}
+    estimated = [place for place, point in enumerate(agent.curve) if is_estimate(point)]
+    return record | {
+        k: v for k, v in {"estimated": estimated, "stopped_early": agent.stopped_early}.items() if v
+    }
 
 
 def file_content(save: Callable[[Path], object]) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
 from regret_envs.holdem.public_tree.engine import PublicEngine
 from regret_envs.policy import ask, uniform
+from regret_envs.util.digest import digest
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex
 
@@ -45,10 +47,13 @@ def warm_up(game: Game, *, max_nodes: int | None) -> Done:
     return Done({})
 
 
-def train(game: Game, training: Training, *, seed: int, max_nodes: int | None) -> Done:
+def train(
+    game: Game, training: Training, *, seed: int, max_nodes: int | None, checkpoint: Path | None, resume: bool
+) -> Done:
     """Train one seed of a recipe."""
     tree = engine_if_it_fits(game, max_nodes) if training.recipe.record else None
-    return training.run(game, seed, measurable=tree is not None and tree.imperfect_recall_at is None)
+    measurable = tree is not None and tree.imperfect_recall_at is None
+    return training.run(game, seed, checkpoint, resume=resume, measurable=measurable)
 
 
 def measure(
@@ -66,7 +71,8 @@ def measure(
     started = time.perf_counter()
     strategy = tree.strategy_of(agent, range(game.num_players))
     record: dict[str, Any] = {
-        "seconds_per_decision": (time.perf_counter() - started) / max(len(tree.keys), 1)
+        "seconds_per_decision": (time.perf_counter() - started) / max(len(tree.keys), 1),
+        "table": digest(strategy),
     }
     if tree.imperfect_recall_at is None:
         record |= {"exploitability": tree.nash_conv(strategy) / game.num_players, "kind": "exact"}

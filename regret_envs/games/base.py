@@ -11,7 +11,6 @@ import numpy as np
 from regret_envs.errors import TooLargeError
 from regret_envs.game import BUILT_IN_CLASSES, MAX_ACTIONS, Game, cache_of, is_built_in
 from regret_envs.games.bounds import trial_run
-from regret_envs.util.digest import digest
 from regret_envs.util.jit import Array
 
 MAX_OBSERVATION_SIZE = 100_000
@@ -99,19 +98,12 @@ class KernelGame(Game):
         """`rules` as the kernels get them."""
         return self.rules
 
-    def _trial_digest(self) -> str:
-        """Try a user's kernels once, before anything trusts them."""
-        if "trial" not in (cache := cache_of(self)):
-            cache["trial"] = "" if is_built_in(self) else trial_run(self)
-        return str(cache["trial"])
-
-    def _code_digest(self) -> str | None:
-        # numba fixes the globals of a kernel as it compiles it, so its code alone may be out of date.
-        code = super()._code_digest()
-        return code and digest((code, self._trial_digest()))
-
     def initial_batch(self, size: int) -> Array:
-        self._trial_digest()
+        # A user's kernels are tried once, before anything trusts them.
+        if "tried" not in (cache := cache_of(self)):
+            if not is_built_in(self):
+                trial_run(self)
+            cache["tried"] = True
         return self.start[None].repeat(size, axis=0)
 
     def player(self, states: Array) -> Array:

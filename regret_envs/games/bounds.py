@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,9 @@ from regret_envs.util.jit import Array
 _EPISODES, _MOVES, _MARGIN = 32, 2000, 1024
 
 
-def trial_run(game: Any) -> str:
-    """Play some episodes of a `KernelGame` in arrays with margins, and refuse it if it writes on one.
-
-    Returns:
-        A digest of all that the kernels answered.
-    """
+def trial_run(game: Any) -> None:
+    """Play some episodes of a `KernelGame` in arrays with margins, and refuse it if it writes on one."""
     kernels, rules, rng, moves = game.kernels, game.rules, np.random.default_rng(0), 0
-    answers = hashlib.blake2b(digest_size=16)
 
     def run(kernel: Any, declared: str, dtype: npt.DTypeLike, *arguments: Array) -> Array:
         memory, out = _with_margins(getattr(game, declared), dtype)
@@ -32,7 +26,6 @@ def trial_run(game: Any) -> str:
                 raise BrokenRuleError(
                     f"A kernel of {game} writes past {name}, which is {used.size}. Raise it."
                 )
-        answers.update(out.tobytes())
         return out.ravel()
 
     for _ in range(_EPISODES):
@@ -55,7 +48,6 @@ def trial_run(game: Any) -> str:
             for seat in range(game.num_players):
                 run(kernels.observe, "observation_size", np.float32, np.array([seat], np.int32))
             moves += 1
-    return answers.hexdigest()
 
 
 def _with_margins(size: int, dtype: npt.DTypeLike) -> tuple[Array, Array]:

@@ -90,11 +90,15 @@ def write_csv(path: PathLike, text: str, encoding: str = "utf-8") -> None:
     write_atomically(path, text.encode(encoding), ",".join(text.split(",", 2)[:2]).encode())
 
 
+def numbered_names(path: PathLike) -> Iterator[Path]:
+    """The path "name.ext" itself, and then "name.1.ext", "name.2.ext" and so on."""
+    yield (path := Path(path))
+    yield from (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in itertools.count(1))
+
+
 def unused_name(path: PathLike) -> Path:
-    """The first of "name.1.ext", "name.2.ext" and so on that no file has."""
-    path = Path(path)
-    names = (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in itertools.count(1))
-    return next(name for name in names if not name.exists())
+    """The first name after the path's own that no file has."""
+    return next(name for name in itertools.islice(numbered_names(path), 1, None) if not name.exists())
 
 
 def is_same_file(one: PathLike, other: PathLike) -> bool:

@@ -2,14 +2,44 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+import os
 import pkgutil
+import site
 import sys
+import sysconfig
+import types
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from regret_envs.errors import InputError
+
+OUR_PACKAGES = ("regret_envs", "agents", "evaluation")
+
+
+def is_ours(module: str) -> bool:
+    """Whether the module of that name belongs to this suite."""
+    return module.partition(".")[0] in OUR_PACKAGES
+
+
+def is_users(module: Any) -> bool:
+    """Whether a module is the user's own work, and not this suite or an installed library."""
+    if not isinstance(module, types.ModuleType):
+        return False
+    name, path = vars(module).get("__name__", ""), vars(module).get("__file__")
+    return name == "__main__" or (not is_ours(name) and isinstance(path, str) and not _is_installed(path))
+
+
+@functools.cache
+def _is_installed(path: str) -> bool:
+    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    found = Path(path).resolve()
+    # Another environment's packages may be on the path too, as a cluster's shared ones often are.
+    if {"site-packages", "dist-packages"} & set(found.parts):
+        return True
+    return any(found.is_relative_to(os.path.realpath(root)) for root in roots)
 
 
 def add_import_folder(folder: Path) -> None:

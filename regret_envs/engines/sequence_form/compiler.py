@@ -67,10 +67,8 @@ def compiled_tree(game: Game) -> Tree | None:
 
 def _sharing_key(game: Game) -> tuple[type, str] | None:
     """A tree holds states, which equal games may write differently unless they are rows of one class."""
-    identity = provable_identity(game)
-    return (
-        None if identity is None or game.initial_batch(1).dtype == object else (_rules_class(game), identity)
-    )
+    identity = None if game.initial_batch(1).dtype == object else provable_identity(game)
+    return None if identity is None else (_rules_class(game), identity)
 
 
 def _rules_class(game: Game) -> type:

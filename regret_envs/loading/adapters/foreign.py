@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import hashlib
@@ -20,7 +21,7 @@ from pettingzoo.utils.conversions import parallel_to_aec
 from regret_envs.errors import InputError, InputTypeError, UnsupportedGameError, check_real, suggest
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.loading.adapters.episode import MASK, Episode
-from regret_envs.util.digest import digest
+from regret_envs.util.digest import NotDataError, digest
 from regret_envs.util.jit import Array
 
 PREFIX = "pettingzoo:"
@@ -115,13 +116,15 @@ class ForeignGame(Game):
 
     def _prove_identity(self) -> str | None:
         """An environment of PettingZoo's own is known by its id and options. Any other is opaque."""
-        call = getattr(self._make, "func", None)
-        if not (getattr(call, "func", call) is _make and type(self) is ForeignGame):
+        if not (getattr(self._make, "func", None) is _make and type(self) is ForeignGame):
             return None
         if type(self._borrow().unwrapped).__module__.partition(".")[0] != "pettingzoo":
             return None
-        code = digest((self._make, pettingzoo.__version__, self.payoff_range, self.payoff_sum))
-        return code and f"{self.fingerprint}#{code}"
+        make: Any = self._make
+        with contextlib.suppress(NotDataError):
+            known = make.args, make.keywords, pettingzoo.__version__, self.payoff_range, self.payoff_sum
+            return f"{self.fingerprint}#{digest(known)}"
+        return None
 
     def initial_batch(self, size: int) -> Array:
         return np.fromiter((Episode(self) for _ in range(size)), object, size)

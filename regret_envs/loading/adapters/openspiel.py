@@ -214,9 +214,6 @@ class OpenSpielGame(PythonGame):
     def chance_outcome_name(self, state: Any, outcome: int) -> str:
         return self.action_name(state, outcome)
 
-    def _code_digest(self) -> str | None:
-        return None  # the rules are compiled code
-
     def _prove_identity(self) -> str | None:
         """One of OpenSpiel's own games is known by its options. One from a file or a table must be small."""
         if self._follows_from_options and type(self) is OpenSpielGame:

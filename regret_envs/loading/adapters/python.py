@@ -16,7 +16,6 @@ from regret_envs.errors import BrokenRuleError, as_index, check_int
 from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL, Game
 from regret_envs.loading.adapters.survey import Survey, survey
 from regret_envs.policy import SUM_TOLERANCE
-from regret_envs.util.digest import digest
 from regret_envs.util.jit import Array
 
 HASH_BITS = 64
@@ -58,7 +57,7 @@ class PythonGame(Game):
     """
 
     num_players = 2
-    #: Raise it when the rules of a large game change, so that old agent files are refused.
+    #: Declare it so that tournaments reuse their work on a large game, and raise it when the rules change.
     version: int | str = 0
     #: An episode that runs longer is taken never to end.
     max_moves = 10_000
@@ -223,18 +222,7 @@ class PythonGame(Game):
     @cached_property
     def _survey(self) -> Survey:
         check_int("num_players", self.num_players, 1, 100)
-        # The walk may fill the game's own caches, so its code and data are digested first.
-        code = self._code_digest()
-        return survey(self)._replace(code=code)
-
-    def _prove_identity(self) -> str | None:
-        found = self._survey
-        if found.proof is None:
-            return found.code and f"{self.fingerprint}#{found.code}"
-        ranges = [*self.payoff_range, *self.observation_range, self.payoff_sum]
-        declared = [self.num_hands, self.perfect_recall, self.simultaneous, self.num_chance_outcomes]
-        proof = digest(repr([found.proof, *(None if x is None else float(x) for x in ranges + declared)]))
-        return f"{self.fingerprint}#{proof}"
+        return survey(self)
 
     def _observation_parts(self) -> dict[str, int]:
         rest = "features" if self.has_features else "hash"

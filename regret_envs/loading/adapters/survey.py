@@ -34,10 +34,6 @@ class Survey(NamedTuple):
     features: int | None
     #: Of the states that were visited, with rounded numbers. It goes into the fingerprint.
     digest: str
-    #: A digest of every state, with exact numbers; None if the game is too large for that.
-    proof: str | None = None
-    #: A digest of the game's code and data, if there can be one.
-    code: str | None = None
 
 
 class _Place(NamedTuple):
@@ -68,7 +64,7 @@ def survey(game: PythonGame) -> Survey:
         return Survey((-math.inf, math.inf), None, walker.outcomes, walker.features, digest)
     total = constant_sum(returns.sum(axis=1), float(np.abs(returns).max()))
     payoff_range = (float(returns.min()), float(returns.max()))
-    return Survey(payoff_range, total, walker.outcomes, walker.features, digest, walker.exact.hexdigest())
+    return Survey(payoff_range, total, walker.outcomes, walker.features, digest)
 
 
 class _Walker:
@@ -81,8 +77,6 @@ class _Walker:
             first = game.tensor(self.root.state, 0)
             self.features = None if first is None else int(np.size(first))
         self.digest = hashlib.sha256(ascii((game.name, game.num_players, list(game.action_names))).encode())
-        #: The numbers that `digest` rounds or leaves out.
-        self.exact = hashlib.sha256()
 
     def visit(self, place: _Place) -> list[tuple[int, int]]:
         """Note a state. Returns its moves, each as the mover and the action."""
@@ -98,13 +92,11 @@ class _Walker:
                 probs = game._outcomes(state)
                 actions, self.outcomes = sorted(probs), max(self.outcomes, max(probs) + 1)
                 seen += [f"{probs[action]:.12g}" for action in actions]
-                self.exact.update(ascii(sorted(probs.items())).encode())
             else:
                 actions = sorted(set(map(int, game._actions(state))))
                 seen.append(game._text(state, player))
                 if self.features is not None:
                     self.digest.update(game._features(state, player, self.features).astype("<f4").tobytes())
-        self.exact.update(ascii(place.returns).encode())
         self.digest.update(ascii((seen, actions)).encode())
         if player == TERMINAL and place.node is ROOT:
             fail(game, "a game has at least one move", ROOT, "it is over")
