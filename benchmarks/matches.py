@@ -3,8 +3,7 @@
 OpenSpiel plays the same two policies in two ways: as dictionaries in a Python loop over its `State`, and as
 C++ bots under `evaluate_bots`. All take turns, in CPU time.
 
-A "user's agent" is a `FunctionAgent` around the same policy. In a game this small, a long match first turns a
-batched one into a table, and that time is included. A match in a large game takes "our general playout".
+A "user's agent" is a `FunctionAgent` around the same policy.
 
 Coverage is the share of 1,000 seeded matches of 1,000 episodes whose 95% interval holds the exact
 value; the unlike agents have had 1,000 and 10 iterations, and AIVAT knows the first one's strategy only. A
@@ -14,7 +13,6 @@ cut compares the spread of those matches' estimates with that of plain ones.
 import random
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -86,15 +84,10 @@ def races(game: Any, players: list[Any]) -> Iterator[Row]:
     def match(entrants: list[Any]) -> Work:
         return lambda: play_match(game, entrants, EPISODES), EPISODES
 
-    def general() -> None:
-        with mock.patch("evaluation.match.sampled.as_tables", return_value=None):
-            play_match(game, players, EPISODES)
-
     returns: list[list[float]] = [[], []]
     singly = [agents.FunctionAgent(agent.action_probs) for agent in players]
-    ours, playout, users, unbatched, loop, bots = in_turns(
+    ours, users, unbatched, loop, bots = in_turns(
         match(players),
-        (general, EPISODES),
         match([agents.FunctionAgent(agent.action_probs, batched=True) for agent in players]),
         (lambda: play_match(game, singly, PEER_EPISODES), PEER_EPISODES),
         *openspiel_matches(players, returns),
@@ -106,14 +99,11 @@ def races(game: Any, players: list[Any]) -> Iterator[Row]:
     yield Race(work, users, "OpenSpiel's Python loop", loop)
     yield Race(work, users, "OpenSpiel's C++ bots", bots)
     yield Race(work, users, "our own tables", ours, at_most=2)
-    work = "A sampled episode by the general playout"
-    yield Race(work, playout, "OpenSpiel's C++ bots", bots)
     work = f"A sampled episode between users' unbatched functions, in a match of {PEER_EPISODES:,}"
     yield Race(work, unbatched, "OpenSpiel's Python loop", loop)
-    work = "A sampled episode, by the fast path for tables"
+    work = "A sampled episode between tables"
     yield Race(work, ours, "OpenSpiel's Python loop", loop, at_least=30)
     yield Race(work, ours, "OpenSpiel's C++ bots", bots)
-    yield Race(work, ours, "our general playout", playout, at_least=1.5)
 
 
 def run() -> Iterator[Row]:

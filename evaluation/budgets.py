@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.core.learner import Learner
-from agents.core.making import find_agent
+from evaluation.finding import find_agent
 from regret_envs.game import Game
 
 #: The budgets that have a flag and a key of their own. A learner's class may name more, in `budgets`.

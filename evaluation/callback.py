@@ -9,7 +9,7 @@ import time
 from stable_baselines3.common.callbacks import BaseCallback
 
 from agents.core import storage
-from agents.core.agent import Agent, check_saveable
+from agents.core.agent import Agent, can_save
 from agents.core.checkpoint import set_aside
 from agents.core.curve import CurvePoint
 from agents.core.making import load_agent
@@ -93,7 +93,7 @@ class ExploitabilityCallback(BaseCallback):
         self.curve.append(CurvePoint(timesteps, agent.nodes_touched, self._seconds, value))
         if value < self.best_exploitability:
             self.best_exploitability = value
-            self.best_agent = agent.freeze() if _fits_in_a_file(agent) else tabulate(self._game, agent)
+            self.best_agent = agent.freeze() if can_save(agent) else tabulate(self._game, agent)
             if self._best_path is not None:
                 self.best_agent.save(self._best_path)
         self.logger.record("eval/exploitability", value)
@@ -102,11 +102,3 @@ class ExploitabilityCallback(BaseCallback):
         if self.verbose:
             print(f"exploitability {value:.4g} after {timesteps:,} timesteps")
         self._clock = time.perf_counter()
-
-
-def _fits_in_a_file(agent: Agent) -> bool:
-    try:
-        check_saveable(agent)
-    except RegretError:
-        return False
-    return True

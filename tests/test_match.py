@@ -13,7 +13,6 @@ import regret_envs
 from evaluation import approximate_exploitability, play_match
 from evaluation.cli import main
 from evaluation.intervals import Moments, allow_for_rare_episodes, t_quantile
-from evaluation.match.table_playout import TablePlayout
 from regret_envs import CHANCE, TERMINAL, RegretError
 
 LEDUC = regret_envs.load_game("leduc")
@@ -263,22 +262,3 @@ def test_what_an_agent_prints_stays_out_of_the_commands_json(tmp_path, monkeypat
     monkeypatch.syspath_prepend(tmp_path)
     assert main(["match", "kuhn", "chatty:bot", "random", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["mean"] == pytest.approx([0.375, -0.375])
-
-
-@pytest.mark.parametrize("method", SAMPLED)
-@pytest.mark.parametrize("spec", ["leduc", "kuhn(players=3)", "rps(rounds=2)"])
-def test_walking_the_tree_gives_what_asking_the_agents_gives(spec, method, monkeypatch):
-    game, walked, walk = regret_envs.load_game(spec), [], TablePlayout.__call__
-    monkeypatch.setattr(TablePlayout, "__call__", lambda *given: walked.append(1) or walk(*given))
-    tables = [agents.CFRAgent(game).learn(30), *[RANDOM] * (game.num_players - 1)]
-    functions = [agents.FunctionAgent(a.action_probs, batched=True) for a in tables]
-    with monkeypatch.context() as slow:
-        slow.setattr("evaluation.match.sampled.as_tables", lambda *given: None)
-        asked = play_match(game, functions, 60_000, method=method)
-    for players in (tables, functions):
-        assert not walked
-        result = play_match(game, players, 60_000, method=method)
-        assert walked
-        walked.clear()
-        for field in ("mean", "stderr", "wins", "draws"):
-            np.testing.assert_allclose(getattr(result, field), getattr(asked, field), atol=1e-12)

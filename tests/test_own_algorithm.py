@@ -14,8 +14,9 @@ import torch
 import agents
 from agents.core import registry
 from agents.core.interrupts import Terminated
-from agents.core.making import find_agent, make_learner
+from agents.core.making import make_learner
 from evaluation import exploitability
+from evaluation.finding import find_agent
 from regret_envs import RegretError, load_game
 
 
@@ -65,7 +66,7 @@ class Holder(agents.Agent):
 
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
-    monkeypatch.setattr(registry, "_registered", {})
+    monkeypatch.setattr(registry.AGENTS, "registered", {})
     agents.register("net", Net)
     agents.register("holder", Holder)
 
@@ -153,7 +154,7 @@ def test_names_are_checked_and_a_file_imports_nothing(tmp_path):
     with pytest.raises(RegretError, match="Did you mean 'rate'"):
         agents.make("net", "kuhn", rat=1)
     Net("kuhn").save(tmp_path / "a")
-    registry._registered.clear()
+    registry.AGENTS.registered.clear()
     with pytest.raises(RegretError, match=r"'net' agent.*agents\.register"):
         agents.load_agent(tmp_path / "a")
 

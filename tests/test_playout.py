@@ -6,7 +6,8 @@ import agents
 import regret_envs
 from evaluation import expected_returns
 from regret_envs import TERMINAL
-from regret_envs.engines.playout import fixed_deals, play, policy_mover, random_deals, uniform_draws
+from regret_envs.engines.playout import fixed_deals, play, policy_mover, random_deals
+from regret_envs.util.draws import uniform_draws
 
 RANDOM = agents.RandomAgent()
 

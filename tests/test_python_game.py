@@ -218,10 +218,9 @@ def test_mistakes_in_the_class_are_explained():
 
 @pytest.fixture
 def no_names(monkeypatch):
-    monkeypatch.setattr(registry, "_registered", {})
-    registry._read_entry_points.cache_clear()
+    monkeypatch.setattr(registry.GAMES, "registered", {})
+    monkeypatch.setattr(registry.GAMES, "_searched", False)
     yield
-    registry._read_entry_points.cache_clear()
 
 
 def test_a_registered_name_works_everywhere(no_names):

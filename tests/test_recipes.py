@@ -24,7 +24,7 @@ RANDOM = agents.RandomAgent()
 @pytest.fixture(autouse=True)
 def quick_and_tidy(monkeypatch):
     monkeypatch.setattr(round_robin, "write_reports", lambda *_: None)
-    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
+    monkeypatch.setattr(registry.AGENTS, "registered", dict(registry.AGENTS.registered))
 
 
 def drifter(pull=1.0):

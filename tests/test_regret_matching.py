@@ -12,8 +12,8 @@ import agents
 import evaluation
 import regret_envs
 from agents import FixedAgent, RegretMatcher, RegretMatchingAgent
-from agents.core.making import find_agent
 from evaluation.cli import main
+from evaluation.finding import find_agent
 from regret_envs import RegretError, load_game, matrix_game
 
 FORMS = {"plain": "cfr", "plus": "cfr+", "discounted": "dcfr", "predictive": "pcfr+"}

@@ -1,5 +1,7 @@
 """Saved work is reused only where data proves that it is the same, or under the user's version."""
 
+import os
+import signal
 import sys
 import warnings
 
@@ -7,6 +9,7 @@ import pytest
 from sparring import Prefers, Tiring
 
 import agents
+from agents.core.checkpoint import Checkpoint
 from evaluation import Recipe, Tournament, exploitability, play_match
 from evaluation.cli import main
 from evaluation.tournament import stages
@@ -180,3 +183,29 @@ def test_a_report_marks_an_estimate_and_a_training_that_stopped_early(run):
 
     text = str(run(Recipe(Rough, iterations=9)))
     assert "is an estimate, and not exact: mine" in text and "before its budget was spent: mine" in text
+
+
+@pytest.mark.parametrize(
+    "options", [{"agent": "mccfr", "nodes": 20_000}, {"agent": "a2c", "timesteps": 2000}]
+)
+def test_a_recipe_goes_on_after_ctrl_c_and_spends_its_budget_once(options, run, monkeypatch):
+    recipe = Recipe(**options, **({"opponent": agents.CFRAgent(KUHN)} if "timesteps" in options else {}))
+    save, counts = Checkpoint.save_if_due, []
+
+    def interrupt(checkpoint):
+        counts.append(checkpoint._agent.iterations)
+        if checkpoint._path is not None and counts[-1] > 1 and not os.path.exists("pressed"):
+            open("pressed", "w").close()
+            signal.raise_signal(signal.SIGINT)
+        save(checkpoint)
+
+    monkeypatch.setattr(Checkpoint, "save_if_due", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run(recipe)
+    reached = max(counts)
+    counts.clear()
+    resumed = run(recipe).to_dict()["games"][0]["entrants"][0]["training"]["curve"]
+    assert min(counts) >= reached > 1
+    whole = Tournament(KUHN, {"mine": recipe, "random": RANDOM}).run().to_dict()["games"][0]["entrants"][0]
+    assert resumed[-1][0] == pytest.approx(whole["training"]["curve"][-1][0], rel=0.1)
+    assert "timesteps" in options or resumed[-1][3] == whole["training"]["curve"][-1][3]

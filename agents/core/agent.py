@@ -12,7 +12,7 @@ import numpy as np
 from agents.core import observations, registry, storage
 from agents.core.options import options_given, snapshot
 from regret_envs.engines.playout import sample
-from regret_envs.errors import InputError, InputTypeError, check_int
+from regret_envs.errors import InputError, InputTypeError, RegretError, check_int
 from regret_envs.game import Game
 from regret_envs.policy import as_floats, checked_probs
 from regret_envs.util.files import PathLike
@@ -285,9 +285,18 @@ def check_saveable(agent: Agent) -> None:
     storage.flatten(contents_of(agent))
 
 
+def can_save(agent: Agent) -> bool:
+    """Whether an agent file can hold an agent."""
+    try:
+        check_saveable(agent)
+    except RegretError:
+        return False
+    return True
+
+
 def saved_class(kind: str, holder: str) -> type[Agent]:
     """The class that is registered under a file's `kind`. `holder` names the file in an error."""
-    entry = registry.find(kind)
+    entry = registry.AGENTS.find(kind)
     found = entry and entry.load()
     if not (isinstance(found, type) and issubclass(found, Agent)):
         raise InputError(

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from agents.core import storage
 from agents.core.agent import Agent, check_saveable
@@ -76,6 +77,14 @@ def set_aside(path: PathLike) -> None:
         except OSError as error:
             raise FileError(f"Cannot move the agent in {path} aside: {error.strerror}.") from error
         warnings.warn(f"{path} held another training, which is now in {kept.name}.", stacklevel=5)
+
+
+def resume_from(path: PathLike, agent: Any) -> None:
+    """Give a new learner the state in a checkpoint of one like it. It keeps options that no file holds."""
+    file = storage.read(path)
+    agent.load_state_dict(file.contents.state)
+    agent._restore_counters(file.contents.counters)
+    agent._note_file(file.checksum)
 
 
 def claim(agent: Agent, path: PathLike) -> None:

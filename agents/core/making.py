@@ -1,28 +1,19 @@
-"""Making an agent from a name, a file, or the text that a user gave on the command line."""
+"""Making an agent from a name or a file."""
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 from agents.core import registry, storage
 from agents.core.agent import Agent, restore, saved_class
 from agents.core.learner import Learner
-from regret_envs.errors import InputError, InputTypeError, MissingFileError, check_keywords, suggest
+from regret_envs.errors import InputError, InputTypeError, check_keywords
 from regret_envs.game import Game
-from regret_envs.loading.spec import GameLike, load_game, parse_call
-from regret_envs.policy import check_seated
+from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.files import PathLike
-from regret_envs.util.imports import add_import_folder, check_call, resolve
-
-#: Imported on use, since it needs this folder.
-_LIFT = "agents.search.lifting:lift"
-
-_REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
+from regret_envs.util.imports import check_call
 
 
 def make(name: str, game: GameLike, /, **options: Any) -> Agent:
@@ -124,65 +115,3 @@ def agent_in(path: PathLike, file: storage.AgentFile, kind: type[Agent], game: G
         raise
     agent._note_file(file.checksum)
     return agent
-
-
-def find_agent(text: str, game: Game | None, folder: Path = Path()) -> Any:
-    """The agent that a user means: a file, a registered name with any options, or `module:factory`.
-
-    A factory is called with the game if it takes an argument. Paths and modules are looked for in `folder`.
-    Only a file's agent can do without `game`.
-    """
-    name = text.partition("(")[0].strip()
-    ours = registry.BUILT_IN.get(name)
-    if not (ours and ours.listed and ours.playable) and (folder / text).is_file():
-        return _load_for(folder / text, game)
-    entry = None if _REFERENCE.fullmatch(text) else _playable_entry(name, text, folder)
-    if game is None:
-        raise InputError(f"{text!r} is not an agent file, so say which game it plays (--game).")
-    if entry is None:
-        agent = _call_factory(text, game, folder)
-    else:
-        _, arguments, options = parse_call(text, "agent", "fixed(probs=[0.5, 0.5])")
-        named = dict(zip(entry.parameters(), arguments, strict=False))
-        if len(named) < len(arguments) or named.keys() & options.keys():
-            known = ", ".join(entry.parameters()) or "none"
-            raise InputError(f"{text!r} has too many values. The options of {name} are: {known}.")
-        agent = _build(name, entry, game, named | options)
-    check_seated(game, agent)
-    return agent
-
-
-def _load_for(path: Path, game: Game | None) -> Agent:
-    """A file's agent. It is lifted if it is an abstraction's, or a blueprint for other bet sizes."""
-    try:
-        agent = load_agent(path, game)
-        if agent.game is None or agent.game.real_game is None or (game and game.real_game):
-            return agent
-    except InputError:
-        if game is None or storage.read(path).kind != "blueprint":
-            raise
-        agent = load_agent(path)
-    return resolve(_LIFT)(agent, game)  # type: ignore[no-any-return]
-
-
-def _playable_entry(name: str, text: str, folder: Path) -> registry.Entry:
-    entry = registry.find(name)
-    if entry is None or not entry.listed:
-        ready = [n for n in registry.names() if n not in registry.BUILT_IN or registry.BUILT_IN[n].playable]
-        hint = "" if os.sep in text or "." in text else f" Nor is it a built-in agent. {suggest(name, ready)}"
-        raise MissingFileError(f"There is no agent file at {folder / text}.{hint}")
-    if not entry.playable and (entry.learner or hasattr(entry.load(), "learn")):
-        raise InputError(f"{name} must be trained first: regret train GAME --agent {name} --out FILE.")
-    return entry
-
-
-def _call_factory(reference: str, game: Game, folder: Path) -> Any:
-    add_import_folder(folder)
-    factory = resolve(reference)
-    if not callable(factory):
-        return factory
-    try:
-        registry.signature_of(factory).bind(game)
-    except TypeError:
-        return factory()
-    return factory(game)

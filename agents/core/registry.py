@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import importlib.metadata
 import inspect
 import sys
 import weakref
@@ -11,17 +9,16 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from agents.core.rules import RULES
-from regret_envs.errors import InputError, InputTypeError, suggest
+from regret_envs.errors import InputError, suggest
 from regret_envs.util.imports import resolve
-
-ENTRY_POINTS = "regret_envs.agents"
+from regret_envs.util.registry import Factory, Registry
 
 
 class Entry(NamedTuple):
     """How to make the agents of one name."""
 
-    #: A class or a function that takes the game and options, or "module:name", which is imported on use.
-    factory: str | Callable[..., Any]
+    #: It takes the game and options.
+    factory: Factory
     #: The options that the name stands for.
     fixed: Mapping[str, Any] = {}
     #: Whether its agents have `learn`. Ours say so here, which spares importing torch to list them.
@@ -125,7 +122,7 @@ BUILT_IN: dict[str, Entry] = {
     "resolving": _player("agents.search.resolving:ResolvingAgent", listed=False),
 }
 
-_registered: dict[str, Entry] = {}
+AGENTS = Registry("agent", BUILT_IN, lambda name, factory: Entry(factory))
 
 #: A notebook may define and register a class again, and agents of the old class must still save.
 _class_names: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
@@ -155,55 +152,29 @@ def register(name: str, factory: str | Callable[..., Any]) -> None:
         >>> agents.make("lowest", "kuhn")
         <Lowest>
     """
-    if not _is_name(name):
-        raise InputError(
-            f"An agent's name has letters, digits and underscores, such as 'my_agent', not {name!r}."
-        )
-    if name in BUILT_IN:
-        raise InputError(f"{name!r} is a built-in agent. Choose another name.")
-    if not (isinstance(factory, str) or callable(factory)):
-        raise InputTypeError(f"Register a class, or a function that makes the agent, not {factory!r}.")
-    _registered[name] = Entry(factory)
+    AGENTS.register(name, factory)
     if isinstance(factory, type):
         _class_names[factory] = name
 
 
-def _is_name(name: object) -> bool:
-    return isinstance(name, str) and name.isascii() and name.isidentifier()
-
-
-@functools.cache
-def _read_entry_points() -> None:
-    for point in importlib.metadata.entry_points(group=ENTRY_POINTS):
-        if point.name not in BUILT_IN | _registered and _is_name(point.name):
-            register(point.name, f"{point.module}:{point.attr or ''}")
-
-
-def entries() -> dict[str, Entry]:
-    """Every agent that is built in, registered, or offered by an installed package."""
-    _read_entry_points()
-    return BUILT_IN | _registered
-
-
-def find(name: str) -> Entry | None:
-    """A name's entry. Installed packages are searched last, since that takes a while."""
-    return BUILT_IN.get(name) or _registered.get(name) or entries().get(name)
-
-
 def names(*, learners: bool = False) -> list[str]:
     """The names that users may give. With `learners`, ours that cannot learn are left out."""
-    return [n for n, entry in entries().items() if entry.listed and not (learners and entry.learner is False)]
+    return [
+        n
+        for n, entry in AGENTS.entries().items()
+        if entry.listed and not (learners and entry.learner is False)
+    ]
 
 
 def lookup(name: Any, *, learners: bool = False) -> Entry:
     """The entry of a name that a user gave, or an error that lists the names."""
-    entry = find(name) if isinstance(name, str) else None
+    entry = AGENTS.find(name) if isinstance(name, str) else None
     if entry is None or not entry.listed:
         advice = suggest(name, names(learners=learners))
         if ":" in str(name):
             advice += (
                 " A class of your own needs a name first: from agents.register, or for the command line from "
-                f"an entry point in the group {ENTRY_POINTS}."
+                f"an entry point in the group {AGENTS.group}."
             )
         raise InputError(f"Unknown agent {name!r}. {advice}")
     if learners and not entry.learns():
@@ -221,12 +192,11 @@ def name_of(kind: type) -> str | None:
     """The name under which exactly this class is registered."""
     if name := built_in_name(kind) or _class_names.get(kind):
         return name
-    _read_entry_points()
-    for name, entry in _registered.items():
+    for name, entry in AGENTS.entries().items():
         # The class exists, so its package is imported. No other package need be.
         package = str(entry.factory).partition(":")[0].partition(".")[0]
         try:
-            if isinstance(entry.factory, str) and package in sys.modules and entry.load() is kind:
+            if name not in BUILT_IN and package in sys.modules and entry.load() is kind:
                 return name
         except InputError:
             continue

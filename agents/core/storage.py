@@ -16,6 +16,7 @@ import numpy.typing as npt
 import safetensors
 import safetensors.numpy
 
+from agents.core import upgrades
 from agents.core.encoding import decode, encode
 from regret_envs.abstraction.building import abstraction_of, restore_abstraction
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError
@@ -138,8 +139,7 @@ def read(path: PathLike) -> AgentFile:
         if (checksum := header.pop("checksum")) != _checksum(header, tensors):
             raise ValueError("its checksum is wrong")
         if header["format"] == 1:
-            # Its state is flat: plain values, the counters among them, beside the named arrays.
-            contents = Contents(header["settings"], header["state"] | tensors, header["state"])
+            contents = Contents(*upgrades.from_format_1(header, tensors))
         else:
             options, state = (decode(header[name], tensors) for name in ("options", "state"))
             contents = Contents(options, state, header["counters"])

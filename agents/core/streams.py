@@ -6,7 +6,7 @@ import enum
 
 import numpy as np
 
-from regret_envs.engines.playout import uniform_draw
+from regret_envs.util.draws import uniform_draw
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix
 

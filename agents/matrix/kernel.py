@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.core.rules import Rule, accumulate, preference, step_at
-from regret_envs.engines.playout import pick, uniform_draw
+from agents.core.rules import Rule, accumulate, matched, preference, step_at
+from regret_envs.engines.playout import pick
+from regret_envs.util.draws import uniform_draw
 from regret_envs.util.jit import Array, allocating_kernel, inline
 from regret_envs.util.keys import mix
 
@@ -34,7 +35,7 @@ def update(rule: Rule, t: int, state: Array, utilities: Array, played: int) -> N
         state[STRATEGY, move] = preference(step, state[REGRETS, move], regret)
         total += state[STRATEGY, move]
     for move in range(moves):
-        state[STRATEGY, move] = state[STRATEGY, move] / total if total > 0 else 1.0 / moves
+        state[STRATEGY, move] = matched(state[STRATEGY, move], total, moves)
 
 
 @allocating_kernel

@@ -271,15 +271,12 @@ class TabularAgent(Agent):
             state: What `state_dict` gave, for the same game.
         """
         index, width = KeyIndex(checked_array(state, "keys", np.uint64, None)), self.game.num_actions
-        if "starts" in state:
-            starts = checked_array(state, "starts", np.int64, len(index) + 1)
-            actions = checked_array(state, "actions", np.int32, int(starts[-1]))
-            if starts[0] or (np.diff(starts) < 0).any() or ((actions < 0) | (actions >= width)).any():
-                raise ValueError("its rows are out of range")
-            rows = SparseRows(starts, actions, checked_array(state, "probs", np.float64, len(actions)))
-        else:  # Format 1 has a dense table.
-            rows = SparseRows.from_dense(checked_array(state, "probs", np.float64, len(index), width))
-        self._index, self._rows = index, rows
+        starts = checked_array(state, "starts", np.int64, len(index) + 1)
+        actions = checked_array(state, "actions", np.int32, int(starts[-1]))
+        if starts[0] or (np.diff(starts) < 0).any() or ((actions < 0) | (actions >= width)).any():
+            raise ValueError("its rows are out of range")
+        self._index = index
+        self._rows = SparseRows(starts, actions, checked_array(state, "probs", np.float64, len(actions)))
 
 
 class _UnknownInfosetError(InputError, KeyError):

@@ -19,7 +19,7 @@ from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, warn_if_f
 from agents.neural.rewards import payoff_scale
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
-from agents.retre.options import QUADRATIC, check_bound, check_options
+from agents.retre.options import check_bound, check_options
 from agents.retre.policy_network import PolicyNetwork
 from agents.retre.sampling_policy import TracesPolicy
 from agents.retre.selection import Bound
@@ -370,9 +370,6 @@ class RETREAgent(TableLearner):
     def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
         own_bound = options.get("bound") == _OWN_BOUND
         options = {**options, "bound": None} if own_bound else options
-        form = options.get("traversal"), options.get("selection"), options.get("variant", "")
-        if form == ("full", "support", None):
-            options = {**options, "variant": QUADRATIC}  # Format 1 does not name its default.
         agent = super().from_saved(game, options, state)
         if own_bound:
             agent._options = agent._options._replace(bound=_OWN_BOUND)

@@ -50,6 +50,9 @@ class BlueprintAgent(Learner):
         RegretError: If the game is not one of those.
     """
 
+    #: Commands lift its file to the game that they are given, which may have other bet sizes.
+    lifts_itself = True
+
     def __init__(
         self,
         game: GameLike,

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agents.core.interrupts import Terminated
-from agents.core.making import find_agent
+from evaluation.finding import find_agent
 from regret_envs.errors import InputError
 from regret_envs.game import Game
 from regret_envs.holdem.game import HoldemGame

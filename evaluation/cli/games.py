@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
     if args.game is None:
-        games = [_listing(name, entry) for name, entry in registry.all_games().items()]
+        games = [_listing(name, entry) for name, entry in registry.GAMES.entries().items()]
         text = "\n".join(
             f"{game['name']}({', '.join(game['options'])})\n    {game['summary']}" for game in games
         )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from agents.core.making import find_agent
 from evaluation.cli import common
+from evaluation.finding import find_agent
 from evaluation.match.play import METHODS, play_match
 from evaluation.match.result import plain
 from regret_envs.loading.spec import load_game

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from agents.cfr.agent import CFRAgent
-from agents.core.making import find_agent
 from agents.holdem.equity import EquityAgent
 from agents.policies.simple import RandomAgent
 from agents.search.blueprint import BlueprintAgent
 from agents.search.lifting import lift
 from agents.search.resolving import ResolvingAgent
 from evaluation.cli import common
+from evaluation.finding import find_agent
 from regret_envs.engines.playout import play, random_deals
 from regret_envs.engines.seats import Seat, Table
 from regret_envs.errors import InputError, RegretError, check_int

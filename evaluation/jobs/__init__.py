@@ -1,1 +1,1 @@
-"""Running work on executors, and caching its results. Nothing here knows about games."""
+"""Running work in this process, on workers of our own, or on an executor. Nothing here knows about games."""

@@ -121,7 +121,7 @@ def effort(result: MatchResult) -> str:
 
 def from_dict(saved: dict[str, Any]) -> MatchResult:
     """The inverse of `MatchResult.to_dict`."""
-    values = {field.name: saved[field.name] for field in fields(MatchResult) if field.name in saved}
+    values = {field.name: saved[field.name] for field in fields(MatchResult)}
     values.update({name: np.array(v, np.float64) for name, v in values.items() if type(v) is list})
     return MatchResult(**values)
 

@@ -14,7 +14,6 @@ from evaluation.match.aivat import Estimator, aivat_tree, estimators_for, known_
 from evaluation.match.episodes import TimedSeat, play_deals
 from evaluation.match.histories import Histories, histories_of, outcomes, tie_tolerance
 from evaluation.match.result import MatchResult
-from evaluation.match.table_playout import TablePlayout, as_tables
 from regret_envs.engines.playout import batch_rows
 from regret_envs.game import Game
 from regret_envs.policy import Policy, is_adaptive
@@ -96,12 +95,8 @@ def sampled_match(
     samples, length = (repetitions, rounds) if adapting else (rounds, 1)
     size = batch_rows(game) if game.branchable else _ENVIRONMENTS
     tally = _Tally(game)
-    shortcuts: list[TablePlayout] = []
     for start in range(0, samples, size):
         rows = min(size, samples - start)
-        # The first batch always asks the agents, which times them.
-        if start == size and not by_equity and (known := as_tables(game, players, episodes)):
-            shortcuts = [TablePlayout(*known, seating.tolist()) for seating in seatings]
         tables = [
             [TimedSeat(game, seat, players[p], rngs[p], p, rows) for seat, p in enumerate(seating.tolist())]
             for seating in seatings
@@ -113,9 +108,7 @@ def sampled_match(
                 if by_equity:
                     tally.add(seating, *by_equity.play(table, seating, deals))
                     continue
-                returns, leaves = (
-                    shortcuts[turn](deals, rngs) if shortcuts else play_deals(game, table, deals, histories)
-                )
+                returns, leaves = play_deals(game, table, deals, histories)
                 tally.add(seating, returns, estimators[turn](leaves) if estimators else returns)
         tally.close_samples(length * len(seatings))
         for seat in (seat for table in tables for seat in table):

@@ -40,7 +40,7 @@ class Standings:
         self.game: str = document["game"]
         self.seats: int = document["seats"]
         self.payoff_sum: float | None = document["payoff_sum"]
-        self.big_blind: float | None = document.get("big_blind")
+        self.big_blind: float | None = document["big_blind"]
         self.recall_verified = document["perfect_recall"] is not None
         self.failures: list[dict[str, Any]] = document["failures"]
         self.entrants: dict[str, dict[str, Any]] = {
@@ -48,8 +48,8 @@ class Standings:
         }
         self.matches = [(match["players"], from_dict(match)) for match in document["matches"]]
         self.sampled = any(result.method != "exact" for _, result in self.matches)
-        self.bound_skipped = bool(document.get("bound_skipped"))
-        ends = [end for end in document.get("payoff_range", ()) if end is not None]
+        self.bound_skipped = bool(document["bound_skipped"])
+        ends = [end for end in document["payoff_range"] if end is not None]
         payoffs = [*ends, *(mean for _, result in self.matches for mean in result.mean.tolist())] or [0.0]
         #: Payoffs that differ by no more than this are equal but for rounding.
         self.tolerance = rounding_error(min(payoffs), max(payoffs))
@@ -174,9 +174,7 @@ def _evidence(matches: list[_Match], size: int) -> tuple[Array, Array]:
     for (one, other), result in matches:
         games[one, other] = result.episodes * result.repetitions or EXACT_EPISODES
         if result.samples:
-            # Older result files give a standard error of zero where all the samples agreed.
-            margin = t_quantile(result.samples) * result.wins_stderr[0]
-            margins[one, other] = np.maximum(margin, 1 / result.samples)
+            margins[one, other] = t_quantile(result.samples) * result.wins_stderr[0]
     return games + games.T, margins + margins.T
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agents.core.making import find_agent
+from evaluation.finding import find_agent
 from evaluation.jobs.blame import describe_error
 from evaluation.tournament.identity import check_version
 from evaluation.tournament.recipe import Recipe, algorithm_name

@@ -13,6 +13,7 @@ from evaluation.plots import check_plot_path
 from evaluation.report import tables
 from evaluation.standings.table import COLUMNS, Standings
 from evaluation.tournament.folder import REPORTS, check_format
+from evaluation.tournament.upgrades import upgrade
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError, check_choice
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.files import PAGE_MARK, PathLike, spreadsheet_text, write_atomically, write_csv
@@ -58,7 +59,7 @@ class TournamentResult:
         try:
             document = json.loads(file.read_bytes())
             check_format(file, document)
-            return cls(document)
+            return cls(upgrade(document))
         except RegretError:
             raise
         except OSError as error:

@@ -16,7 +16,6 @@ from evaluation.big_blinds import big_blind_of
 from evaluation.holdem.hidden_hand import is_heads_up_holdem
 from evaluation.jobs.job import Done, Failed, Job
 from evaluation.jobs.payload import Payload
-from evaluation.jobs.result_cache import Finished, Output, Task
 from evaluation.match.result import plain
 from evaluation.standings.lineups import lineups
 from evaluation.tournament import work
@@ -30,6 +29,7 @@ from evaluation.tournament.identity import (
     our_source,
 )
 from evaluation.tournament.settings import Settings
+from evaluation.tournament.tasks import Finished, Output, Task
 from evaluation.tournament.training import Training, training_record
 from regret_envs.engines.sequence_form import Tree
 from regret_envs.game import Game

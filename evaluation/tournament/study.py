@@ -136,7 +136,7 @@ def _game(spec: str, folder: Path) -> Game:
 def _algorithm(text: str, folder: Path) -> Any:
     """A learner's name in any case, or the class or function that "module:name" stands for."""
     if ":" not in text:
-        return text if registry.find(text) else text.lower()
+        return text if registry.AGENTS.find(text) else text.lower()
     add_import_folder(folder)
     return registry.Entry(text).load()
 

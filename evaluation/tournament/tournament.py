@@ -13,7 +13,6 @@ from evaluation.holdem.hidden_hand import is_heads_up_holdem
 from evaluation.jobs.borrowed import borrow
 from evaluation.jobs.job import one_torch_thread
 from evaluation.jobs.local import LocalWorkers
-from evaluation.jobs.result_cache import ResultCache, Task
 from evaluation.jobs.workers import Workers
 from evaluation.match.aivat import aivat_tree
 from evaluation.tournament.entrants import Entry, fields_of
@@ -22,6 +21,7 @@ from evaluation.tournament.result import TournamentResult, write_reports
 from evaluation.tournament.settings import Settings, check_settings
 from evaluation.tournament.stages import Stages, warn_of_unversioned
 from evaluation.tournament.study import read_study
+from evaluation.tournament.tasks import ResultCache, Task
 from regret_envs.engines.exact import exact_engine
 from regret_envs.errors import InputError, InputTypeError, check_int, check_keywords, check_real
 from regret_envs.game import Game

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from agents.core import registry, storage
-from agents.core.agent import contents_of, name_for_files
+from agents.core.agent import can_save, check_saveable, contents_of, name_for_files
+from agents.core.checkpoint import resume_from
 from agents.core.curve import is_estimate
 from agents.core.learner import Learner
 from agents.core.making import agent_in, load_agent, make_learner
@@ -30,14 +31,6 @@ from regret_envs.policy import check_seated, frozen, is_adaptive
 
 #: The moves of random play on which a user's agent is compared with its file.
 _COMPARED_STEPS = 16
-
-#: What counts the spending of each budget.
-_COUNTERS = {
-    "iterations": "iterations",
-    "timesteps": "iterations",
-    "nodes": "nodes_touched",
-    "seconds": "seconds",
-}
 
 #: The algorithms and games that have had an iteration in this process.
 _warmed_up: set[tuple[str, str]] = set()
@@ -57,7 +50,7 @@ class Training:
         #: The user's registered agents that training may use. A worker has not run the user's `register`.
         self._registered = {
             name: entry.factory
-            for name, entry in (registry.entries() if not self._is_built_in() else {}).items()
+            for name, entry in (registry.AGENTS.entries() if not self._is_built_in() else {}).items()
             if name not in registry.BUILT_IN and (self.is_function or name == algorithm)
         }
         #: The learner's class, where it is the user's and known in advance.
@@ -92,7 +85,7 @@ class Training:
             measurable: Whether the game has an exact exploitability.
         """
         for name, factory in self._registered.items():
-            if (known := registry.find(name)) is None or known.factory != factory:
+            if (known := registry.AGENTS.find(name)) is None or known.factory != factory:
                 registry.register(name, factory)
         if not self.is_function and (self.name, game.fingerprint) not in _warmed_up:
             # A process's first iteration loads or compiles kernels, which is not one entrant's time.
@@ -104,7 +97,7 @@ class Training:
             self._check_budget(agent)
             own_measure = not is_built_in_agent(agent) and type(agent).measure is not Learner.measure
             record = self.recipe.record and (measurable or own_measure)
-            agent = self._trained(agent, checkpoint, resume=resume, record=record)
+            self._train(agent, checkpoint, resume=resume, record=record)
         check_seated(game, agent)
         facts = training_record(agent) | {"agent": type(agent).__name__}
         if (file := self._file_of(agent, game)) is not None:
@@ -131,26 +124,20 @@ class Training:
             return algorithm(game, seed, **self.options)
         return make_learner(algorithm, game, seed, self.options)
 
-    def _trained(self, agent: Any, checkpoint: Path | None, *, resume: bool, record: bool) -> Any:
+    def _train(self, agent: Any, checkpoint: Path | None, *, resume: bool, record: bool) -> None:
         """Spend the budget, or what a training that was cut short has left of it."""
-        keywords: dict[str, Any] = dict(self.recipe.budget)
-        # A cluster's machine may not see the results folder.
-        if checkpoint is None or not (checkpoint.parent.is_dir() and _can_save(agent)):
-            agent.learn(**keywords, record=record)
-            return agent
-        if resume and checkpoint.exists() and keywords.keys() <= set(BUDGETS):
-            with suppress(RegretError):
-                fresh, agent = agent, agent_in(checkpoint, storage.read(checkpoint), type(agent), agent.game)
-                for budget, counter in _COUNTERS.items():
-                    if budget in keywords:
-                        keywords[budget] = max(
-                            0, keywords[budget] + getattr(fresh, counter) - getattr(agent, counter)
-                        )
-                if "timesteps" in agent.budgets and "opponent" in self.options:
-                    keywords["opponent"] = self.options["opponent"]  # A file holds no opponent.
+        budget = dict(self.recipe.budget)
         name_for_files(agent)
-        agent.learn(**keywords, record=record, checkpoint=checkpoint)
-        return agent
+        # A cluster's machine may not see the results folder.
+        if checkpoint is not None and not (checkpoint.parent.is_dir() and can_save(agent)):
+            checkpoint = None
+        if resume and checkpoint is not None and budget.keys() <= set(BUDGETS):
+            before = _spent(agent)
+            with suppress(RegretError):  # There is no checkpoint yet, or a damaged one.
+                resume_from(checkpoint, agent)
+            for name in budget.keys() & before.keys():
+                budget[name] = max(0, budget[name] + before[name] - _spent(agent)[name])
+        agent.learn(**budget, record=record, checkpoint=checkpoint)
 
     def _check_function(self, game: Game) -> None:
         function: Any = self.recipe.agent
@@ -165,7 +152,7 @@ class Training:
             self._kind = type(learner)
             return
         try:
-            storage.flatten(contents_of(learner))
+            check_saveable(learner)
         except InputTypeError as error:
             raise InputError(
                 f"A recipe's agent is kept in an agent file, and these options do not fit in one. Train the "
@@ -214,12 +201,10 @@ class Training:
         return False
 
 
-def _can_save(learner: Learner) -> bool:
-    try:
-        storage.flatten(contents_of(learner))
-    except RegretError:
-        return False
-    return True
+def _spent(learner: Learner) -> dict[str, float]:
+    """How much of each budget a learner has used."""
+    done = learner.iterations
+    return {"iterations": done, "timesteps": done, "nodes": learner.nodes_touched, "seconds": learner.seconds}
 
 
 def training_record(agent: Any) -> dict[str, Any]:

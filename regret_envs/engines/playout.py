@@ -10,8 +10,7 @@ import numpy as np
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import CHANCE, TERMINAL, Game, cache_of, is_built_in
 from regret_envs.policy import Policy, ask
-from regret_envs.util.draws import uniform_draw as uniform_draw
-from regret_envs.util.draws import uniform_draws as uniform_draws
+from regret_envs.util.draws import uniform_draws
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.keys import mix_array
 

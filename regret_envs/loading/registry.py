@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import functools
-import importlib.metadata
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium
 import pettingzoo
 
-from regret_envs.errors import InputError, InputTypeError
 from regret_envs.util.imports import resolve
-
-ENTRY_POINTS = "regret_envs.games"
+from regret_envs.util.registry import Factory, Registry
 
 
 class Entry(NamedTuple):
     """How to make the games of one name."""
 
-    #: A callable, or "module:name", which is imported on first use.
-    factory: str | Callable[..., Any]
+    factory: Factory
     simultaneous: bool = False
     #: Where `factory` may read files: "module:name" of one that takes only what an agent file stores.
     stored: str | None = None
@@ -63,7 +58,15 @@ BUILT_IN: dict[str, Entry] = {
 }
 
 
-_registered: dict[str, Entry] = {}
+def _entry_for(name: str, factory: Factory) -> Entry:
+    # Whether its moves are simultaneous is not known until it is made. `parallel_env` refuses it if not.
+    entry = Entry(factory, simultaneous=True)
+    if name not in GAMES.registered:
+        _publish(name, entry)
+    return entry
+
+
+GAMES: Registry[Entry] = Registry("game", BUILT_IN, _entry_for)
 
 
 def register(name: str, factory: str | Callable[..., Any]) -> None:
@@ -80,40 +83,10 @@ def register(name: str, factory: str | Callable[..., Any]) -> None:
     Raises:
         RegretError: If the name is malformed or belongs to a built-in game.
     """
-    if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
-        raise InputError(
-            f"A game's name has letters, digits and underscores, such as 'my_game', not {name!r}."
-        )
-    if name in BUILT_IN:
-        raise InputError(f"{name!r} is a built-in game. Choose another name.")
-    if not (isinstance(factory, str) or callable(factory)):
-        raise InputTypeError(f"Register a class, or a function that makes the game, not {factory!r}.")
-    # Whether its moves are simultaneous is not known until it is made. `parallel_env` refuses it if not.
-    entry = Entry(factory, simultaneous=True)
-    if name not in _registered:
-        publish(name, entry)
-    _registered[name] = entry
+    GAMES.register(name, factory)
 
 
-def all_games() -> dict[str, Entry]:
-    """The games that are built in, registered, or offered by installed packages."""
-    _read_entry_points()
-    return BUILT_IN | _registered
-
-
-def find(name: str) -> Entry | None:
-    """A name's entry, if it has one. Installed packages are searched last, since that takes a while."""
-    return BUILT_IN.get(name) or _registered.get(name) or all_games().get(name)
-
-
-@functools.cache
-def _read_entry_points() -> None:
-    for point in importlib.metadata.entry_points(group=ENTRY_POINTS):
-        if point.name not in BUILT_IN | _registered and point.name.isascii() and point.name.isidentifier():
-            register(point.name, f"{point.module}:{point.attr or ''}")
-
-
-def publish(name: str, entry: Entry) -> None:
+def _publish(name: str, entry: Entry) -> None:
     """Make `regret_envs/<name>-v0` known to `pettingzoo.make` and `gymnasium.make`."""
     env_id, game = f"regret_envs/{name}-v0", {"game": name}
     pettingzoo.register("aec", env_id, "regret_envs.envs.aec:env", kwargs=game)
@@ -124,4 +97,4 @@ def publish(name: str, entry: Entry) -> None:
 
 
 for _name, _entry in BUILT_IN.items():
-    publish(_name, _entry)
+    _publish(_name, _entry)

@@ -138,8 +138,8 @@ def _load_spec(spec: str, options: dict[str, Any]) -> Game:
         factory = foreign.maker(name) if name.startswith(foreign.PREFIX) else _imported(name)
     else:
         name, call = parse_call(spec, "game", _EXAMPLE)[0], spec
-        if (entry := registry.find(name) or _BUILDERS.get(name)) is None:
-            raise InputError(f"Unknown game {name!r}. {suggest(name, registry.all_games())}")
+        if (entry := registry.GAMES.find(name) or _BUILDERS.get(name)) is None:
+            raise InputError(f"Unknown game {name!r}. {suggest(name, registry.GAMES.entries())}")
         factory = entry.load()
     arguments, options = _arguments(call, options, _EXAMPLE)
     game = _from_factory(name, factory, arguments, options)

@@ -1,4 +1,4 @@
-"""Gets tasks done: from a store if their results are there, and otherwise from the workers."""
+"""Gets tasks done: from the results folder if their results are there, and otherwise from the workers."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from evaluation.jobs.blame import describe_error
 from evaluation.jobs.job import Done, Failed, Job
 from evaluation.jobs.workers import Workers, run_jobs
+from evaluation.tournament.folder import Folder
 from regret_envs.errors import RegretError
 from regret_envs.util.digest import digest
 
@@ -21,7 +22,7 @@ from regret_envs.util.digest import digest
 class Output(NamedTuple):
     """The file that a job makes."""
 
-    #: The store's subfolder for it.
+    #: The results folder's subfolder for it.
     folder: str
     #: Opens it. A `RegretError` means that the file is damaged.
     load: Callable[[Path], Any]
@@ -60,28 +61,14 @@ class Finished(NamedTuple):
     value: Any = None
 
 
-class Store(Protocol):
-    """Where finished work is kept."""
-
-    path: Path
-
-    def find(self, key: str) -> Any: ...
-
-    def has_other_version(self, key: str, label: list[str]) -> bool: ...
-
-    def add(self, key: str, label: list[str], record: Any) -> None: ...
-
-    def write(self, folder: str, name: str, key: str, content: bytes) -> dict[str, str]: ...
-
-    def file(self, record: dict[str, Any]) -> Path: ...
-
-
 class ResultCache:
     """Does each task once, in whichever run first asks for it."""
 
-    def __init__(self, store: Store, workers: Workers | None, timeout: float | None, progress: bool) -> None:
-        self._store, self._workers, self._timeout, self._progress = store, workers, timeout, progress
-        #: How many tasks were done in this run, and how many were found in the store.
+    def __init__(
+        self, folder: Folder, workers: Workers | None, timeout: float | None, progress: bool
+    ) -> None:
+        self._folder, self._workers, self._timeout, self._progress = folder, workers, timeout, progress
+        #: How many tasks were done in this run, and how many were found in the folder.
         self.done = self.reused = 0
 
     def complete(
@@ -114,23 +101,23 @@ class ResultCache:
         if done.value is not None:
             return Finished(record, done.value)
         if output is not None and done.file is not None:
-            record = record | self._store.write(output.folder, task.names[0], task.file_key, done.file)
+            record = record | self._folder.write(output.folder, task.names[0], task.file_key, done.file)
         try:
             finished = self._open(task, record)
         except Exception as error:
             return Failed(f"What it made cannot be opened. {describe_error(error)}", 0)
         if task.key is not None:
-            self._store.add(task.key, task.label, record)
+            self._folder.add(task.key, task.label, record)
         if output is not None and output.checkpoint is not None:
             output.checkpoint.unlink(missing_ok=True)
         return finished
 
     def _open(self, task: Task, record: dict[str, Any]) -> Finished:
         """An output is always read from its file, so that a resumed run has that of an unbroken run."""
-        return Finished(record, task.output and task.output.load(self._store.file(record)))
+        return Finished(record, task.output and task.output.load(self._folder.file(record)))
 
     def _stored(self, task: Task) -> Finished | None:
-        record = None if task.key is None else self._store.find(task.key)
+        record = None if task.key is None else self._folder.find(task.key)
         try:
             return None if record is None else self._open(task, record)
         except RegretError as error:
@@ -138,11 +125,11 @@ class ResultCache:
             return None
 
     def _warn_of_changes(self, due: Sequence[Task]) -> None:
-        if stale := [t for t in due if t.key is not None and self._store.has_other_version(t.key, t.label)]:
+        if stale := [t for t in due if t.key is not None and self._folder.has_other_version(t.key, t.label)]:
             shared = set.intersection(*(set(task.names) for task in stale))
             who = " or ".join(map(repr, sorted(shared))) or "an input"
             warnings.warn(
-                f"In {self._store.path}, {stale[0].subject}, {who}, a setting or regret-envs changed after "
+                f"In {self._folder.path}, {stale[0].subject}, {who}, a setting or regret-envs changed after "
                 f"the last {stale[0].stage}. The old results ({len(stale):,}) are not used, and it is done "
                 "again.",
                 stacklevel=2,
