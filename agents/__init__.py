@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from agents import holdem  # noqa: F401
 from agents.cfr.agent import CFRAgent
 from agents.cfr.locks import Lock
 from agents.core.agent import Agent

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from evaluation import _shadowing  # noqa: F401
+from evaluation import _shadowing, holdem  # noqa: F401
 from evaluation.exact import best_response, expected_returns, exploitability, nash_conv
 from evaluation.match.play import play_match
 from evaluation.match.result import MatchResult
 from regret_envs.util.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from evaluation.analysis.frames import analyze, belief
+    from evaluation.analysis import analyze, belief
     from evaluation.approximate.bound import approximate_exploitability
     from evaluation.callback import ExploitabilityCallback
     from evaluation.patrol.routes import patrol_roster
@@ -20,8 +20,8 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "analyze": "analysis.frames",
-            "belief": "analysis.frames",
+            "analyze": "analysis",
+            "belief": "analysis",
             "approximate_exploitability": "approximate.bound",
             "ExploitabilityCallback": "callback",
             "patrol_roster": "patrol.routes",

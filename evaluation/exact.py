@@ -5,19 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-import numpy as np
-
-from agents.holdem.range_table import RangeTable
+from agents.core.agent import Agent
 from agents.policies.simple import RandomAgent
-from agents.policies.tabular import BestResponse, SparseRows
+from agents.policies.tabular import table_of
 from regret_envs.engines.exact import exact_engine
-from regret_envs.engines.sequence_form import Tree
-from regret_envs.errors import InputError, check_int
-from regret_envs.holdem.public_tree.engine import Held
+from regret_envs.errors import check_int
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, one_for_each_seat, seat_players
 from regret_envs.util.jit import Array
-from regret_envs.util.keys import KeyIndex
 
 #: One agent for each seat, or one for all of them.
 Players: TypeAlias = Policy | Sequence[Policy]
@@ -109,15 +104,12 @@ def exploitability(
         return nash_conv(game, players, max_nodes=max_nodes, engine=engine) / game.num_players
     boards, seed = check_int("boards", boards, 1), check_int("seed", seed, 0)
     seated = seat_players(game, players, fixed_for="Exploitability")
-    chosen = exact_engine(game, "public_tree" if engine == "auto" else engine)
-    if isinstance(chosen, Tree):
-        raise InputError("Only the public tree samples boards. Remove boards, or engine.")
-    return chosen.estimate_exploitability(seated, boards, seed)
+    return exact_engine(game, engine, max_nodes).estimate_exploitability(seated, boards, seed)
 
 
 def best_response(
     game: GameLike, players: Players, seat: int, *, max_nodes: int | None = None, engine: str = "auto"
-) -> BestResponse | RangeTable:
+) -> Agent:
     """The agent that gets the most in one seat against the others.
 
     Args:
@@ -144,13 +136,5 @@ def best_response(
         for s, a in enumerate(seat_players(game, others, fixed_for="A best response"))
     ]
     chosen = exact_engine(game, engine, max_nodes, recall_for="A best response")
-    response: BestResponse | RangeTable
-    if isinstance(chosen, Tree):
-        value, actions = chosen.best_response(chosen.profile(seated), seat)
-        rows = SparseRows(np.arange(len(actions) + 1, dtype=np.int64), actions, np.ones(len(actions)))
-        response = BestResponse(game, KeyIndex(chosen.keys[chosen.infosets_of(seat)]), rows, seat)
-    else:
-        value, layout, table = chosen.best_response_to(seated, seat)
-        response = RangeTable(game, Held(layout, (table, table)), seat)
-    response.value = value
-    return response
+    value, strategy = chosen.best_response_to(seated, seat)
+    return table_of(chosen, strategy, seat, value)

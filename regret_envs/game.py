@@ -207,6 +207,19 @@ class Game(ABC):
         seats = range(self.num_players)
         return "\n".join(f"player_{seat}: {self.information_state(state, seat)}" for seat in seats)
 
+    def render_for(self, state: Any, seat: int) -> str:
+        """A state as one seat sees it, which `regret play` shows.
+
+        Args:
+            state: One element of a batch.
+            seat: Any seat.
+
+        Returns:
+            Text of one or more lines. By default it is the seat's information state. At the end of a card
+            game it has the hands that are shown down, and no others.
+        """
+        return f"You see: {self.information_state(state, seat)}"
+
     def draw(self, state: Any) -> Array:
         """A picture of a state, if `render_modes` has "rgb_array".
 

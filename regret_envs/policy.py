@@ -256,3 +256,10 @@ def uniform(masks: Array) -> Array:
     """Equal probability on each legal action; all zero where none is."""
     probs: Array = masks / np.maximum(masks.sum(axis=-1, keepdims=True), 1)
     return probs
+
+
+def as_strategy(weights: Array, masks: Array) -> Array:
+    """float64 probabilities in proportion to the sizes of some weights, and uniform where a row has none."""
+    sizes = np.where(weights.any(axis=-1, keepdims=True), np.abs(weights), masks).astype(np.float64)
+    probs: Array = sizes / sizes.sum(axis=-1, keepdims=True)
+    return probs

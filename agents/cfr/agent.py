@@ -10,17 +10,14 @@ import numpy as np
 
 from agents.cfr.bucket_solver import BucketSolver
 from agents.cfr.locks import Lock, check_locks
-from agents.cfr.sequence_solver import SequenceSolver
+from agents.cfr.solver import Solver, solver_on
 from agents.core import observations
 from agents.core.agent import Agent
 from agents.core.learner import Learner, locked, within_learn
 from agents.core.rules import make_rule
-from agents.holdem.range_table import RangeTable
-from agents.holdem.solver import PublicSolver
-from agents.policies.tabular import TabularAgent
 from regret_envs.abstraction.buckets import BucketedGame
 from regret_envs.engines.exact import exact_engine
-from regret_envs.engines.sequence_form import Tree, get_tree
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import InputError, check_int
 from regret_envs.game import buckets_may_forget, has_nash_guarantee
 from regret_envs.loading.spec import GameLike
@@ -79,7 +76,7 @@ class CFRAgent(Learner):
         discounts = {"alpha": alpha, "beta": beta, "gamma": gamma}
         self._settings: dict[str, Any] = {name: float(x) for name, x in discounts.items() if x is not None}
         self._settings |= {"variant": variant, "locks": [lock._asdict() for lock in self._locks]}
-        self._solver: SequenceSolver | PublicSolver | BucketSolver
+        self._solver: Solver
         if isinstance(self.game, BucketedGame):
             if self._locks:
                 raise InputError(
@@ -89,14 +86,11 @@ class CFRAgent(Learner):
             self._settings["engine"] = self._solver.engine_name
             return
         chosen = exact_engine(self.game, engine, max_nodes, recall_for="CFR")
-        if isinstance(chosen, Tree):
-            self._solver = SequenceSolver(chosen, self.game, rule, self._locks, threads)
-        else:
-            self._solver = PublicSolver(chosen, rule, self._locks, threads)
-        self._settings["engine"] = "sequence_form" if isinstance(chosen, Tree) else "public_tree"
+        self._solver = solver_on(chosen, self.game, rule, self._locks, threads)
+        self._settings["engine"] = chosen.name
 
     @locked
-    def average_policy(self) -> TabularAgent | RangeTable:
+    def average_policy(self) -> Agent:
         """The average strategy as it is now, which is what the agent plays.
 
         Returns:
@@ -106,7 +100,7 @@ class CFRAgent(Learner):
         return self._solver.average_policy()
 
     @locked
-    def current_policy(self) -> TabularAgent | RangeTable:
+    def current_policy(self) -> Agent:
         """The strategy of the next iteration, which need not converge.
 
         Returns:
@@ -150,12 +144,9 @@ class CFRAgent(Learner):
         return count, self._iterate(count)
 
     def measure(self) -> float:
-        seats = self.game.num_players
-        if isinstance(self._solver, BucketSolver):
-            return super().measure()
-        if self._locks or (isinstance(self._solver, PublicSolver) and self._plays_its_average()):
-            return self._solver.locked_nash_conv(self) / seats
-        return self._solver.engine.nash_conv_of([self] * seats) / seats
+        if self._locks or self._plays_its_average():
+            return self._solver.locked_nash_conv(self) / self.game.num_players
+        return super().measure()
 
     def measure_roughly(self) -> None:
         """An exact measurement costs about as much as one iteration, so no rough one is needed.

@@ -3,38 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from agents.cfr.bucket_passes import PublicPasses, SequencePasses
+from agents.cfr.bucket_passes import Passes, passes_on
 from agents.core.rules import Rule, accumulate, match_regrets, preference, step_at
 from agents.core.storage import checked_array
-from agents.policies.tabular import SparseRows, TabularAgent
-from regret_envs.abstraction.buckets import BucketedGame, CardGame
+from agents.policies.tabular import TabularAgent
+from regret_envs.abstraction.buckets import BucketedGame, CardGame, WithRealCards
 from regret_envs.engines.exact import exact_engine
-from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import TooLargeError
 from regret_envs.game import cache_of
 from regret_envs.util.jit import Array, kernel
-from regret_envs.util.keys import KeyIndex, observation_keys
+from regret_envs.util.keys import observation_keys
 
 _STORED = ("regrets", "preferences", "average")
-
-
-class Passes(Protocol):
-    """An exact engine, seen through the buckets. A *cell* is one action of one bucket."""
-
-    num_nodes: int
-    #: The key of each bucket's observation, and its legal actions.
-    index: KeyIndex
-    rows: SparseRows
-
-    def cells_of(self, seat: int) -> slice:
-        """A seat's cells."""
-
-    def run(self, seat: int, strategy: Array, regrets: Array, reach: Array) -> None:
-        """Add a seat's counterfactual regrets to its cells, and the next seat's reach to that one's."""
 
 
 @kernel
@@ -53,7 +37,6 @@ class BucketSolver:
         # A user's labels are known only for the observations of a compiled tree.
         self.engine_name = engine if isinstance(game, CardGame) or engine != "auto" else "sequence_form"
         passes = self._passes
-        self.engine_name = "sequence_form" if isinstance(passes, SequencePasses) else "public_tree"
         self.num_nodes = self._max_nodes = passes.num_nodes
         self._tables = {name: np.zeros(len(passes.rows.actions)) for name in _STORED}
         self._average: TabularAgent | None = None
@@ -69,9 +52,9 @@ class BucketSolver:
                     f"CFR walks the real deals of {game}, which are too many. Use MCCFRAgent, which samples "
                     f"them. {error}"
                 ) from None
-            passes = SequencePasses(game, chosen) if isinstance(chosen, Tree) else PublicPasses(game)
-            cache["sequence_form" if isinstance(chosen, Tree) else "public_tree"] = passes
-            return passes
+            if (name := chosen.name) not in cache:
+                cache[name] = passes_on(chosen, game)
+            self.engine_name = name
         found: Passes = cache[self.engine_name]
         return found
 
@@ -111,6 +94,12 @@ class BucketSolver:
     def regrets(self, tensors: Array, masks: Array) -> Array:
         rows = self._passes.index.find(observation_keys(tensors, masks))
         return self._passes.rows._replace(values=self._tables["regrets"]).dense(rows, masks.shape[1])
+
+    def locked_nash_conv(self, agent: Any) -> float:
+        """There are no locks, and the best responses see their real cards."""
+        game = self._game
+        engine = exact_engine(game.inner, self.engine_name, self._max_nodes)
+        return engine.nash_conv_of([WithRealCards(game, agent)] * game.num_players)
 
     def _file_order(self) -> Array:
         """The cells by key and then action, so that files do not depend on the layout in memory."""

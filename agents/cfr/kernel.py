@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents.cfr.gadget import Gadget, update_gadget
 from agents.core.rules import Rule, Step, accumulate, preference, step_at
+from regret_envs.engines.sequence_form import Tree
 from regret_envs.engines.sequence_form.layout import Treeplex
-from regret_envs.engines.sequence_form.passes import group_at
+from regret_envs.engines.sequence_form.passes import group_at, seat_groups
 from regret_envs.engines.sequence_form.payoffs import Payoffs, counterfactual_values
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.simd import wait_for_all
@@ -23,6 +25,12 @@ class Tables(NamedTuple):
     reach: Array
     values: Array  #: counterfactual values; zeros between passes
     locked: Array  #: a probability that the strategy must keep, or -1; empty if there are no locks
+
+    @classmethod
+    def starting_with(cls, tree: Tree, strategy: Array, locked: Array) -> Tables:
+        """The tables before the first iteration."""
+        regrets, average, values = (np.zeros(tree.num_sequences) for _ in range(3))
+        return cls(regrets, strategy, average, tree.reach(strategy), values, locked)
 
 
 @inline
@@ -75,6 +83,18 @@ def _update_reach(treeplex: Treeplex, tables: Tables, keep: float, low: int, hig
 
 
 @inline
+def _choose_range(gadget: Gadget, treeplex: Treeplex, tables: Tables, seat: int) -> None:
+    """Use up the values of a seat's views of a subgame's roots."""
+    _, _, views, first = group_at(treeplex.groups, seat_groups(treeplex, seat)[0])
+    if seat == gadget.opponent:
+        update_gadget(gadget, tables.values[first:])
+    for view in range(views):
+        tables.values[first + view] = 0.0
+        if seat == gadget.opponent:
+            tables.reach[first + view] = gadget.reach[view]
+
+
+@inline
 def _first_sequence(treeplex: Treeplex, tile: int) -> int:
     """Where a tile's sequences begin, or for the tile after the last, where all end."""
     group, groups = treeplex.tile_groups[tile], treeplex.groups
@@ -118,11 +138,16 @@ def iterate(
     thread: int,
     threads: int,
     barrier: Array,
+    gadget: Gadget | None,
 ) -> None:
-    """Run iterations `done + 1` to `done + count`, as one of `threads` that make the same call."""
+    """Run iterations `done + 1` to `done + count`, as one of `threads` that make the same call.
+
+    A subgame has one thread and a gadget. Its opponent is updated first, and no seat's range is a decision.
+    """
     for t in range(done + 1, done + count + 1):
         step = step_at(rule, float(t))
-        for seat in range(len(treeplex.roots) - 1):
+        for turn in range(len(treeplex.roots) - 1):
+            seat = turn if gadget is None else turn ^ gadget.opponent
             top, bottom = treeplex.seat_levels[seat], treeplex.seat_levels[seat + 1]
             reach, values, end = tables.reach, tables.values, treeplex.roots[seat + 1]
             # A level at a time, so that a thread mostly writes the values that it then reads.
@@ -131,10 +156,14 @@ def iterate(
                 high = min(_first_sequence(treeplex, treeplex.level_tiles[level + 1]), end)
                 counterfactual_values(payoffs, seat, low, high, reach, values, work, thread, threads)
             wait_for_all(barrier, threads)
+            if gadget is not None:
+                top += 1
             for level in range(bottom - 1, top - 1, -1):
                 low, high = _share(treeplex, level, thread, threads)
                 _update_regrets(treeplex, tables, step, low, high, work)
                 wait_for_all(barrier, threads)
+            if gadget is not None:
+                _choose_range(gadget, treeplex, tables, seat)
             for level in range(top, bottom):
                 low, high = _share(treeplex, level, thread, threads)
                 _update_reach(treeplex, tables, step.keep_average, low, high, work)

@@ -5,24 +5,17 @@ from __future__ import annotations
 import copy
 import math
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from regret_envs.engines.lines import choose_move, split_line, states_after
+from regret_envs.engines.lines import choose_move, decisions_after, split_line
 from regret_envs.engines.sequence_form import Tree
-from regret_envs.errors import InputError, InputTypeError, suggest
+from regret_envs.errors import InputError, InputTypeError
 from regret_envs.game import Game
-from regret_envs.holdem.game import HoldemGame
-from regret_envs.holdem.layout import PLAYER
-from regret_envs.holdem.lines import Line, boards_of, follow_line
-from regret_envs.holdem.public_tree.engine import Layout
-from regret_envs.holdem.ranges import parse_range
 from regret_envs.policy import SUM_TOLERANCE
 from regret_envs.util.jit import Array
-from regret_envs.util.keys import observation_keys
-from regret_envs.util.vectors import WIDTH
 
 
 class Lock(NamedTuple):
@@ -70,7 +63,7 @@ def _parts(lock: Any) -> Sequence[Any]:
     return lock
 
 
-def _probabilities(game: Game, batch: Array, lock: Lock) -> Array:
+def lock_probabilities(game: Game, batch: Array, lock: Lock) -> Array:
     """A lock's probability for each legal action in a batch of one."""
     mix = {lock.strategy: 1.0} if isinstance(lock.strategy, str) else lock.strategy
     if not (
@@ -91,91 +84,27 @@ def _probabilities(game: Game, batch: Array, lock: Lock) -> Array:
     return legal / float(legal.sum())
 
 
-class HoldemLock(NamedTuple):
-    """A lock, read for a hold'em game."""
-
-    given: Lock
-    line: Line
-    hands: Array  #: bool[hands]
-    probs: Array
-
-    @classmethod
-    def of(cls, game: HoldemGame, lock: Lock) -> HoldemLock:
-        line = follow_line(game, lock.line)
-        hands = parse_range(lock.hands, game.deck, "lock's range") > 0
-        return cls(lock, line, hands, _probabilities(game, line.state[None], lock))
-
-    def cards(self, game: HoldemGame, boards: Array) -> Iterator[Array]:
-        """For each board, int32[n, 7]: the board, and each locked hand that it does not block."""
-        hands = game.deck.hands[self.hands]
-        for board in boards:
-            free = hands[~np.isin(hands, board).any(axis=1)]
-            yield np.column_stack((board[None].repeat(len(free), axis=0), free))
-
-
-def _holds_nowhere(lock: Lock) -> InputError:
+def holds_nowhere(lock: Lock) -> InputError:
+    """The error for a lock that no information set falls under."""
     return InputError(f"The seat to move after {lock.line!r} never holds any of the hands {lock.hands!r}.")
-
-
-def locked_entries(layout: Layout, locks: Sequence[HoldemLock]) -> list[tuple[Array, Array]]:
-    """For each seat, the locked places of its public-tree table, and their probabilities. Later locks win."""
-    (tree, lookup), game = layout, layout.tree.game
-    found: list[list[tuple[Array, Array]]] = [
-        [(np.zeros(0, np.int64), np.zeros(0, np.float32))] for _ in range(2)
-    ]
-    for lock in locks:
-        batch, seat = lock.line.state[None], int(lock.line.state[PLAYER])
-        (decision,) = lookup.decisions_of(game.observe(batch, game.player(batch)), game.legal_mask(batch))
-        # Where suits are renamed and no card is named, the kept boards stand for all of them.
-        anywhere = game.spot is None and not any(lock.line.deals)
-        kept = tree.boards.cards[tree.boards.tables.depth == lookup.decisions[decision, 1]]
-        if anywhere:
-            images = tree.boards.symmetries[:, game.deck.hands[lock.hands]]
-            hands = np.isin(
-                np.arange(len(lock.hands)), game.deck.hand_numbers[images[..., 0], images[..., 1]]
-            )
-            lock = lock._replace(hands=hands)
-        batches = lock.cards(game, kept if anywhere else boards_of(game, lock.line))
-        places = np.unique(np.concatenate([lookup.places(np.full(len(c), decision), c) for c in batches]))
-        if not len(places := places[places >= 0]):
-            raise _holds_nowhere(lock.given)
-        entries = places[:, None] + WIDTH * np.arange(len(lock.probs))
-        found[seat].append((entries.ravel(), np.tile(lock.probs.astype(np.float32), len(places))))
-    result = []
-    for parts in found:
-        entries, probs = (np.concatenate(column)[::-1] for column in zip(*parts, strict=True))
-        entries, last = np.unique(entries, return_index=True)
-        result.append((entries, probs[last]))
-    return result
 
 
 def locked_sequences(tree: Tree, locks: Sequence[Lock]) -> Array:
     """For each sequence of a tree, its locked probability or -1. It is empty if there are no locks."""
     game, locked = tree.game, np.full(tree.num_sequences if locks else 0, -1.0)
     for lock in locks:
-        states = _holdem_states(game, lock) if isinstance(game, HoldemGame) else _states(tree, lock)
-        keys = observation_keys(game.observe(states, game.player(states)), game.legal_mask(states))
-        infosets = np.unique(tree.index.find(keys))
-        if not len(infosets := infosets[infosets >= 0]):
-            raise _holds_nowhere(lock)
+        if not len(infosets := tree.infosets_at(_states(tree, lock))):
+            raise holds_nowhere(lock)
         starts, sequences = tree.sequences_at(infosets)
         for infoset, start, stop in zip(infosets, starts, starts[1:], strict=False):
-            locked[sequences[start:stop]] = _probabilities(game, tree.states[infoset : infoset + 1], lock)
+            locked[sequences[start:stop]] = lock_probabilities(game, tree.states[infoset : infoset + 1], lock)
     return locked
-
-
-def _holdem_states(game: HoldemGame, given: Lock) -> Array:
-    lock = HoldemLock.of(game, given)
-    cards = np.concatenate(list(lock.cards(game, boards_of(game, lock.line))))
-    states = lock.line.state[None].repeat(len(cards), axis=0)
-    game.boards(states)[:], game.holes(states)[:, lock.line.state[PLAYER]] = cards[:, :5], cards[:, 5:]
-    return states
 
 
 def _states(tree: Tree, lock: Lock) -> Array:
     game = tree.game
     try:
-        states, hands = states_after(game, split_line(lock.line))
+        return decisions_after(game, lock.line, lock.hands)
     except InputError:
         seats = game.player(tree.states).tolist()
         named = [game.information_state(*pair) == lock.line for pair in zip(tree.states, seats, strict=True)]
@@ -186,13 +115,3 @@ def _states(tree: Tree, lock: Lock) -> Array:
                 f"{sum(named)} information sets are called {lock.line!r}. Give a line."
             ) from None
         return tree.states.compress(named, axis=0)
-    if lock.hands is None:
-        return states
-    if not game.num_hands:
-        raise InputError(f"{game} has no private hands to name. Lock an information set by its text instead.")
-    held, wanted = hands[np.arange(len(states)), game.player(states)], split_line(lock.hands)
-    for name in set(wanted) - set(held):
-        raise InputError(
-            f"No hand is called {name!r} after {lock.line!r}. {suggest(name, dict.fromkeys(held))}"
-        )
-    return states[np.isin(held, wanted)]

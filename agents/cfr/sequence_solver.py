@@ -10,15 +10,17 @@ import numpy as np
 
 from agents.cfr.kernel import Tables, iterate
 from agents.cfr.locks import Lock, locked_sequences
+from agents.core.agent import Agent
 from agents.core.rules import Rule
 from agents.core.storage import checked_array
-from agents.policies.tabular import TabularAgent, table_of
+from agents.policies.tabular import table_of
 from regret_envs.engines.sequence_form import Tree, get_tree
+from regret_envs.engines.sequence_form.engine import SequenceEngine
 from regret_envs.engines.sequence_form.tree import total_gain
 from regret_envs.errors import InputError
-from regret_envs.holdem.public_tree.tree import available_cores
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys
+from regret_envs.util.machine import available_cores
 from regret_envs.util.simd import new_barrier
 
 #: A thread is worth starting for this many nodes, and for this many information sets in each level.
@@ -30,17 +32,16 @@ _STORED = ("regrets", "strategy", "average")
 class SequenceSolver:
     """It keeps the game and not the tree, so that a copy or a pickle stays small."""
 
-    def __init__(self, tree: Tree, game: Any, rule: Rule, locks: Sequence[Lock], threads: int | None) -> None:
+    def __init__(
+        self, tree: SequenceEngine, game: Any, rule: Rule, locks: Sequence[Lock], threads: int | None
+    ) -> None:
         self._game, self._rule, self._threads, self.num_nodes = game, rule, threads, tree.num_nodes
-        size, locked = tree.num_sequences, locked_sequences(tree, locks)
-        strategy = self._locked(tree.normalise(np.zeros(size)), locked)
-        self._tables = Tables(
-            np.zeros(size), strategy, np.zeros(size), tree.reach(strategy), np.zeros(size), locked
-        )
-        self._average: TabularAgent | None = None
+        locked = locked_sequences(tree, locks)
+        self._tables = Tables.starting_with(tree, self._locked(tree.uniform_strategy(), locked), locked)
+        self._average: Agent | None = None
 
     @property
-    def engine(self) -> Tree:
+    def engine(self) -> SequenceEngine:
         return get_tree(self._game, self.num_nodes)
 
     def iterate(self, done: int, count: int) -> None:
@@ -50,14 +51,14 @@ class SequenceSolver:
         shared = (tree.treeplex, tree.payoffs, self._tables, self._rule, done, count)
         self._average = None
         if threads == 1:
-            iterate(*shared, tree.scratch(), 0, 1, barrier)
+            iterate(*shared, tree.scratch(), 0, 1, barrier, None)
             return
         # No thread may enter the kernel until all exist, or it would wait there for ever.
         gate = threading.Barrier(threads)
 
         def run(thread: int, work: Array) -> None:
             gate.wait()
-            iterate(*shared, work, thread, threads, barrier)
+            iterate(*shared, work, thread, threads, barrier, None)
 
         workers = [
             threading.Thread(target=run, args=(i, tree.scratch()), daemon=True) for i in range(threads)
@@ -76,14 +77,14 @@ class SequenceSolver:
             else None
         )
 
-    def average_policy(self) -> TabularAgent:
+    def average_policy(self) -> Agent:
         if self._average is None:
             strategy = self.held_strategy(self.engine)
             assert strategy is not None
             self._average = table_of(self.engine, strategy)
         return self._average
 
-    def current_policy(self) -> TabularAgent:
+    def current_policy(self) -> Agent:
         return table_of(self.engine, self._tables.strategy)
 
     def probs(self, tensors: Array, masks: Array) -> Array:

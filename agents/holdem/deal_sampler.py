@@ -16,23 +16,29 @@ import numpy as np
 from agents.core.learner import Learner, locked, within_learn
 from agents.core.rules import matched, positive_sum
 from agents.core.storage import checked_array
+from agents.search.blueprint import blueprint_learner
 from regret_envs.abstraction.buckets import CardGame
-from regret_envs.engines.exact import is_heads_up_holdem
+from regret_envs.abstraction.cards import card_buckets_for
+from regret_envs.abstraction.wrapper import GameWrapper
+from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.errors import InputError, TooLargeError, check_int
-from regret_envs.game import CHANCE, TERMINAL, Game
+from regret_envs.game import CHANCE, Game
+from regret_envs.holdem.betting_tree import BettingTree, DecisionIndex
 from regret_envs.holdem.buckets import HoldemBuckets
 from regret_envs.holdem.evaluator import strengths
-from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.game import HoldemGame, is_heads_up
 from regret_envs.holdem.layout import BOARD_SIZES, FOLDED, PLAYER, ROUND
-from regret_envs.holdem.public_tree.lookup import as_strategy
-from regret_envs.holdem.public_tree.size import size_text
+from regret_envs.loading.abstraction import abstract, bucket_counts
+from regret_envs.policy import as_strategy
 from regret_envs.util.draws import uniform_draw
 from regret_envs.util.jit import Array, allocating_kernel
-from regret_envs.util.keys import KeyIndex, mix, observation_keys
+from regret_envs.util.keys import mix
+from regret_envs.util.machine import size_text
 
 _DEALS = 2048
 
-_MOST_NODES, _MOST_BYTES = 5_000_000, 4 << 30
+#: The memory limit; what a bucket's action takes; and how many copies of a state exist while it is listed.
+_MOST_BYTES, _CELL_BYTES, _COPIES = 4 << 30, 16, 3
 
 #: A node of the betting. At an ending, `stake` is what seat 0 wins: by the fold, or if it has the better
 #: hand.
@@ -99,11 +105,65 @@ def _traverse(nodes: Array, deals: _Deals, weight: float, regrets: Array, averag
     return entered
 
 
-def can_sample_deals(game: Game) -> TypeGuard[CardGame]:
-    """Whether `DealSampler` serves a game."""
-    if not (isinstance(game, CardGame) and is_heads_up_holdem(game.inner) and game.inner.spot is None):
-        return False
-    return all(table is not None for table in game.buckets.tables)
+def _pack(tree: BettingTree, buckets: Array) -> tuple[Array, Array, int]:
+    """A tree's nodes without its deals, level by level from the root. Agent files depend on this order.
+
+    Also returns the place there of each of the tree's decisions, and the number of cells.
+    """
+    game, children = tree.game, tree.children
+    players, counts = (
+        tree.column(lambda one: one.states[:, PLAYER]),
+        tree.column(lambda one: one.masks.sum(axis=1)),
+    )
+    levels, level = [], np.zeros(1, np.int64)
+    while len(level):
+        while (dealing := players[level] == CHANCE).any():
+            level[dealing] = children[level[dealing]]
+        levels.append(level)
+        sizes = counts[level]
+        level = (children[level] - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
+    order = np.concatenate(levels)
+    nodes, counts = np.zeros(len(order), _NODE), counts[order]
+    folded = tree.column(lambda one: one.states[:, FOLDED])[order]
+    stakes = tree.column(lambda one: game.spent(one.states).min(axis=1))[order] + game.rules.dead_pot / 2
+    nodes["seat"], nodes["round"] = players[order], tree.column(lambda one: one.states[:, ROUND])[order]
+    nodes["actions"], nodes["child"] = counts, 1 + counts.cumsum() - counts
+    nodes["shown"], nodes["stake"] = folded == 0, np.where(folded == 1, -stakes, stakes)
+    cells = counts * buckets[nodes["round"]]
+    nodes["cell"] = cells.cumsum() - cells
+    deciding = np.flatnonzero(counts)
+    return nodes, deciding[np.argsort(order[deciding])], int(cells.sum())
+
+
+class _WithoutCards(GameWrapper):
+    """The game's betting alone: chance always deals one card."""
+
+    def chance_probs(self, states: Array) -> Array:
+        return np.ones((len(states), 1))
+
+
+def _check_bytes(game: Game, size: float) -> None:
+    if size > _MOST_BYTES:
+        raise TooLargeError(
+            f"A blueprint for {game} needs about {size_text(size)} of memory, and the limit is "
+            f"{size_text(_MOST_BYTES)}. Use fewer sizes or buckets, or smaller stacks."
+        )
+
+
+def _samples_deals(game: Game) -> TypeGuard[HoldemGame]:
+    return is_heads_up(game) and game.spot is None
+
+
+@blueprint_learner.register
+def _(game: HoldemGame, sizes: dict[str, Any], buckets: Any, seed: int) -> Learner:
+    counts = bucket_counts(buckets, card_buckets_for(game))
+    if not _samples_deals(game) or None in counts:
+        return blueprint_learner.dispatch(object)(game, sizes, buckets, seed)
+    # The tree's size is estimated first, since buckets take a while to build.
+    sized: Any = game if sizes["sizes"] is None else abstract(game, **sizes)
+    lines = estimate_size(_WithoutCards(sized)).nodes
+    _check_bytes(game, lines * max(_CELL_BYTES * (counts[-1] or 0), _COPIES * sized.start.nbytes))
+    return DealSampler(abstract(game, **sizes, buckets=buckets, seed=seed), seed=seed)
 
 
 class DealSampler(Learner):
@@ -113,55 +173,24 @@ class DealSampler(Learner):
 
     def __init__(self, game: Game, *, seed: int = 0) -> None:
         super().__init__(game)
-        if not can_sample_deals(game):
+        bucketed = isinstance(game, CardGame) and all(table is not None for table in game.buckets.tables)
+        if not (bucketed and _samples_deals(self.game.inner)):
             raise InputError(f"{game} is not heads-up hold'em with buckets in every round.")
-        rules: Any = game.inner
-        buckets: Any = game.buckets
+        rules: Any = self.game.inner
+        buckets: Any = self.game.buckets
         self._rules: HoldemGame = rules
         self._buckets: HoldemBuckets = buckets
         self._seed, self._split = check_int("seed", seed, 0), game.observation_layout["bucket"].start
-        self._nodes, keys = self._list_betting()
-        self._decisions, self._index = np.flatnonzero(self._nodes["seat"] >= 0), KeyIndex(keys)
-        cells = (
-            self._nodes["actions"]
-            * np.array([buckets.count(r) for r in buckets.rounds])[self._nodes["round"]]
-        )
-        if 16 * cells.sum() > _MOST_BYTES:
-            raise TooLargeError(
-                f"The tables of {game} need {size_text(16 * cells.sum())}, and the limit is "
-                f"{size_text(_MOST_BYTES)}. Use fewer buckets or sizes."
-            )
-        self._nodes["cell"] = cells.cumsum() - cells
-        self._regrets, self._average = np.zeros(cells.sum()), np.zeros(cells.sum())
+        counts = np.array([buckets.count(r) for r in buckets.rounds])
+        tree = BettingTree(rules, rules.start, rules.legal_mask, self._check_lines)
+        self._nodes, self._decisions, cells = _pack(tree, counts)
+        _check_bytes(game, _CELL_BYTES * cells)
+        moving = [(street, street.states[:, PLAYER] >= 0) for street in tree.streets]
+        self._index = DecisionIndex(rules, [(one.states[rows], one.masks[rows]) for one, rows in moving])
+        self._regrets, self._average = np.zeros(cells), np.zeros(cells)
 
-    def _list_betting(self) -> tuple[Array, Array]:
-        """The nodes, level by level, and the key of each decision. All cards are blank."""
-        rules, levels, keys, listed = self._rules, [], [], 0
-        states, won = rules.initial_batch(1), np.zeros(1)
-        while len(states):
-            while len(dealing := np.flatnonzero(states[:, PLAYER] == CHANCE)):
-                rules.apply(dealt := states[dealing], np.full(len(dealt), -1, np.int32))
-                states[dealing] = dealt
-            masks, level = rules.legal_mask(states), np.zeros(len(states), _NODE)
-            counts, listed, moving = masks.sum(axis=1), listed + len(states), states[:, PLAYER] != TERMINAL
-            if listed + counts.sum() > _MOST_NODES:
-                raise TooLargeError(
-                    f"{self.game} has over {_MOST_NODES:,} lines of betting. Use fewer sizes or smaller "
-                    f"stacks."
-                )
-            level["seat"], level["round"], level["actions"] = states[:, PLAYER], states[:, ROUND], counts
-            level["child"], level["shown"] = listed + counts.cumsum() - counts, states[:, FOLDED] == 0
-            level["stake"] = np.where(level["shown"], rules.spent(states).min(axis=1), won)
-            levels.append(level)
-            tensors = rules.observe(states[moving], states[moving, PLAYER])
-            keys.append(self._keys(tensors[:, self._buckets.columns.stop :], masks[moving]))
-            rows, actions = masks.nonzero()
-            states = states[rows]
-            won = rules.apply(states, actions.astype(np.int32))[:, 0]
-        return np.concatenate(levels, dtype=_NODE), np.concatenate(keys)
-
-    def _keys(self, tensors: Array, masks: Array) -> Array:
-        return observation_keys(np.ascontiguousarray(tensors[:, : self._split]), masks)
+    def _check_lines(self, round_: int, lines: int) -> None:
+        _check_bytes(self.game, lines * self._rules.start.nbytes)
 
     @within_learn
     def step(self) -> int:
@@ -183,20 +212,20 @@ class DealSampler(Learner):
         for round_ in rounds:
             cards[:, :, round_, : BOARD_SIZES[round_]] = board[:, None, : BOARD_SIZES[round_]]
         cards[..., 5:] = hands[:, :, None]
-        sets = deck.bits[hands].sum(axis=2) + deck.bits[board].sum(axis=1, keepdims=True)
+        sets = deck.sets(hands) + deck.sets(board)[:, None]
         strengths(sets.ravel(), made := np.empty(sets.size, np.int32))
         buckets = self._buckets.of_cards(cards.reshape(-1, 7))[1].reshape(cards.shape[:3])
         return _Deals(buckets, np.sign(made[::2] - made[1::2]), rng.integers(0, 2**64, _DEALS, np.uint64))
 
     @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        found = self._index.find(self._keys(tensors, masks))
+        found = self._index.find(tensors[:, : self._split], masks)
         if (found < 0).any():
             raise InputError(f"This observation is of no information set of {self.game}.")
         nodes, weights = self._nodes[self._decisions[found]], np.zeros(masks.shape)
         firsts = nodes["cell"] + tensors[:, self._split :].argmax(axis=1) * nodes["actions"]
         weights[masks != 0] = self._average[(firsts[:, None] + masks.cumsum(axis=1) - 1)[masks != 0]]
-        return as_strategy(weights, masks, regrets=False)
+        return as_strategy(weights, masks)
 
     def state_dict(self) -> dict[str, Any]:
         return {"regrets": self._regrets, "average": self._average}

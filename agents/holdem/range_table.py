@@ -9,13 +9,12 @@ import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.storage import checked_array
-from regret_envs.engines.exact import public_engine
+from agents.policies.tabular import table_of
 from regret_envs.errors import check_int
 from regret_envs.game import Game
-from regret_envs.holdem.public_tree.engine import Held, Layout, PublicEngine
-from regret_envs.holdem.public_tree.lookup import as_strategy
+from regret_envs.holdem.public_tree.engine import Held, Layout, PublicEngine, public_engine
 from regret_envs.holdem.public_tree.tree import NO_TABLE, PublicTree
-from regret_envs.policy import holds_strategy
+from regret_envs.policy import as_strategy, holds_strategy
 from regret_envs.util.jit import Array
 
 
@@ -51,9 +50,7 @@ class RangeTable(Agent):
         return public_engine(self.game).layout(self._symmetries)
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        return as_strategy(
-            self._layout.lookup.read(self._tables, tensors, masks, self.seat), masks, regrets=False
-        )
+        return as_strategy(self._layout.lookup.read(self._tables, tensors, masks, self.seat), masks)
 
     def _held_strategy(self, engine: object) -> Held | None:
         same = isinstance(engine, PublicEngine) and engine.game == self.game
@@ -73,9 +70,8 @@ class RangeTable(Agent):
         if symmetries[0].tobytes() != known[0] or any(row.tobytes() not in known for row in symmetries):
             raise ValueError("its symmetries are not the game's")
         # The tables are in memory already, so only a tree that is far larger than they are is refused.
-        engine.check(
-            max(engine.game.max_bytes, 8 * sum(np.asarray(table).nbytes for table in state["tables"]))
-        )
+        stored = sum(np.asarray(table).nbytes for table in state["tables"])
+        engine.memory.check(max(engine.game.max_bytes, 8 * stored), len(engine.symmetries))
         tree = engine.layout(symmetries).tree
         first, second = (tree.new_table(seat) if self.seat in (None, seat) else NO_TABLE for seat in range(2))
         fill_tables(tree, (first, second), state["tables"], state["layout"])
@@ -83,3 +79,10 @@ class RangeTable(Agent):
 
 
 holds_strategy(RangeTable, RangeTable._held_strategy)
+
+
+@table_of.register
+def _(engine: PublicEngine, strategy: Held, seat: int | None = None, value: float | None = None) -> Agent:
+    table = RangeTable(engine.game, strategy, seat)
+    table.value = value
+    return table

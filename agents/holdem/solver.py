@@ -2,56 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from agents.cfr.locks import HoldemLock, Lock, locked_entries
+from agents.cfr.locks import Lock
+from agents.cfr.solver import solver_on
 from agents.core.rules import Rule, factors_at
+from agents.holdem.locks import HoldemLock, locked_entries
 from agents.holdem.range_table import RangeTable, fill_tables
-from regret_envs.engines.exact import public_engine
-from regret_envs.holdem.public_tree.engine import Held, Layout, PublicEngine
-from regret_envs.holdem.public_tree.lookup import as_strategy
+from regret_envs.game import Game
+from regret_envs.holdem.layout import BLANK, BOARD_SIZES
+from regret_envs.holdem.public_tree.engine import Held, Layout, PublicEngine, public_engine
 from regret_envs.holdem.public_tree.passes import RESPOND_LOCKED, UPDATE, Pass, Update
 from regret_envs.holdem.public_tree.scoring import Job, Scorer
 from regret_envs.holdem.public_tree.tree import PublicTree, Runner
+from regret_envs.policy import as_strategy
 from regret_envs.util.jit import Array
 
 #: The average's weights grow as t^gamma. Past this factor the sums are scaled down, to stay within float32.
 _RESCALE_BITS = 40
 
 
-def update_at(rule: Rule, t: int) -> tuple[Update, float]:
-    """Iteration t's factors, and what the average must first be multiplied by, which is nearly always 1."""
-    step = factors_at(rule, float(t))
-    before, now = (int(rule.gamma * np.log2(max(n, 1)) // _RESCALE_BITS) for n in (t - 1, t))
-    weight = 2.0 ** (rule.gamma * np.log2(t) - _RESCALE_BITS * now)
-    return Update(*step[:6], float(weight)), 2.0 ** (_RESCALE_BITS * (before - now))
+#: The regrets, the average and any preferences, each with a table for each seat.
+Tables = dict[str, tuple[Array, Array]]
 
 
-def update_pass(tree: PublicTree, tables: Mapping[str, Sequence[Array]], seat: int, update: Update) -> Pass:
-    """The pass that updates one seat's regrets, and the other's average."""
-    playing, other = tables.get("preferences", tables["regrets"]), 1 - seat
-    written = (tables["regrets"][seat], tree.offsets[seat], tables["average"][other])
-    return Pass(seat, UPDATE, playing[seat], playing[other], tree.offsets, *written, update)
+def new_tables(tree: PublicTree, rule: Rule) -> Tables:
+    """The tables before the first iteration."""
+    return {name: (tree.new_table(0), tree.new_table(1)) for name in _table_names(rule)}
+
+
+def _table_names(rule: Rule) -> list[str]:
+    return ["regrets", "average", *["preferences"] * rule.predictive]
+
+
+def update_passes(
+    tree: PublicTree, tables: Tables, rule: Rule, iterations: range, first: int = 0
+) -> Iterator[Pass]:
+    """CFR's passes in turn, for the caller to run. Each updates a seat's regrets, and the other's average."""
+    regrets, average = tables["regrets"], tables["average"]
+    playing = tables.get("preferences", regrets)
+    jobs = [
+        (
+            seat,
+            UPDATE,
+            playing[seat],
+            playing[1 - seat],
+            tree.offsets,
+            regrets[seat],
+            tree.offsets[seat],
+            average[1 - seat],
+        )
+        for seat in (first, 1 - first)
+    ]
+    for t in iterations:
+        before, now = (rule.gamma * math.log2(max(n, 1)) for n in (t - 1, t))
+        if rescales := int(now // _RESCALE_BITS) - int(before // _RESCALE_BITS):
+            for table in average:
+                table *= 2.0 ** (-_RESCALE_BITS * rescales)
+        update = Update(*factors_at(rule, float(t))[:6], 2.0 ** (now % _RESCALE_BITS))
+        for job in jobs:
+            yield Pass(*job, update)
 
 
 class PublicSolver:
     """It keeps the game and not the tree, so that a copy or a pickle holds only the tables."""
 
-    def __init__(self, engine: PublicEngine, rule: Rule, locks: Sequence[Lock], threads: int | None) -> None:
+    def __init__(
+        self, engine: PublicEngine, _: Game, rule: Rule, locks: Sequence[Lock], threads: int | None
+    ) -> None:
         game = self._game = engine.game
         self._rule, self._threads = rule, threads
         read = [HoldemLock.of(game, lock) for lock in locks]
-        named = [deal for lock in read for deal in lock.line.deals[game.rules.first_round :] if deal]
+        later = list(itertools.pairwise(BOARD_SIZES))[game.rules.first_round :]
+        named = [deal for lock in read for a, b in later if BLANK not in (deal := lock.line.board[a:b])]
         unblocked = (engine.root.ranges > 0).any(axis=0)
         self._symmetries = engine.symmetries_keeping(named, [lock.hands & unblocked for lock in read])
-        names = ["regrets", "average", *["preferences"] * rule.predictive]
-        engine.memory.check(game.max_bytes, len(self._symmetries), len(names))
+        engine.memory.check(game.max_bytes, len(self._symmetries), len(_table_names(rule)))
         tree = self._layout.tree
         self.num_nodes, self._locked = tree.num_nodes, locked_entries(self._layout, read)
-        self._tables = {name: (tree.new_table(0), tree.new_table(1)) for name in names}
+        self._tables = new_tables(tree, rule)
         self._runner: Runner | None = None
         self._apply_locks()
 
@@ -68,16 +102,11 @@ class PublicSolver:
         return self._tables.get("preferences", self._tables["regrets"])
 
     def iterate(self, done: int, count: int) -> None:
-        """Run `count` more iterations."""
         tree = self._layout.tree
         self._runner = self._runner or Runner(tree, self._threads)
-        for t in range(done + 1, done + count + 1):
-            update, rescale = update_at(self._rule, t)
-            for table in self._tables["average"] if rescale != 1 else ():
-                table *= rescale
-            for seat in range(2):
-                self._runner.run(update_pass(tree, self._tables, seat, update))
-                self._apply_locks()
+        for job in update_passes(tree, self._tables, self._rule, range(done + 1, done + count + 1)):
+            self._runner.run(job)
+            self._apply_locks()
 
     def _apply_locks(self) -> None:
         for seat, (entries, probs) in enumerate(self._locked):
@@ -85,7 +114,6 @@ class PublicSolver:
                 self._playing[seat][entries], self._tables["average"][seat][entries] = probs, -probs
 
     def held_strategy(self, engine: object) -> Held | None:
-        """The average strategy, if that engine is a public tree of this game."""
         same = isinstance(engine, PublicEngine) and engine.game == self._game
         return Held(self._layout, self._tables["average"]) if same else None
 
@@ -98,15 +126,12 @@ class PublicSolver:
         return RangeTable(self._game, Held(self._layout, [np.maximum(table, 0) for table in self._playing]))
 
     def probs(self, tensors: Array, masks: Array) -> Array:
-        return as_strategy(
-            self._layout.lookup.read(self._tables["average"], tensors, masks), masks, regrets=False
-        )
+        return as_strategy(self._layout.lookup.read(self._tables["average"], tensors, masks), masks)
 
     def regrets(self, tensors: Array, masks: Array) -> Array:
         return self._layout.lookup.read(self._tables["regrets"], tensors, masks)
 
     def locked_nash_conv(self, agent: Any) -> float:
-        """What the seats would gain against the average strategy by best responses that keep to the locks."""
         scorer = Scorer(*self._layout, self._tables["average"])
         return max(
             0.0, sum(scorer.totals([Job(0, RESPOND_LOCKED), Job(1, RESPOND_LOCKED)], threads=self._threads))
@@ -121,3 +146,6 @@ class PublicSolver:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_runner": None}
+
+
+solver_on.register(PublicEngine, PublicSolver)

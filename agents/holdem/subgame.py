@@ -2,137 +2,71 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from agents.core.rules import Rule, step_at
-from agents.holdem.by_hand import BucketAnswers, OnOffered, plays_by_bucket
-from agents.search.gadget import RULE, Gadget, update_gadget
-from regret_envs.holdem.layout import ANY
-from regret_envs.holdem.public_tree import passes
-from regret_envs.holdem.public_tree.boards import BoardTables
-from regret_envs.holdem.public_tree.endings import Work
+from agents.cfr.gadget import Gadget, update_gadget
+from agents.holdem.by_hand import BucketAnswers, plays_by_bucket
+from agents.holdem.solver import new_tables, update_passes
+from agents.search.subgames import RULE, Subgame
 from regret_envs.holdem.public_tree.lookup import Lookup
-from regret_envs.holdem.public_tree.passes import UPDATE, Pass, Update
-from regret_envs.holdem.public_tree.slots import BettingTables
-from regret_envs.holdem.public_tree.tree import NO_TABLE, PublicTree
+from regret_envs.holdem.public_tree.passes import EXPECT, RESPOND, Pass, Update
+from regret_envs.holdem.public_tree.tree import NO_TABLE, PublicTree, Runner
 from regret_envs.policy import Policy
-from regret_envs.util.jit import Array, kernel
+from regret_envs.util.jit import Array
 
-#: While a seat's strategy is found there are this many tables: the blueprint, regrets, and two averages.
-TABLES = 4
-
-
-@kernel
-def _solve(
-    betting: BettingTables,
-    boards: BoardTables,
-    events: Array,
-    jobs: tuple[Pass, Pass],
-    reach: tuple[Array, Array],
-    gadget: Gadget,
-    rule: Rule,
-    iterations: int,
-    work: Work,
-) -> None:
-    """The first job updates the opponent, against the first reach. The gadget scales the second."""
-    for t in range(1, iterations + 1):
-        step = step_at(rule, float(t))
-        update = Update(
-            step.keep_positive,
-            step.keep_negative,
-            step.weight,
-            step.floor,
-            1.0,
-            0.0,
-            (t / iterations) ** rule.gamma,
-        )
-        for turn in range(2):
-            job = jobs[turn]
-            for hand in range(len(reach[turn])):
-                work.reach[1, hand] = reach[turn][hand] * (gadget.reach[hand] if turn else 1.0)
-            work.live[1] = True
-            job = Pass(
-                job.seat,
-                job.mode,
-                job.own,
-                job.other,
-                job.offsets,
-                job.out,
-                job.out_offsets,
-                job.other_average,
-                update,
-            )
-            passes.walk(betting, boards, events, job, work)
-            if turn == 0:
-                update_gadget(gadget, work.values[1])
-            for hand in range(work.values.shape[1]):
-                work.values[1, hand] = 0
+#: A table for each seat.
+Strategy = tuple[Array, Array]
 
 
-class HoldemSubgame:
-    """The tree of a subgame, and the strategies on it. Each is a pair of tables, one for each seat."""
+class PublicSubgame(Subgame):
+    """Its views are the classes of hands, and a seat's values leave out the chance of its own hand.
 
-    def __init__(self, tree: PublicTree, blueprint: Policy) -> None:
-        self.tree, self.lookup, self._blueprint = tree, Lookup(tree), blueprint
-        self._events, self.nbytes = tree.events([0]), 4 * (TABLES - 1) * tree.num_entries
-        #: For each seat that has solved it: the strategy, and that seat's weight for each of its classes.
-        self.solved: dict[int, tuple[tuple[Array, Array], Array] | None] = {}
+    Args:
+        tree: The tree.
+        blueprint: The policy that it refines.
+        cards_in: Gives the cards of some observations, with the suits that the tree's board has.
+    """
 
-    @cached_property
-    def blueprint(self) -> tuple[Array, Array]:
-        tree, tables = self.tree, self._new_tables()
-        policy = OnOffered(tree.game, self._blueprint) if tree.game.rules.betting == ANY else self._blueprint
+    def __init__(self, tree: PublicTree, blueprint: Policy, cards_in: Callable[[Array], Array]) -> None:
+        self.tree, self.lookup, self._policy, self._cards_in = tree, Lookup(tree), blueprint, cards_in
+        self.nbytes = 4 * tree.num_entries
+
+    def ask_blueprint(self) -> Strategy:
+        tree, tables = self.tree, (self.tree.new_table(0), self.tree.new_table(1))
         for seat, board in np.ndindex(2, len(tree.boards.parent)):
             table = tables[seat][tree.offsets[seat, board] :]
-            if plays_by_bucket(self._blueprint):
-                self.lookup.fill(partial(BucketAnswers, self._blueprint), seat, board, table)
+            if plays_by_bucket(self._policy):
+                self.lookup.fill(partial(BucketAnswers, self._policy), seat, board, table)
             else:
-                self.lookup.ask(policy, seat, board, table)
+                self.lookup.ask(self._policy, seat, board, table)
         return tables
 
-    def _new_tables(self) -> tuple[Array, Array]:
-        return self.tree.new_table(0), self.tree.new_table(1)
+    def by_view(self, seat: int, per_hand: Array) -> Array:
+        return self.tree.by_class(per_hand, seat)
+
+    def shares(self, seat: int) -> Array:
+        return self.tree.class_weights(seat)
 
     def values(
-        self, seat: int, mode: int, strategy: tuple[Array, Array], reach: Array, out: Array = NO_TABLE
+        self, seat: int, strategy: Strategy, reach: Array, *, best: bool, out: Array = NO_TABLE
     ) -> Array:
-        """A seat's counterfactual value for each class, given the other's reach. `out` gets each action's."""
-        tree, work = self.tree, self.tree.new_work()
-        job = Pass(
-            seat,
-            mode,
-            strategy[seat],
-            strategy[1 - seat],
-            tree.offsets,
-            out,
-            tree.offsets[seat],
-            NO_TABLE,
-            Update(),
-        )
-        work.reach[1, : len(reach)], work.live[1] = reach, True
-        tree.walk(self._events, job, work)
-        values: Array = work.values[1, : len(tree.weights[seat])].astype(np.float64)
-        return values
+        """`out` gets the value of each action."""
+        tree, mode = self.tree, RESPOND if best else EXPECT
+        tables = strategy[seat], strategy[1 - seat], tree.offsets, out, tree.offsets[seat], NO_TABLE
+        return Runner(tree, 1).run(Pass(seat, mode, *tables, Update()), reach * tree.weights[1 - seat])
 
-    def solve(self, seat: int, reach: Array, gadget: Gadget, iterations: int) -> tuple[Array, Array]:
-        """The average strategy of CFR, in which a seat has this reach and the gadget chooses the other's."""
-        tree, regrets, average = self.tree, self._new_tables(), self._new_tables()
-        first, second = (
-            Pass(
-                s,
-                UPDATE,
-                regrets[s],
-                regrets[1 - s],
-                tree.offsets,
-                regrets[s],
-                tree.offsets[s],
-                average[1 - s],
-                Update(),
-            )
-            for s in (1 - seat, seat)
-        )
-        tables, both = (tree.betting.tables, tree.boards.tables), (reach, tree.weights[1 - seat])
-        _solve(*tables, self._events, (first, second), both, gadget, RULE, iterations, tree.new_work())
-        return average
+    def solve(self, reach: Array, gadget: Gadget, iterations: int) -> Strategy:
+        tree, other = self.tree, gadget.opponent
+        runner, tables, own = Runner(tree, 1), new_tables(tree, RULE), reach * tree.weights[1 - other]
+        for job in update_passes(tree, tables, RULE, range(1, iterations + 1), first=other):
+            if job.seat == other:
+                update_gadget(gadget, runner.run(job, own))
+            else:
+                runner.run(job, gadget.reach * tree.weights[other])
+        return tables["average"]
+
+    def weights(self, strategy: Strategy, tensors: Array, masks: Array) -> Array:
+        return self.lookup.read(strategy, tensors, masks, cards=self._cards_in(tensors))

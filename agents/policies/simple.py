@@ -10,7 +10,6 @@ import numpy as np
 from agents.core.agent import Agent
 from agents.core.storage import checked_array
 from regret_envs.errors import InputError, InputTypeError
-from regret_envs.holdem.public_tree.engine import Held, PublicEngine
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import SUM_TOLERANCE, as_floats, holds_strategy, uniform
 from regret_envs.util.jit import Array
@@ -49,7 +48,7 @@ class RandomAgent(Agent):
         """
 
 
-holds_strategy(RandomAgent, lambda agent, engine: Held() if isinstance(engine, PublicEngine) else None)
+holds_strategy(RandomAgent, lambda agent, engine: engine.uniform_strategy())
 
 
 class FixedAgent(Agent):

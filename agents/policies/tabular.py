@@ -9,13 +9,13 @@ import io
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.storage import checked_array
-from agents.holdem.range_table import RangeTable
 from regret_envs.engines.exact import exact_engine
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import InputError, InputTypeError, check_int
@@ -59,9 +59,7 @@ def _spread_rows(starts: Array, actions: Array, values: Array, slots: Array, out
                 out[i, actions[entry]] = values[entry]
 
 
-def tabulate(
-    game: GameLike, agent: Policy, *, max_nodes: int | None = None, engine: str = "auto"
-) -> TabularAgent | RangeTable:
+def tabulate(game: GameLike, agent: Policy, *, max_nodes: int | None = None, engine: str = "auto") -> Agent:
     """Any fixed policy as a table, by asking it once about every information set.
 
     Args:
@@ -86,9 +84,7 @@ def tabulate(
     require_fixed(agent, "tabulate")
     chosen, seat = exact_engine(game, engine, max_nodes), getattr(agent, "seat", None)
     seats = range(game.num_players) if seat is None else [seat]
-    if isinstance(chosen, Tree):
-        return table_of(chosen, chosen.strategy_of(agent, seats), seat)
-    return RangeTable(game, chosen.tabulate(agent, seats), seat)
+    return table_of(chosen, chosen.strategy_of(agent, seats), seat)
 
 
 def rows_of(tree: Tree, values: Array, seat: int | None = None) -> tuple[KeyIndex, SparseRows]:
@@ -102,9 +98,20 @@ def rows_of(tree: Tree, values: Array, seat: int | None = None) -> tuple[KeyInde
     return index or KeyIndex(tree.keys[infosets]), rows
 
 
-def table_of(tree: Tree, strategy: Array, seat: int | None = None) -> TabularAgent:
-    """A tree's strategy as an agent, for one seat or for all."""
-    return TabularAgent(tree.game, *rows_of(tree, strategy, seat), seat)
+@singledispatch
+def table_of(engine: Any, strategy: Any, seat: int | None = None, value: float | None = None) -> Agent:
+    """An engine's strategy as an agent, for one seat or for all. With its `value`, it is a best response.
+
+    A game's own engine registers its kind of table here.
+    """
+    index, rows = rows_of(engine, strategy, seat)
+    if value is None:
+        return TabularAgent(engine.game, index, rows, seat)
+    chosen = rows.actions[rows.values > 0]
+    pure = SparseRows(np.arange(len(chosen) + 1, dtype=np.int64), chosen, np.ones(len(chosen)))
+    response = BestResponse(engine.game, index, pure, seat)
+    response.value = value
+    return response
 
 
 class TabularAgent(Agent):

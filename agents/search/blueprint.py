@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import singledispatch
 from typing import Any, Self
 
 from agents.core import nesting
 from agents.core.agent import Agent
 from agents.core.learner import Learner, StopLearning, locked, within_learn
-from agents.holdem.deal_sampler import DealSampler, can_sample_deals
-from agents.sampling.mccfr import MCCFRAgent
 from agents.search.lifting import LiftedAgent
 from agents.search.resolving import DEFAULT_ITERATIONS, ResolvingAgent, check_round
+from regret_envs.abstraction.actions import has_many_sizes
+from regret_envs.abstraction.cards import has_cards
+from regret_envs.abstraction.sizes import Sizes
 from regret_envs.errors import UnsupportedGameError, check_bool, check_int
 from regret_envs.game import Game
-from regret_envs.games.kuhn import Kuhn
-from regret_envs.games.poker import Leduc, Poker
-from regret_envs.holdem.game import Holdem, HoldemGame
-from regret_envs.loading.abstraction import Sizes, abstract
+from regret_envs.loading.abstraction import abstract
 from regret_envs.loading.spec import GameLike
 from regret_envs.policy import frozen, plays_like
 from regret_envs.util.jit import Array
@@ -26,9 +25,12 @@ from regret_envs.util.jit import Array
 _SIZES, _RAISE_SIZES = (0.5, 1), (1,)
 
 
-def has_blueprint(game: Game) -> bool:
-    """Whether `BlueprintAgent` takes a game."""
-    return isinstance(game, HoldemGame | Kuhn | Leduc | Poker)
+@singledispatch
+def blueprint_learner(game: Game, sizes: dict[str, Any], buckets: Any, seed: int) -> Learner:
+    """A learner for the game's abstraction. A game that has a faster one than MCCFR registers it here."""
+    from agents.sampling.mccfr import MCCFRAgent
+
+    return MCCFRAgent(abstract(game, **sizes, buckets=buckets, seed=seed), seed=seed)
 
 
 class BlueprintAgent(Learner):
@@ -66,16 +68,16 @@ class BlueprintAgent(Learner):
         seed: int = 0,
     ) -> None:
         self._set_up(game, resolve, from_round, resolve_iterations)
-        if sizes is None and isinstance(self.game, Holdem | Poker):
+        if sizes is None and has_many_sizes(self.game):
             sizes, raise_sizes = _SIZES, _RAISE_SIZES if raise_sizes is None else raise_sizes
-        small = abstract(self.game, sizes=sizes, raise_sizes=raise_sizes, buckets=buckets, seed=seed)
-        self._solver: Learner = (DealSampler if can_sample_deals(small) else MCCFRAgent)(small, seed=seed)
+        both = {"sizes": sizes, "raise_sizes": raise_sizes}
+        self._solver = blueprint_learner(self.game, both, buckets, check_int("seed", seed, 0))
 
     def _set_up(
         self, game: GameLike, resolve: bool, from_round: int | str | None, resolve_iterations: int
     ) -> None:
         super().__init__(game)
-        if not has_blueprint(self.game):
+        if not has_cards(self.game):
             raise UnsupportedGameError(
                 f"A blueprint is built for hold'em, kuhn, leduc and poker, and not for {self.game}. For "
                 f"another game, use regret_envs.abstract, agents.lift and agents.ResolvingAgent."

@@ -11,13 +11,10 @@ from agents.core.learner import Learner
 from agents.search.shadowing import ActionTranslator
 from agents.search.sizes import SizeTranslator
 from regret_envs.abstraction.actions import ChosenActions
-from regret_envs.abstraction.betting import betting_of, rules_of
+from regret_envs.abstraction.betting import betting_of
 from regret_envs.abstraction.buckets import BucketedGame, WithRealCards
 from regret_envs.errors import InputError
 from regret_envs.game import Game, accepts_agents_of
-from regret_envs.games.poker import Poker
-from regret_envs.holdem.game import Holdem
-from regret_envs.holdem.public_tree.bucket_rows import held_by_bucket
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import (
     Policy,
@@ -29,9 +26,6 @@ from regret_envs.policy import (
     require_fixed,
 )
 from regret_envs.util.jit import Array
-
-#: The options of `holdem` that say only which bets are offered.
-SIZE_OPTIONS = ("bets", "raise_sizes", "all_in", "max_raises")
 
 
 def lift(agent: Policy, game: GameLike | None = None) -> Agent:
@@ -91,13 +85,7 @@ class LiftedAgent(Agent):
         return self.translator.probs(tensors, masks)
 
     def _held_strategy(self, engine: object) -> Any:
-        if self.translator is not None:
-            return None
-        return (
-            held_strategy(self.agent, engine)
-            if self._policy is self.agent
-            else held_by_bucket(self._policy, engine)
-        )
+        return held_strategy(self._policy, engine) if self.translator is None else None
 
     def saved_options(self) -> dict[str, Any]:
         return {}
@@ -139,20 +127,9 @@ def _translator(real: Game, small: Game, policy: Policy) -> SizeTranslator | Act
         None if isinstance(real, BucketedGame | ChosenActions) else betting_of(real),
         betting_of(small),
     )
-    if (
-        large
-        and few
-        and not by_cards
-        and _apart_from_sizes(rules_of(real)) == _apart_from_sizes(rules_of(small))
-    ):
+    if large and few and not by_cards and large.apart_from_sizes == few.apart_from_sizes:
         return SizeTranslator(large, few, policy)
     raise InputError(
         f"An agent of {small} cannot be lifted to {real}. It plays the game that was abstracted, or in "
         f"holdem and poker one that differs only in its bet sizes and its number of raises."
     )
-
-
-def _apart_from_sizes(game: Game) -> Any:
-    if isinstance(game, Holdem):
-        return {name: value for name, value in game.definition.items() if name not in SIZE_OPTIONS}
-    return game.rules[:4] if isinstance(game, Poker) else game.fingerprint

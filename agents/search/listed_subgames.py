@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from agents.search.memory import groups_of
-from agents.search.settings import Resolver, Settings
-from agents.search.subgame import CannotResolveError, Roots, Solution, Subgame
+from agents.search.sequence_subgame import SequenceSubgame
+from agents.search.subgames import CannotResolveError, Located, Place, Settings, Standing, Subgames
 from regret_envs.engines.playout import batch_rows
+from regret_envs.engines.sequence_form.compiler import Roots
 from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.engines.walk import Nodes, every_move, walk
-from regret_envs.errors import TooLargeError
+from regret_envs.errors import InputError, TooLargeError
 from regret_envs.game import CHANCE, TERMINAL, Game
 from regret_envs.policy import Policy, ask
 from regret_envs.util.arrays import DynamicArray
@@ -41,7 +40,7 @@ class _Level(NamedTuple):
         return _Level(*(column[rows] for column in self))
 
 
-class ListedResolver(Resolver):
+class ListedSubgames(Subgames):
     """A *public state* is a set of states of one depth, linked wherever either seat cannot tell two apart.
 
     A subgame starts at the first public state that meets a condition in all its states.
@@ -54,42 +53,39 @@ class ListedResolver(Resolver):
                 f"To find the subgames of {game}, its tree is walked once. It has {size} nodes, and the "
                 f"limit is {MOST_NODES:,}. Only leduc, poker and hold'em are re-solved at any size."
             )
-        #: For each information set, its subgame, or -1; and its seat.
-        self._index, self._owners = KeyIndex(), DynamicArray(np.int64, 2)
-        self.roots: list[Roots] = []
-        self._leaky: set[int] = set()
-        self._find_roots()
-        if self.roots:
-            numbers = np.arange(len(self.roots)).repeat([len(roots.states) for roots in self.roots])
-            for nodes in walk(game, np.concatenate([roots.states for roots in self.roots])):
+        self._small = self.lifted.small if self.lifted and settings.off_tree else None
+        chosen = settings.from_round or settings.after_moves
+        self._find_roots(settings if chosen else settings._replace(from_round=2))
+        if chosen and not self._roots:
+            raise InputError(
+                f"No subgame of {game} begins there, as far as both seats know. Choose an earlier from_round "
+                "or after_moves."
+            )
+        if not (self._roots or self._small):
+            self._find_roots(settings._replace(after_moves=1))
+        if self._roots:
+            numbers = np.arange(len(self._roots)).repeat([len(roots.states) for roots in self._roots])
+            for nodes in walk(game, np.concatenate([roots.states for roots in self._roots])):
                 nodes.data = numbers if nodes.edges is None else nodes.parent_data[nodes.edges.rows]
                 self._record(nodes.states[nodes.players >= 0], nodes.data[nodes.players >= 0])
 
-    def fill(self, tensors: Array, masks: Array, probs: Array) -> None:
-        keys = observation_keys(tensors, masks)
-        slots = self._index.find(keys)
+    def locate(self, tensors: Array, masks: Array) -> Iterator[Located]:
+        slots = self._index.find(observation_keys(tensors, masks))
         subgames, seats = np.where(slots[:, None] >= 0, self._owners.array[slots], -1).T
         for rows in groups_of(2 * subgames + seats):
-            key = int(subgames[rows[0]]), int(seats[rows[0]])
-            if key[0] >= 0 and (solution := self.memory.get(key, partial(self._solution, *key))):
-                probs[rows] = solution.rows.dense(solution.infosets.find(keys[rows]), masks.shape[1])
+            if (number := int(subgames[rows[0]])) >= 0:
+                yield Located(rows, int(seats[rows[0]]), [Place(number, data=number)], masks[rows])
 
-    def _solution(self, number: int, seat: int) -> Solution | None:
-        roots, settings = self.roots[number], self.settings
+    def ranges_at(self, place: Place, seat: int, before: Standing) -> Sequence[Array]:
+        return self._ranges[place.data]
 
-        def solve() -> Solution:
-            if number in self._leaky:
-                raise CannotResolveError("is not public knowledge: an information set lies partly outside it")
-            subgame = Subgame(self.game, roots, settings.max_bytes)
-            return subgame.solve(
-                seat, self.blueprint, settings.iterations, safe=settings.safe, estimates=None
-            )
+    def subgame(self, place: Place) -> SequenceSubgame:
+        if place.data in self._leaky:
+            raise CannotResolveError("is not public knowledge: an information set lies partly outside it")
+        return SequenceSubgame(self.game, self._roots[place.data], self.blueprint, self.settings.max_bytes)
 
-        if not roots.reach[:, seat].any():
-            return None  # The seat never comes here.
-        return self.unless_refused(
-            lambda: f"at {self.game.information_state(roots.states[0], seat)!r}", solve
-        )
+    def describe(self, place: Place, seat: int) -> str:
+        return f"at {self.game.information_state(self._roots[place.data].states[0], seat)!r}"
 
     def _keys(self, states: Array, seats: Array, *, with_masks: bool) -> Array:
         game, step, keys = self.game, batch_rows(self.game), np.empty(len(states), np.uint64)
@@ -108,8 +104,25 @@ class ListedResolver(Resolver):
         self._leaky |= {*owners[owners != subgames].tolist(), *subgames[owners != subgames].tolist()}
         return keys
 
-    def _find_roots(self) -> None:
-        game, settings, one = self.game, self.settings, np.ones(1, np.int64)
+    def _add_roots(self, level: _Level, seen: list[Array]) -> None:
+        """Note a public state as a subgame's roots. `seen` has the key of what each seat observes in each."""
+        views, ranges = np.empty((len(level.states), 2), np.intp), []
+        for seat in range(2):
+            known = mix_array(seen[seat]) + level.own_moves[:, seat]
+            _, firsts, views[:, seat] = np.unique(known, return_index=True, return_inverse=True)
+            ranges.append(level.reach[firsts, seat])
+        counts = len(ranges[0]), len(ranges[1])
+        self._roots.append(Roots(level.states, level.chances / level.chances.max(), views, counts))
+        self._ranges.append(ranges)
+
+    def _find_roots(self, settings: Settings) -> None:
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        #: For each information set, its subgame, or -1; and its seat.
+        self._index, self._owners = KeyIndex(), DynamicArray(np.int64, 2)
+        self._roots, self._ranges, self._leaky = list[Roots](), list[list[Array]](), set[int]()
+        game, one = self.game, np.ones(1, np.int64)
         hashes = np.zeros((1, 2), np.uint64)
         level = _Level(
             game.initial_batch(1), np.ones(1), np.ones((1, 2)), hashes, 0 * one, one, one > 0, one < 0
@@ -135,13 +148,7 @@ class ListedResolver(Resolver):
                 wanted = ~np.isin(public, public[~wanted])
                 for rows in groups_of(public):
                     if wanted[rows[0]]:
-                        known = [
-                            mix_array(seen[seat][rows]) + level.own_moves[rows, seat] for seat in range(2)
-                        ]
-                        views = np.column_stack([np.unique(keys, return_inverse=True)[1] for keys in known])
-                        self.roots.append(
-                            Roots(level.states[rows], level.chances[rows], views, level.reach[rows])
-                        )
+                        self._add_roots(level.take(rows), [view[rows] for view in seen])
             level, step = level.take(~wanted), batch_rows(game)
             parts = [
                 self._children(level.take(np.arange(i, min(i + step, len(level.states)))))
@@ -168,8 +175,8 @@ class ListedResolver(Resolver):
                 mix_array(child.own_moves[moved, seats] + keys) + actions.astype(np.uint64)
             )
             child.moves[moved] += 1
-            if self.small is not None:
-                child.off_tree[moved] |= self.small.legal_mask(states)[rows, actions] == 0
+            if self._small is not None:
+                child.off_tree[moved] |= self._small.legal_mask(states)[rows, actions] == 0
         # A round begins when chance moves after a seat did, or when both seats have moved at once.
         begun = (movers == 1) if game.simultaneous else (movers == CHANCE) & ~child.fresh
         child.rounds[begun] += 1

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import singledispatch
 from typing import Any, Self
 
 from agents.core import nesting
 from agents.core.agent import Agent
 from agents.core.learner import Learner
-from agents.search.holdem_subgames import HoldemResolver
-from agents.search.lifting import LiftedAgent
-from agents.search.listed_subgames import ListedResolver
-from agents.search.poker_subgames import PokerResolver
-from agents.search.settings import Resolver, Settings
-from agents.search.sizes import SizeTranslator
-from regret_envs.engines.exact import has_public_tree
+from agents.search.listed_subgames import ListedSubgames
+from agents.search.poker_subgames import PokerSubgames
+from agents.search.resolver import Resolver
+from agents.search.subgames import Settings, Subgames
+from regret_envs.abstraction.betting import betting_of
 from regret_envs.errors import InputError, UnsupportedGameError, check_bool, check_choice, check_int
 from regret_envs.game import Game, buckets_may_forget, is_built_in, require_branching
 from regret_envs.games.poker import Leduc, Poker
-from regret_envs.holdem.game import HoldemGame
-from regret_envs.holdem.layout import ANY, ROUND_NAMES
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, check_seated, frozen, require_fixed
 from regret_envs.util.jit import Array
@@ -31,7 +28,8 @@ class ResolvingAgent(Agent):
     """Plays a blueprint, and solves the rest of the game again once a subgame begins.
 
     Safe re-solving (Burch et al. 2014; Brown and Sandholm 2017) concedes no hand of the opponent more than
-    the blueprint did, up to its own solving error. The agent is a fixed policy, so exact tools score it.
+    the blueprint did. Where it finds nothing better than the blueprint, it plays the blueprint. The agent
+    is a fixed policy, so exact tools score it.
 
     With neither `from_round` nor `after_moves`, it re-solves the last round of a poker game, and the second
     of any other. In a game of one round it does so after the first move, or only after an unknown action if
@@ -66,7 +64,7 @@ class ResolvingAgent(Agent):
     #: The policy that it refines.
     blueprint: Policy
     #: Whether the opponent's values against the blueprint are only estimates, which voids the guarantee. They
-    #: are in hold'em with `bets="any"`, where best responses are sought among a few sizes.
+    #: are in hold'em with `bets="any"`, if the blueprint was lifted from a few sizes.
     uses_estimates: bool
 
     def __init__(
@@ -104,8 +102,8 @@ class ResolvingAgent(Agent):
             check_int("iterations", iterations, 1, 10**7),
             check_int("max_bytes", max_bytes, 1),
         )
-        self._resolver = _resolver(game, self.blueprint, settings)
-        self.uses_estimates = isinstance(game, HoldemGame) and game.rules.betting == ANY
+        self._resolver = Resolver(subgames_of(game)(game, self.blueprint, settings))
+        self.uses_estimates = self._resolver.subgames.uses_estimates
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         return self._resolver.probs(tensors, masks)
@@ -140,20 +138,24 @@ class ResolvingAgent(Agent):
         return f"<{type(self).__name__} for {self.game}, {form}>"
 
 
-def _rounds(game: Game) -> range | None:
-    """The rounds of a poker game whose subgames are read from the observation, counted from 1."""
-    if isinstance(game, HoldemGame) and has_public_tree(game):
-        return range(game.rules.first_round + 1, game.rules.last_round + 2)
-    return range(1, game.rules[3] + 1) if isinstance(game, Leduc | Poker) and is_built_in(game) else None
+@singledispatch
+def subgames_of(game: Game) -> type[Subgames]:
+    """How a game's subgames are found. A game whose public states need no walk registers its way here."""
+    return ListedSubgames
+
+
+@subgames_of.register
+def _(game: Leduc | Poker) -> type[Subgames]:
+    return PokerSubgames if is_built_in(game) else ListedSubgames
 
 
 def check_round(game: Game, given: int | str | None) -> int | None:
     """The number of a round that is not the game's first."""
     if given is None:
         return None
-    number, rounds = given, _rounds(game)
-    if isinstance(given, str) and isinstance(game, HoldemGame):
-        number = 1 + ROUND_NAMES.index(check_choice("from_round", given.lower(), ROUND_NAMES))
+    number, rounds, betting = given, subgames_of(game).rounds(game), betting_of(game)
+    if isinstance(given, str) and betting and betting.round_names:
+        number = 1 + betting.round_names.index(check_choice("from_round", given.lower(), betting.round_names))
     number = check_int("from_round", number, 1)
     if number == 1 or (rounds and number not in rounds[1:]):
         later = f" Those of {game} are: {', '.join(map(str, rounds[1:])) or 'none'}." if rounds else ""
@@ -161,27 +163,3 @@ def check_round(game: Game, given: int | str | None) -> int | None:
             f"from_round must be a round after the first, counted from 1, and not {given!r}.{later}"
         )
     return number
-
-
-def _resolver(game: Game, blueprint: Policy, settings: Settings) -> Resolver:
-    rounds, chosen = _rounds(game), settings.from_round or settings.after_moves
-    translator = blueprint.translator if isinstance(blueprint, LiftedAgent) and settings.off_tree else None
-    if rounds is None:
-        listed = ListedResolver(game, blueprint, settings if chosen else settings._replace(from_round=2))
-        if not (listed.roots or chosen):
-            listed = ListedResolver(
-                game, blueprint, settings if translator else settings._replace(after_moves=1)
-            )
-        if chosen and not listed.roots:
-            raise InputError(
-                f"No subgame of {game} begins there, as far as both seats know. Choose an earlier from_round "
-                f"or after_moves."
-            )
-        return listed
-    if not chosen and len(rounds) > 1:
-        settings = settings._replace(from_round=rounds[-1])
-    elif not (chosen or isinstance(translator, SizeTranslator)):
-        settings = settings._replace(after_moves=1)
-    if isinstance(game, HoldemGame):
-        return HoldemResolver(game, blueprint, settings)
-    return PokerResolver(game, blueprint, settings)

@@ -11,8 +11,7 @@ from regret_envs.abstraction.building import MOST_NODES
 from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.engines.walk import walk
 from regret_envs.game import CHANCE
-from regret_envs.holdem.public_tree.lookup import as_strategy
-from regret_envs.policy import Policy, ask, ask_observed
+from regret_envs.policy import Policy, as_strategy, ask, ask_observed
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex, first_of_new, observation_keys
@@ -36,7 +35,7 @@ class ActionTranslator:
             found = index.find(keys)
             if len(rows := np.flatnonzero(~known & (found >= 0))):
                 probs[rows] = ask(small, self._policy, shadows[found[rows]]) * masks[rows]
-        return as_strategy(probs, masks, regrets=False)
+        return as_strategy(probs, masks)
 
     @cached_property
     def _shadows(self) -> tuple[KeyIndex, Array]:

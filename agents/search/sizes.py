@@ -86,7 +86,7 @@ class _Node:
     def nearest(self, sizes: list[int]) -> list[int]:
         """The nearest action to each size. A raise stays a raise, if there is one."""
         wanted = np.array(sizes)[:, None]
-        distances = np.abs(wanted - self.sizes) + 1e9 * ((wanted > 0) != (self.sizes > 0))
+        distances = np.abs(wanted - self.sizes) + 1e12 * ((wanted > 0) != (self.sizes > 0))
         actions: list[int] = self.actions[distances.argmin(axis=1)].tolist()
         return actions
 
@@ -144,11 +144,11 @@ class SizeTranslator:
         plan = self._plan_for(int(self._real.keys(tensor[None], mask[None])[0]), tensor, mask)
         return _mix(plan, [answer(state) for state in plan.states], hands, len(mask))
 
-    def first_unknown(self, moves: list[int]) -> int | None:
+    def first_unknown(self, moves: tuple[int, ...]) -> int | None:
         """The place of the first of some real moves that the small game lacks, if there is one."""
         small = self._small_root()
         for place, move in enumerate(moves):
-            real = self._real_node(tuple(moves[:place]))
+            real = self._real_node(moves[:place])
             if small.turn != real.turn or real.size_of(move) not in (sizes := real.scaled(small)):
                 return place
             small = small.child(int(small.actions[sizes.index(real.size_of(move))]))
@@ -186,7 +186,7 @@ class SizeTranslator:
         return self._plans.get(key, lambda: self._plan(tensor, mask))
 
     def _plan(self, tensor: Array, mask: Array) -> _Plan:
-        moves = tuple(self._real.moves_in(tensor))
+        moves = self._real.moves_in(tensor)
         # In steps, so that a line of hundreds of moves does not recurse too deep.
         counts = (*range(_STEP, len(moves), _STEP), len(moves))
         real = [self._real_node(moves[:count]) for count in counts][-1]

@@ -13,9 +13,8 @@ from agents.neural.config import warn_if_featureless
 from agents.policies.simple import RandomAgent
 from agents.sampling.responder import Responder
 from evaluation.big_blinds import big_blind_of, mbb_text
+from evaluation.capabilities import own_responder
 from evaluation.exact import Players
-from evaluation.holdem.hidden_hand import is_heads_up_holdem
-from evaluation.holdem.lbr import local_best_response, questions_an_episode
 from evaluation.intervals import Swing, allow_for_rare_episodes
 from regret_envs.engines.playout import play, play_out, policy_mover, random_deals
 from regret_envs.engines.sequence_form.size import estimate_size
@@ -125,7 +124,7 @@ def approximate_exploitability(
     seed = check_int("seed", seed, 0, 2**32 - 1)
     default = _PPO_TIMESTEPS if responder == "ppo" else _NODES if game.branchable else _NODES_UNBRANCHABLE
     budget = check_int("budget", default if budget is None else budget, seats)
-    if responder == "lbr" or (responder == "auto" and is_heads_up_holdem(game)):
+    if responder == "lbr" or (responder == "auto" and own_responder(game)):
         return _local_bound(game, players, budget, episodes, seed, progress)
     if responder == "auto":
         covered = game.branchable and estimate_size(game, stop_above=budget).nodes <= budget
@@ -160,16 +159,16 @@ def approximate_exploitability(
 def _local_bound(
     game: Game, players: Sequence[Policy], budget: int, episodes: int | None, seed: int, progress: bool
 ) -> ExploitabilityBound:
-    if not is_heads_up_holdem(game):
+    if (responder := own_responder(game)) is None:
         raise UnsupportedGameError(
             f"Local best response is for heads-up hold'em, and not for {game}. Choose another responder."
         )
     from tqdm import tqdm
 
-    usual = max(30, budget // (2 * questions_an_episode(game)))
+    usual = max(30, budget // (2 * responder.questions))
     episodes = check_int("episodes", usual if episodes is None else episodes, 30)
     with tqdm(total=2 * episodes, unit=" hands", leave=False, disable=not progress) as bar:
-        won = local_best_response(game, players, episodes, generator(seed, Purpose.SCORING), bar.update)
+        won = responder.winnings(players, episodes, generator(seed, Purpose.SCORING), bar.update)
     swing = Swing(game.payoff_range)
     swing.add(won.T)
     sampled = np.sqrt(won.var(axis=1, ddof=1).sum() / episodes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from evaluation.analysis.frames import analyze, belief
+from evaluation.analysis import analyze, belief
 from evaluation.cli import common
 from evaluation.match.result import plain
 from evaluation.text import columns, number

@@ -16,7 +16,6 @@ from agents.core.interrupts import Terminated
 from evaluation.finding import find_agent
 from regret_envs.errors import InputError
 from regret_envs.game import Game
-from regret_envs.holdem.game import HoldemGame
 from regret_envs.loading.spec import load_game
 from regret_envs.policy import frozen, is_adaptive
 
@@ -67,7 +66,7 @@ def add_max_bytes(parser: argparse.ArgumentParser) -> None:
 def with_limits(game: Game, args: argparse.Namespace) -> Game:
     """The game, with any memory limit that the command was given."""
     if getattr(args, "max_bytes", None) is not None:
-        if not isinstance(game, HoldemGame):
+        if not hasattr(game, "max_bytes"):
             raise InputError("--max-bytes is for hold'em. For other games, the limit is --max-nodes.")
         game.max_bytes = args.max_bytes
     return game

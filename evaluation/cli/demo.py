@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import time
 from typing import Any
 
@@ -11,30 +12,32 @@ import numpy as np
 import regret_envs
 from agents import CFRAgent, RandomAgent
 from agents.core.agent import Agent
-from evaluation.cli import demo_rps
 from evaluation.exact import expected_returns, exploitability
-from evaluation.holdem import demo as demo_holdem
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.game import Game
 
 _HANDS = 5000
+
+#: The other lessons, each a module with `add_arguments` and `run`, and what it shows.
+LESSONS = {
+    "rps": ("evaluation.cli.demo_rps", "regret matching at rock-paper-scissors"),
+    "holdem": ("evaluation.holdem.demo", "solve a turn spot"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     lessons = parser.add_subparsers(dest="lesson", metavar="LESSON")
     lessons.add_parser("leduc", help="solve Leduc poker (the default)")
-    rps = lessons.add_parser("rps", help="regret matching at rock-paper-scissors", allow_abbrev=False)
-    demo_rps.add_arguments(rps)
-    demo_holdem.add_arguments(lessons.add_parser("holdem", help="solve a turn spot", allow_abbrev=False))
+    for name, (module, summary) in LESSONS.items():
+        lesson = lessons.add_parser(name, help=summary, allow_abbrev=False)
+        importlib.import_module(module).add_arguments(lesson)
 
 
 def run(args: argparse.Namespace) -> Any:
     """Run the command."""
-    if args.lesson == "rps":
-        return demo_rps.run(args)
-    if args.lesson == "holdem":
-        return demo_holdem.run(args)
+    if args.lesson in LESSONS:
+        return importlib.import_module(LESSONS[args.lesson][0]).run(args)
     game = regret_envs.load_game("leduc")
     tree, agent = get_tree(game), CFRAgent(game)
     CFRAgent(game).learn(1)  # so that the times below leave out loading the kernel

@@ -9,9 +9,9 @@ import math
 from typing import Any
 
 from agents.sampling.limits import traversal_limit, traversal_size
-from agents.search.blueprint import has_blueprint
 from evaluation.cli.common import GAME_HELP, add_json, add_max_bytes, add_max_nodes, emit, with_limits
-from regret_envs.engines.exact import exact_engine, has_public_tree, public_engine
+from regret_envs.abstraction.cards import has_cards
+from regret_envs.engines.exact import exact_engine, own_engine
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.engines.sequence_form.size import Size, estimate_size
 from regret_envs.errors import TooLargeError
@@ -55,10 +55,8 @@ def run(args: argparse.Namespace) -> None:
         "information sets": "not counted" if facts["infosets"] is None else f"{facts['infosets']:,}",
         "solvers that fit": ", ".join(facts["solvers"]),
     }
-    if has_public_tree(game):
-        engine = public_engine(game)
-        lines["memory to solve"] = engine.memory.text(len(engine.symmetries))
-        facts["solve_bytes"] = int(engine.memory.size(len(engine.symmetries)))
+    if (engine := own_engine(game)) and (size := engine.solve_size()):
+        facts["solve_bytes"], lines["memory to solve"] = int(size[0]), size[1]
     emit(args, facts, "\n".join(f"{name:<18}{value}" for name, value in lines.items()))
 
 
@@ -80,7 +78,7 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
             tree.imperfect_recall_at is None,
         )
     solvers = []
-    if has_public_tree(game):
+    if own_engine(game):
         with contextlib.suppress(TooLargeError):
             exact_engine(game)
             solvers.append("cfr and its variants")
@@ -94,7 +92,7 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
         solvers.append("deep_cfr")
     if game.branchable:
         solvers.append("retre")
-    if has_blueprint(game):
+    if has_cards(game):
         solvers.append("blueprint")
     solvers += ["nfsp", "psro", "mmd", "the RL baselines"]
     return {

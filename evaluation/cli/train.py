@@ -21,7 +21,7 @@ from evaluation.budgets import BUDGETS, split_keywords, with_opponent_found
 from evaluation.cli import common
 from evaluation.exact import exploitability
 from evaluation.plots import check_plot_path, plot_curves
-from regret_envs.engines.exact import has_public_tree, public_engine
+from regret_envs.engines.exact import own_engine
 from regret_envs.engines.sequence_form import compiled_tree
 from regret_envs.errors import InputError, RegretError
 from regret_envs.game import Game, caveats
@@ -30,7 +30,7 @@ from regret_envs.policy import frozen
 from regret_envs.util.files import is_same_file
 
 #: The result is scored unasked if its tree is this small, or is compiled already.
-_SCORED_NODES, _SCORED_BYTES = 10_000_000, 200_000_000
+_SCORED_NODES, _SCORED_BYTES = 10_000_000, 20_000_000
 
 #: Without a budget, a learner gets the first of these that it takes.
 _DEFAULT_BUDGETS = {"iterations": 1000, "timesteps": 200_000}
@@ -207,7 +207,7 @@ def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[d
     limit = args.max_nodes or (_SCORED_NODES if compiled_tree(real) is None else None)
     with contextlib.suppress(RegretError):
         # A network's exact score on a large public tree takes minutes, so that waits to be asked for.
-        if scored and ((isinstance(learner, CFRAgent) and real is game) or not _is_large_public_tree(real)):
+        if scored and ((isinstance(learner, CFRAgent) and real is game) or not _is_slow_to_score(real)):
             agent = frozen(learner) if learner.adaptive else learner
             score = exploitability(real, agent if real is game else lift(agent), max_nodes=limit)
     work, notes = _progress(learner), caveats(game)
@@ -224,5 +224,7 @@ def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[d
     return document, "\n".join(lines + notes)
 
 
-def _is_large_public_tree(game: Game) -> bool:
-    return has_public_tree(game) and public_engine(game).memory.size(1) > _SCORED_BYTES
+def _is_slow_to_score(game: Game) -> bool:
+    engine = own_engine(game)
+    size = engine.solve_size() if engine else None
+    return size is not None and size[0] > _SCORED_BYTES

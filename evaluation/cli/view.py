@@ -5,12 +5,11 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+from evaluation.capabilities import own_page
 from evaluation.cli import common
-from evaluation.holdem.page import holdem_page
 from evaluation.view.patrol import briefing
 from evaluation.view.tree import tree_page
-from regret_envs.engines.exact import exact_engine
-from regret_envs.engines.sequence_form import Tree
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import InputError
 from regret_envs.game import Game
 from regret_envs.games.patrol.game import PatrolGame
@@ -59,11 +58,10 @@ def check_page_path(path: str) -> None:
 
 
 def _page(args: argparse.Namespace, game: Game, players: list[Any]) -> str:
-    if isinstance(game, PatrolGame) and not (args.line or args.cards):
-        return briefing(game, players, args.max_nodes)
-    engine = exact_engine(game, max_nodes=args.max_nodes, recall_for="A page")
-    if not isinstance(engine, Tree):
-        return holdem_page(engine, players, args.line, args.cards)
+    if (page := own_page(game, players, args.line, args.cards)) is not None:
+        return page
     if args.line or args.cards:
         raise InputError("--line and --cards are for heads-up hold'em on the public tree. Remove them.")
-    return tree_page(engine, players)
+    if isinstance(game, PatrolGame):
+        return briefing(game, players, args.max_nodes)
+    return tree_page(get_tree(game, args.max_nodes, recall_for="A page"), players)

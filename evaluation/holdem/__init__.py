@@ -1,1 +1,8 @@
-"""Measuring heads-up hold'em without its tree: local best response, and AIVAT with equity for values."""
+"""Measuring and showing hold'em: local best response, AIVAT by equity, its page, and play at its table.
+
+Importing this folder offers them to the generic measures and commands, which never import it.
+"""
+
+from evaluation.holdem import aivat, lbr, page, terminal
+
+__all__ = ["aivat", "lbr", "page", "terminal"]

@@ -7,15 +7,17 @@ posterior, and the estimate stays unbiased whatever the other player does.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from evaluation.holdem.hidden_hand import HiddenHand, ask_with_hands, card_sets, starting_range
+from evaluation.capabilities import own_aivat
+from evaluation.holdem.hidden_hand import HiddenHand, ask_with_hands, starting_range
 from evaluation.jobs.blame import blaming
 from regret_envs.engines.playout import fixed_deals, play
 from regret_envs.engines.seats import Seat, Table
-from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.game import HoldemGame, is_heads_up
 from regret_envs.holdem.layout import CALL, FOLD, RAISE
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
@@ -62,7 +64,7 @@ class HoldemEstimator:
         game, holes = self._game, self._game.holes(states)
         hands = np.empty((len(states), _HANDS), np.intp)
         hands[:, 0] = game.deck.hand_numbers[*holes[:, seat].T]
-        prior, others = starting_range(game, seat), card_sets(game, holes[:, 1 - seat])
+        prior, others = starting_range(game, seat), game.deck.sets(holes[:, 1 - seat])
         for other in np.unique(others):
             rows, weights = np.flatnonzero(others == other), prior * (game.deck.hand_bits & other == 0)
             totals = weights.cumsum()
@@ -105,3 +107,8 @@ class HoldemEstimator:
         calling = 2 * called[rows] / (called[rows] + raised)
         sure[rows, raises], at_risk[rows, raises] = (calling - 1) * called[rows], calling * raised
         return sure, at_risk
+
+
+@own_aivat.register
+def _(game: HoldemGame) -> Callable[..., HoldemEstimator] | None:
+    return partial(HoldemEstimator, game) if is_heads_up(game) else None

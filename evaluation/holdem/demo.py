@@ -8,7 +8,7 @@ from agents import CFRAgent
 from evaluation.cli.view import check_page_path
 from evaluation.holdem.page import holdem_page
 from regret_envs import load_game
-from regret_envs.engines.exact import public_engine
+from regret_envs.holdem.public_tree.engine import public_engine
 from regret_envs.util.files import write_atomically
 
 _BOARD, _POT, _STACK = "Qs9h5h2c", 100, 300

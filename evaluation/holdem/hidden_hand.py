@@ -11,7 +11,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regret_envs.engines.exact import is_heads_up_holdem as is_heads_up_holdem
 from regret_envs.engines.playout import batch_rows
 from regret_envs.game import cache_of
 from regret_envs.holdem import showdowns
@@ -29,12 +28,6 @@ def starting_range(game: HoldemGame, seat: int) -> Array:
     weights = game.spot.ranges[seat] * game.deck.dealt_beside(game.spot.ranges[1 - seat] > 0)
     scaled: Array = weights / weights.max()
     return scaled
-
-
-def card_sets(game: HoldemGame, cards: Array) -> Array:
-    """The cards along the last axis as one set of bits. Those that are -1 are left out."""
-    sets: Array = np.where(cards >= 0, game.deck.bits[cards], 0).sum(axis=-1)
-    return sets
 
 
 def stakes(game: HoldemGame, states: Array) -> Array:
@@ -81,9 +74,9 @@ class HiddenHand:
         self.game, self.seat, self.hands, self._samples, self._rng = game, seat, hands, samples, rng
         self._bits, self._others = (
             game.deck.hand_bits[hands],
-            card_sets(game, game.holes(states)[:, 1 - seat]),
+            game.deck.sets(game.holes(states)[:, 1 - seat]),
         )
-        self._boards = np.full(len(states), card_sets(game, game.boards(game.start)))
+        self._boards = np.full(len(states), game.deck.sets(game.boards(game.start)))
         #: Each hand's chance given all that the other seat has seen, up to a factor.
         self.weights = weights * (self._bits & self._others[:, None] == 0)
         rows = np.arange(len(states))
@@ -102,7 +95,7 @@ class HiddenHand:
 
     def see_board(self, states: Array, rows: Array) -> None:
         """Take in any new cards. Call it before every move."""
-        boards = card_sets(self.game, self.game.boards(states))
+        boards = self.game.deck.sets(self.game.boards(states))
         if len(new := np.flatnonzero(boards != self._boards[rows])):
             rows, before = rows[new], self._mean_equity(rows[new])
             self._boards[rows] = boards[new]
@@ -120,6 +113,7 @@ class HiddenHand:
         self.see_board(states, np.arange(len(states)))
         results, shown = returns[:, 1 - self.seat].copy(), np.flatnonzero(states[:, FOLDED] == 0)
         results[shown] = stakes(self.game, states[shown]) * (2 * self._mean_equity(shown) - 1)
+        results[shown] += self.game.head_starts[1 - self.seat]
         estimates: Array = results - self.luck
         return estimates
 

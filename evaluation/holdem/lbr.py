@@ -11,10 +11,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from evaluation.capabilities import own_responder
 from evaluation.holdem.hidden_hand import HiddenHand, ask_with_hands, starting_range
 from regret_envs.engines.playout import play, random_deals, sample
-from regret_envs.holdem.game import HoldemGame
-from regret_envs.holdem.layout import ANY, CALL, FOLD, HIGHEST, LIMIT, POT, RAISE, RAISES, ROUND
+from regret_envs.holdem.game import HoldemGame, is_heads_up
+from regret_envs.holdem.layout import ANY, CALL, FOLD, HIGHEST, LIMIT, RAISE, RAISES, ROUND
 from regret_envs.policy import Policy, ask
 from regret_envs.util.jit import Array
 
@@ -27,33 +28,41 @@ _MOST_RAISES, _FRACTIONS = 6, (0.5, 1, 2)
 _KEPT = 1 << 23
 
 
-def questions_an_episode(game: HoldemGame) -> int:
-    """About how many observations the agent is asked about in one hand, counting wide masks as several."""
-    rounds = game.rules.last_round - game.rules.first_round + 1
-    return max(len(game.deck.hands), 250) * rounds * (1 + game.num_actions // 1000)
+class LocalBestResponse:
+    """Local best response in both seats of a heads-up game."""
+
+    def __init__(self, game: HoldemGame) -> None:
+        self._game, rounds = game, game.rules.last_round - game.rules.first_round + 1
+        # A wide mask counts as several observations.
+        self.questions = max(len(game.deck.hands), 250) * rounds * (1 + game.num_actions // 1000)
+
+    def winnings(
+        self,
+        players: Sequence[Policy],
+        episodes: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], object],
+    ) -> Array:
+        """In no-limit, a greedy bet early in the hand often wins less than waiting does.
+
+        So a short trial first picks the round until which it only calls. The trial's hands do not count.
+        """
+        rules = self._game.rules
+        responders = [_Responder(self._game, players[1 - seat], seat, rng) for seat in range(2)]
+        first, last = rules.first_round, rules.last_round
+        starts = [first] if rules.betting == LIMIT else sorted({first, max(first, last - 1), last})
+
+        def trial(start: int) -> float:
+            hands = max(episodes // 8, 15)
+            return sum(one.winnings(hands, start, lambda _: None).mean() for one in responders)
+
+        start = max(starts, key=trial) if len(starts) > 1 else first
+        return np.array([responder.winnings(episodes, start, advance) for responder in responders])
 
 
-def local_best_response(
-    game: HoldemGame,
-    players: Sequence[Policy],
-    episodes: int,
-    rng: np.random.Generator,
-    advance: Callable[[int], object],
-) -> Array:
-    """Unbiased estimates of its winnings, float64[2, episodes], in each seat against the other's player.
-
-    In no-limit, a greedy bet early in the hand often wins less than waiting does. So a short trial first
-    picks the round until which it only calls. The trial's hands do not count.
-    """
-    responders = [_Responder(game, players[1 - seat], seat, rng) for seat in range(2)]
-    first, last = game.rules.first_round, game.rules.last_round
-    starts = [first] if game.rules.betting == LIMIT else sorted({first, max(first, last - 1), last})
-
-    def trial(start: int) -> float:
-        return sum(one.winnings(max(episodes // 8, 15), start, lambda _: None).mean() for one in responders)
-
-    start = max(starts, key=trial) if len(starts) > 1 else first
-    return np.array([responder.winnings(episodes, start, advance) for responder in responders])
+@own_responder.register
+def _(game: HoldemGame) -> LocalBestResponse | None:
+    return LocalBestResponse(game) if is_heads_up(game) else None
 
 
 class _Responder:
@@ -150,7 +159,7 @@ class _Responder:
         if len(legal) <= _MOST_RAISES:
             return list(legal.tolist())
         if self._game.rules.betting == ANY:
-            pot = state[POT] + state[HIGHEST] - self._game.bets(state)[self._seat]
+            pot = self._game.pots(state) + state[HIGHEST] - self._game.bets(state)[self._seat]
             sizes = np.clip(state[HIGHEST] + pot * np.array(_FRACTIONS), legal[0], legal[-1])
             return sorted({*map(int, sizes), int(legal[0]), int(legal[-1])})
         return list(legal[np.linspace(0, len(legal) - 1, _MOST_RAISES).astype(int)].tolist())

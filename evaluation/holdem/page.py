@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from evaluation.capabilities import own_page
 from evaluation.report.template import render
 from evaluation.text import number
 from regret_envs.errors import InputError, TooLargeError
-from regret_envs.holdem.layout import BOARD_SIZES, FOLDED, LIMIT, PLAYER, POT, ROUND, ROUND_NAMES
-from regret_envs.holdem.lines import follow_line
-from regret_envs.holdem.public_tree.engine import PublicEngine
+from regret_envs.holdem.game import HoldemGame
+from regret_envs.holdem.layout import BLANK, BOARD_SIZES, FOLDED, LIMIT, PLAYER, ROUND, ROUND_NAMES
+from regret_envs.holdem.lines import read_line
+from regret_envs.holdem.public_tree.engine import PublicEngine, has_public_tree, public_engine
 from regret_envs.holdem.public_tree.inspection import BoardView, Decision, equities, inspect_board
-from regret_envs.holdem.public_tree.slots import deal_unseen
 from regret_envs.policy import Policy
 from regret_envs.state import CHANCE
 from regret_envs.util.jit import Array
@@ -89,14 +90,14 @@ def _packed(data: bytes) -> str:
 class _Page:
     def __init__(self, engine: PublicEngine, players: Sequence[Policy], lines: Sequence[str]) -> None:
         self._game, self._scorer = engine.game, engine.scorer(players)
-        game, followed = self._game, [follow_line(engine.game, line) for line in lines]
+        game, followed = self._game, [read_line(engine.game, line) for line in lines]
         self.root = [card for card in game.boards(game.start).tolist() if card >= 0]
         self.named_boards = [
-            line.board for line in followed if line.board and len(line.board) > len(self.root)
+            line.board for line in followed if BLANK not in line.board and len(line.board) > len(self.root)
         ]
-        self._kept = [[move.action for move in game.history(line.state)] for line in followed]
+        self._kept = [line.actions for line in followed]
         self._hands = [np.flatnonzero(weights) for weights in engine.root.ranges]
-        self._unit = game.payoff_range[1] / 32_767
+        self._unit = max(map(abs, game.payoff_range)) / 32_767
         # The betting: each step is a decision, a deal or an ending, and knows the steps that follow it.
         self._steps: list[dict[str, Any]] = []
         self._decisions: list[dict[tuple[int, int], int]] = [{} for _ in self._scorer.tree.betting.rounds]
@@ -175,7 +176,7 @@ class _Page:
     def _unblocked_mass(self, board: list[int]) -> float:
         """The weight of the pairs of hands with which these cards can come."""
         ranges, deck = self._scorer.tree.root.ranges, self._game.deck
-        first, second = ranges / ranges.sum(axis=1, keepdims=True) * ~np.isin(deck.hands, board).any(axis=1)
+        first, second = ranges / ranges.sum(axis=1, keepdims=True) * deck.free_of(board)
         return float(first @ deck.unblocked(second)) or 1.0
 
     def _columns(self, decision: Decision, equity: Array) -> Array:
@@ -191,33 +192,36 @@ class _Page:
         return np.array(np.clip(np.round(rows), -32_767, 32_767) * shown, "<i2").view("<u2").ravel()
 
     def _list_betting(self) -> None:
-        game, lookup = self._game, self._scorer.lookup
-        root = game.initial_batch(1)
-        deal_unseen(game, root, len(self.root))
-        waiting: list[tuple[Array, list[int]]] = [(root, [])]
-        for batch, line in waiting:
-            state = batch[0]
-            step: dict[str, Any] = {"pot": int(state[POT]), "round": ROUND_NAMES[state[ROUND]]}
+        game, lookup, tree = self._game, self._scorer.lookup, self._scorer.tree.betting.tree
+        states, masks = tree.column(lambda street: street.states), tree.column(lambda street: street.masks)
+        waiting: list[tuple[int, tuple[int, ...]]] = [(0, ())]
+        for node, line in waiting:
+            state, child = states[node], int(tree.children[node])
+            step: dict[str, Any] = {"pot": int(game.pots(state)), "round": ROUND_NAMES[state[ROUND]]}
             if game.rules.betting != LIMIT:
                 step["stacks"] = (game.rules.stacks - game.spent(state)).tolist()
             if state[PLAYER] >= 0:
-                masks = game.legal_mask(batch)
-                found = lookup.decisions_of(game.observe(batch, game.player(batch)), masks)
-                seat, depth, row = lookup.decisions[found[0], :3].tolist()
+                seat, depth, row = lookup.decisions[lookup.decision_at(state), :3].tolist()
                 self._decisions[depth][seat, row], step["seat"], step["moves"] = len(self._steps), seat, []
-                for action in masks[0].nonzero()[0].tolist():
-                    longer, following = [*line, action], None
+                for nth, action in enumerate(masks[node].nonzero()[0].tolist()):
+                    longer, following = (*line, action), None
                     if not self._kept or any(a[: len(longer)] == longer[: len(a)] for a in self._kept):
                         following = len(waiting)
-                        waiting.append((child := batch.copy(), longer))
-                        game.apply(child, np.array([action], np.int32))
+                        waiting.append((child + nth, longer))
                     step["moves"].append([game.action_name(state, action), min(action, 2), following])
             elif state[PLAYER] == CHANCE and not (game.spent(state) == game.rules.stacks).any():
                 step["deal"] = len(waiting)
-                waiting.append((child := batch.copy(), line))
-                deal_unseen(game, child, BOARD_SIZES[state[ROUND]])
+                waiting.append((child, line))
             else:
                 step["end"] = (
                     f"Seat {int(state[FOLDED]) >> 1} folds." if state[FOLDED] else "The hands go to showdown."
                 )
             self._steps.append(step)
+
+
+@own_page.register
+def _(game: HoldemGame, players: Sequence[Policy], lines: Sequence[str], cards: Sequence[str]) -> str | None:
+    if not has_public_tree(game):
+        return None
+    (engine := public_engine(game)).check_size()
+    return holdem_page(engine, players, lines, cards)

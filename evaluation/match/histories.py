@@ -7,8 +7,8 @@ import weakref
 import numpy as np
 
 from evaluation.intervals import rounding_error
-from evaluation.sequences import SequenceLookup
 from regret_envs.engines.sequence_form import Tree
+from regret_envs.engines.sequence_form.lookup import SequenceLookup
 from regret_envs.engines.walk import walk
 from regret_envs.game import TERMINAL, Game
 from regret_envs.util.jit import Array, kernel

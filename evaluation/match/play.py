@@ -17,7 +17,8 @@ from evaluation.match.histories import MAX_HISTORIES, histories_of, tie_toleranc
 from evaluation.match.result import MatchResult
 from evaluation.match.sampled import sampled_match
 from evaluation.match.seatings import seated_profile, seatings_of
-from regret_envs.engines.exact import ExactEngine, exact_engine
+from regret_envs.engines.exact import exact_engine
+from regret_envs.engines.interface import ExactEngine
 from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError, check_bool, check_choice, check_int
 from regret_envs.loading.spec import GameLike, load_game

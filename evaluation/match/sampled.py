@@ -7,8 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from evaluation.big_blinds import big_blind_of
-from evaluation.holdem.aivat import HoldemEstimator
-from evaluation.holdem.hidden_hand import is_heads_up_holdem
+from evaluation.capabilities import LuckRemover, own_aivat
 from evaluation.intervals import Moments, Swing, allow_for_rare_episodes, without_rounding_error
 from evaluation.match.aivat import Estimator, aivat_tree, estimators_for, known_players
 from evaluation.match.episodes import TimedSeat, play_deals
@@ -81,10 +80,10 @@ def sampled_match(
     histories: Histories | None = None
     estimators: list[Estimator] = []
     dealer, *rngs, imagining = np.random.default_rng(seed).spawn(2 + len(players))
-    by_equity: HoldemEstimator | None = None
-    if method == "aivat" and is_heads_up_holdem(game):
+    by_equity: LuckRemover | None = None
+    if method == "aivat" and (make := own_aivat(game)):
         player = known_players(players)[0]
-        by_equity = HoldemEstimator(game, players[player], player, imagining)
+        by_equity = make(players[player], player, imagining)
     elif method == "aivat":
         tree = aivat_tree(game, max_nodes)
         histories, estimators = histories_of(tree), estimators_for(tree, players, seatings)

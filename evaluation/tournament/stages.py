@@ -13,7 +13,7 @@ from agents.core.learner import Learner
 from agents.core.making import load_agent
 from evaluation.approximate.bound import episode_length
 from evaluation.big_blinds import big_blind_of
-from evaluation.holdem.hidden_hand import is_heads_up_holdem
+from evaluation.capabilities import own_aivat
 from evaluation.jobs.job import Done, Failed, Job
 from evaluation.jobs.payload import Payload
 from evaluation.match.result import plain
@@ -266,7 +266,7 @@ def _bound_nodes(game: Game, given: int | None) -> int:
     """A responder's budget: the given one, or a default that keeps its cost in proportion."""
     if given is not None:
         return given
-    if is_heads_up_holdem(game):
+    if own_aivat(game):
         return DEFAULT_LOCAL_BOUND_NODES
     length = episode_length(game)
     usual = DEFAULT_BOUND_NODES if game.branchable else DEFAULT_UNBRANCHABLE_BOUND_NODES

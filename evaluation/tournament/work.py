@@ -17,18 +17,18 @@ from evaluation.match.result import plain
 from evaluation.match.seatings import seatings_of
 from evaluation.tournament.training import Training, file_content
 from regret_envs.engines.exact import exact_engine
+from regret_envs.engines.interface import ExactEngine
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.engines.sequence_form.size import MOST_NODES
 from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
-from regret_envs.holdem.public_tree.engine import PublicEngine
 from regret_envs.policy import ask, uniform
 from regret_envs.util.digest import digest
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex
 
 
-def engine_if_it_fits(game: Game, max_nodes: int | None) -> Tree | PublicEngine | None:
+def engine_if_it_fits(game: Game, max_nodes: int | None) -> ExactEngine | None:
     """The game's exact engine, or None if the game is too large for one or cannot branch."""
     try:
         return exact_engine(game, max_nodes=max_nodes)
@@ -39,11 +39,10 @@ def engine_if_it_fits(game: Game, max_nodes: int | None) -> Tree | PublicEngine 
 def warm_up(game: Game, *, max_nodes: int | None) -> Done:
     """Compile what a timed job would otherwise have to, so that the limit is spent on the agents."""
     play_match(game, RandomAgent(), 2)
-    if isinstance(tree := engine_if_it_fits(game, max_nodes), PublicEngine):
-        tree.estimate_exploitability([RandomAgent()] * 2, boards=1, seed=0)
-    elif tree:
-        table = table_of(tree, tree.profile([RandomAgent()] * game.num_players))
-        tree.values(tree.profile([table] * game.num_players))
+    if engine := engine_if_it_fits(game, max_nodes):
+        players = [RandomAgent()] * game.num_players
+        if engine.quick_estimate(players) is None:
+            engine.values_of(players)
     return Done({})
 
 
@@ -62,7 +61,7 @@ def measure(
     """An agent's exploitability and, for exact matches, its table. It is asked everything only once."""
     if (tree := engine_if_it_fits(game, max_nodes)) is None:
         return Done(_bound(game, agent, bound_nodes, seed))
-    if isinstance(tree, PublicEngine):
+    if not isinstance(tree, Tree):
         return Done({"exploitability": tree.nash_conv_of([agent, agent]) / 2, "kind": "exact"})
     # The first question in a process loads kernels, which is not the agent's time.
     if len(first := tree.states[:1]):

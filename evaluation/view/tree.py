@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from agents.policies.tabular import mix_text
-from evaluation.analysis.frames import table_of_figures
-from evaluation.analysis.sequence_form import SequenceFormEngine
+from evaluation.analysis import table_of_figures
 from evaluation.report.template import render
 from evaluation.text import number, percent
-from regret_envs.engines.sequence_form import Tree
+from regret_envs.engines.sequence_form.engine import SequenceEngine
 from regret_envs.game import caveats
 from regret_envs.policy import Policy
 
@@ -20,9 +19,9 @@ from regret_envs.policy import Policy
 _MOST_ACTIONS = 40_000
 
 
-def tree_page(tree: Tree, players: Sequence[Policy]) -> str:
+def tree_page(tree: SequenceEngine, players: Sequence[Policy]) -> str:
     """The page of a game of perfect recall."""
-    engine = SequenceFormEngine(tree, players)
+    engine = tree.inspect(players)
     every = engine.infosets()
     own, others, _ = engine.reaches(every)
     # An information set is at most as likely as the one before it, which comes earlier, so none is orphaned.

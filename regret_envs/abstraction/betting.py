@@ -6,9 +6,9 @@ betting never depends on the cards, so a line can be played with blank cards, an
 
 from __future__ import annotations
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,6 @@ from regret_envs.abstraction.wrapper import GameWrapper
 from regret_envs.game import CHANCE, Game, is_built_in
 from regret_envs.games import poker_rules as poker
 from regret_envs.games.poker import Leduc, Poker
-from regret_envs.holdem import layout as holdem
-from regret_envs.holdem.game import HoldemGame
-from regret_envs.holdem.observation import cards_in
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys
 
@@ -33,12 +30,18 @@ class Betting(ABC):
     columns: Array | slice
     #: The chance outcome that stands for a card that is not known.
     blank: int
+    #: How many cards the board has in each round. A row of cards is a full board, and then a hand.
+    board_sizes: Sequence[int]
+    #: What users may call the rounds.
+    round_names: Sequence[str] = ()
+    #: All that makes the game, other than which bets it offers.
+    apart_from_sizes: Any
 
-    def __init__(self, game: Game, rules: Any) -> None:
-        self.game, self._rules = game, rules
+    def __init__(self, rules: Any, game: Game) -> None:
+        self.game, self.rules = game, rules
 
     @abstractmethod
-    def moves_in(self, tensor: Array) -> list[int]:
+    def moves_in(self, tensor: Array) -> tuple[int, ...]:
         """The decisions that led to one observation of the seat to move."""
 
     @abstractmethod
@@ -92,10 +95,6 @@ class Betting(ABC):
         self.game.apply(batch, np.array([action], np.int32))
         return self._dealt(batch)
 
-    def states_along(self, moves: Sequence[int]) -> Array:
-        """The state before each move of a line and after the last, with blank cards."""
-        return np.array(list(itertools.accumulate(moves, self.after, initial=self.start())))
-
     def _dealt(self, batch: Array) -> Array:
         while batch[0, 0] == CHANCE:
             self.game.apply(batch, np.array([self.blank], np.int32))
@@ -104,34 +103,49 @@ class Betting(ABC):
 
 
 class PokerBetting(Betting):
-    """`leduc` and `poker`. Cards are the seat's own, and then the board's."""
+    """`leduc` and `poker`, in which a hand is one card, and so is each later round's deal."""
 
     blank = 0
 
-    def __init__(self, game: Game, rules: Leduc | Poker) -> None:
-        super().__init__(game, rules)
-        self._players, self._ranks, _, self._rounds, _, self._sizes, _, self._units = rules.rules
+    def __init__(self, rules: Leduc | Poker, game: Game) -> None:
+        super().__init__(rules, game)
+        self._players, self._ranks, self._suits, self._rounds, _, self._sizes, _, self._units = rules.rules
+        self.board_sizes = range(self._rounds)
+        self.apart_from_sizes = (
+            (self._ranks, self._suits, self._rounds) if isinstance(rules, Poker) else rules.fingerprint
+        )
         self._layout = layout = rules.observation_layout
         self.columns = np.r_[layout["seat"], layout["pot_odds"].start : rules.observation_size]
 
-    def moves_in(self, tensor: Array) -> list[int]:
+    def moves_in(self, tensor: Array) -> tuple[int, ...]:
         slots = tensor[self._layout["moves"]].reshape(-1, 3)
         made = slots[slots.any(axis=1)]
-        actions: list[int] = (
-            np.rint(made @ [FOLD, CALL, self._sizes] + (made[:, RAISE] > 0)).astype(int).tolist()
-        )
-        return actions
+        return tuple(np.rint(made @ [FOLD, CALL, self._sizes] + (made[:, RAISE] > 0)).astype(int).tolist())
 
     def cards_in(self, tensors: Array) -> Array:
         marks = tensors[:, self._players :][:, : self._ranks * self._rounds]
         marks = marks.reshape(len(tensors), self._rounds, self._ranks)
-        return np.where(marks.any(axis=2), marks.argmax(axis=2), -1)
+        return np.roll(np.where(marks.any(axis=2), marks.argmax(axis=2), -1), -1, axis=1)
 
     def put_cards(self, states: Array, cards: Array) -> None:
         first = poker.STAKES + self._players
-        states[np.arange(len(states)), first + states[:, 0]] = cards[:, 0]
+        states[np.arange(len(states)), first + states[:, 0]] = cards[:, -1]
         dealt = np.arange(1, self._rounds) <= states[:, poker.ROUND, None]
-        states[:, first + self._players :][:, : self._rounds - 1] = cards[:, 1:] * dealt
+        states[:, first + self._players :][:, : self._rounds - 1] = cards[:, :-1] * dealt
+
+    def cards_left(self, board: Sequence[int]) -> Array:
+        """How many cards of each rank are not on a board."""
+        left: Array = self._suits - np.bincount(np.array(board, np.intp), minlength=self._ranks)
+        return left
+
+    def every_deal(self, state: Array, board: Sequence[int]) -> tuple[Array, Array, Array]:
+        """A state of two seats on a board, with each pair of hands; the ways to deal each; and the hands."""
+        left = self.cards_left(board)
+        ways = np.outer(left, left) - np.diag(left)
+        hands, first = np.argwhere(ways), poker.STAKES + self._players
+        states = state[None].repeat(len(hands), axis=0)
+        states[:, first : first + 2], states[:, first + 2 : first + 2 + len(board)] = hands, board
+        return states, ways[ways > 0], hands
 
     def pots(self, states: Array) -> Array:
         stakes = states[:, poker.STAKES : poker.STAKES + self._players].astype(np.int64)
@@ -152,64 +166,8 @@ class PokerBetting(Betting):
         return unit, unit * self._sizes
 
     def line(self, state: Array) -> str:
-        rounds = self._rules.information_state(state, 0).split("; ")
+        rounds = self.rules.information_state(state, 0).split("; ")
         return " / ".join(part.partition("after ")[2] for part in rounds).strip()
-
-
-class HoldemBetting(Betting):
-    """The hold'em games. Cards are the board's five, and then the seat's two."""
-
-    blank = -1
-
-    def __init__(self, game: Game, rules: HoldemGame) -> None:
-        super().__init__(game, rules)
-        self.columns = slice(rules.observation_layout["seat"].start, rules.observation_size)
-
-    def moves_in(self, tensor: Array) -> list[int]:
-        return [move.action for move in self._rules.history(self._rules.states_from(tensor[None])[0])]
-
-    def cards_in(self, tensors: Array) -> Array:
-        return cards_in(tensors, self._rules.rules)
-
-    def put_cards(self, states: Array, cards: Array) -> None:
-        self._rules.holes(states)[np.arange(len(states)), states[:, holdem.PLAYER]] = cards[:, 5:]
-        self._rules.boards(states)[:] = np.where(
-            np.arange(5) < states[:, holdem.BOARD_SIZE, None], cards[:, :5], -1
-        )
-
-    def pots(self, states: Array) -> Array:
-        owed = np.minimum(self._behind(states), self._left(states))
-        pots: Array = states[:, holdem.POT] + owed
-        return pots
-
-    def raises(self, states: Array, actions: Array) -> Array:
-        chips: Array = self._rules.raise_amounts(states, actions) - states[:, holdem.HIGHEST]
-        return chips
-
-    def rounds(self, states: Array) -> Array:
-        return states[:, holdem.ROUND]
-
-    def line(self, state: Array) -> str:
-        return str(self._rules.line(state))
-
-    def span(self, state: Array) -> tuple[int, int]:
-        if self._rules.rules.betting == holdem.LIMIT:
-            return (int(self.raises(state[None], np.array([RAISE], np.int32))[0]),) * 2
-        most = max(int((self._left(state[None]) - self._behind(state[None]))[0]), 0)
-        return min(max(int(state[holdem.LARGEST_RAISE]), self._rules.big_blind), most), most
-
-    def is_all_in(self, state: Array, chips: Array) -> Array:
-        all_in: Array = chips == self._left(state[None]) - self._behind(state[None])
-        return all_in
-
-    def _behind(self, states: Array) -> Array:
-        own = self._rules.bets(states)[np.arange(len(states)), states[:, holdem.PLAYER]]
-        behind: Array = states[:, holdem.HIGHEST] - own
-        return behind
-
-    def _left(self, states: Array) -> Array:
-        left: Array = self._rules.rules.stacks - self._rules.spent(states)
-        return left[np.arange(len(states)), states[:, holdem.PLAYER]]
 
 
 def rules_of(game: Game) -> Game:
@@ -217,9 +175,16 @@ def rules_of(game: Game) -> Game:
     return rules_of(game.inner) if isinstance(game, GameWrapper) else game
 
 
+@singledispatch
+def betting_by(rules: Game, game: Game) -> Betting | None:
+    """The betting of a game that plays by some built-in rules. Each kind of betting game registers here."""
+    return None
+
+
+betting_by.register(Leduc | Poker, PokerBetting)
+
+
 def betting_of(game: Game) -> Betting | None:
-    """A game's betting, if it plays by the rules of `leduc`, `poker` or hold'em."""
+    """A game's betting, if it plays by the rules of a built-in betting game."""
     rules = rules_of(game)
-    if is_built_in(rules) and isinstance(rules, HoldemGame):
-        return HoldemBetting(game, rules)
-    return PokerBetting(game, rules) if is_built_in(rules) and isinstance(rules, Leduc | Poker) else None
+    return betting_by(rules, game) if is_built_in(rules) else None

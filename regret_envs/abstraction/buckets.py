@@ -5,22 +5,18 @@ from __future__ import annotations
 import hashlib
 from abc import abstractmethod
 from collections.abc import Mapping
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
 
 from regret_envs.abstraction.answers import Answers, BadAnswerError, Function, ask_where_moving, read_label
-from regret_envs.abstraction.betting import betting_of, rules_of
-from regret_envs.abstraction.cards import CardBuckets, RankBuckets
+from regret_envs.abstraction.betting import betting_of
+from regret_envs.abstraction.cards import CardBuckets
 from regret_envs.abstraction.wrapper import GameWrapper
 from regret_envs.errors import UnsupportedGameError
-from regret_envs.game import Game, is_built_in, layout_of
-from regret_envs.games.kuhn import Kuhn
-from regret_envs.games.poker import Leduc, Poker
-from regret_envs.holdem.buckets import HoldemBuckets
-from regret_envs.holdem.game import HoldemGame
-from regret_envs.policy import Policy, ask_observed
+from regret_envs.game import Game, layout_of
+from regret_envs.policy import Policy, ask_observed, holds_strategy
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys
 
@@ -31,19 +27,6 @@ class BucketedGame(GameWrapper):
     @abstractmethod
     def view(self, tensors: Array, masks: Array) -> Array:
         """This game's tensors, for the observations that seats have in `inner` when they are to move."""
-
-
-def card_buckets_for(game: Game) -> CardBuckets:
-    """Buckets for a card game, with no tables yet."""
-    rules = rules_of(game)
-    if is_built_in(rules) and isinstance(rules, HoldemGame):
-        return HoldemBuckets(rules)
-    if is_built_in(rules) and isinstance(rules, Kuhn | Leduc | Poker):
-        return RankBuckets(rules)
-    raise UnsupportedGameError(
-        f"A number of buckets is for the built-in card games, and not for {rules}. Give buckets= a function "
-        "from an observation to its bucket."
-    )
 
 
 class CardGame(BucketedGame):
@@ -187,3 +170,12 @@ class WithRealCards:
         """The agent's checked probabilities, for a dict that holds a batch."""
         tensors, masks = observation["observation"], observation["action_mask"]
         return ask_observed(self.bucketed, self.agent, self.bucketed.view(tensors, masks), masks, None)
+
+
+@singledispatch
+def strategy_by_bucket(engine: object, policy: WithRealCards) -> Any:
+    """A policy's whole strategy, from an engine that can ask about each bucket in place of each hand."""
+    return None
+
+
+holds_strategy(WithRealCards, lambda policy, engine: strategy_by_bucket(engine, policy))

@@ -11,8 +11,8 @@ import numpy as np
 
 from regret_envs.abstraction.actions import ChosenActions, with_sizes
 from regret_envs.abstraction.answers import BadAnswerError, Function
-from regret_envs.abstraction.buckets import CardGame, LabelledGame, card_buckets_for
-from regret_envs.abstraction.cards import CardBuckets
+from regret_envs.abstraction.buckets import CardGame, LabelledGame
+from regret_envs.abstraction.cards import CardBuckets, card_buckets_for
 from regret_envs.abstraction.wrapper import GameWrapper
 from regret_envs.engines.walk import Nodes, walk
 from regret_envs.game import Game

@@ -60,6 +60,9 @@ class GameWrapper(Game):
     def render(self, state: Any) -> str:
         return self.inner.render(state)
 
+    def render_for(self, state: Any, seat: int) -> str:
+        return self.inner.render_for(state, seat)
+
     def draw(self, state: Any) -> Array:
         return self.inner.draw(state)
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
-from regret_envs.errors import InputError, InputTypeError
+from regret_envs.errors import InputError, InputTypeError, suggest
 from regret_envs.game import CHANCE, Game
 from regret_envs.util.jit import Array
 
@@ -48,7 +50,7 @@ def choose_move(game: Game, batch: Array, name: str, done: Sequence[str]) -> int
     return moves[name.lower()]
 
 
-def states_after(game: Game, line: Sequence[str]) -> tuple[Array, Array]:
+def _states_after(game: Game, line: Sequence[str]) -> tuple[Array, Array]:
     """Every state in which a seat is to move after these moves, whatever chance did.
 
     The line may name chance outcomes too, other than the private deal of a game that has `num_hands`. Also
@@ -90,3 +92,24 @@ def states_after(game: Game, line: Sequence[str]) -> tuple[Array, Array]:
             raise no_such_move(word or "to lock", line[:place], list(known))
         states, hands = map(np.concatenate, zip(*moved, strict=True))
     return states, hands
+
+
+@singledispatch
+def decisions_after(game: Game, line: str | Sequence[str], hands: Any = None) -> Array:
+    """A state of each information set that a line leads to. `hands` names some of the mover's hands."""
+    states, dealt = _states_after(game, split_line(line))
+    if hands is None:
+        return states
+    if not game.num_hands:
+        raise InputError(f"{game} has no private hands to name. Lock an information set by its text instead.")
+    held, wanted = dealt[np.arange(len(states)), game.player(states)], split_line(hands)
+    for name in set(wanted) - set(held):
+        raise InputError(f"No hand is called {name!r} after {line!r}. {suggest(name, dict.fromkeys(held))}")
+    return states[np.isin(held, wanted)]
+
+
+@singledispatch
+def text_filter(game: Game, states: Array, where: str, line: str | Sequence[str] | None) -> Array:
+    """Which of some decisions a user means by some text. `line` is the line that led to them, if any."""
+    movers = game.player(states).tolist()
+    return np.array([where in game.information_state(states[i], seat) for i, seat in enumerate(movers)], bool)

@@ -136,6 +136,12 @@ def kernel_rules(game: KernelGame) -> tuple[Any, ...]:
     return game._kernel_rules()
 
 
+def with_shown_hands(view: str, hands: dict[int, str], seat: int) -> str:
+    """A seat's view of an ending, and the other hands that are still in, if those are shown down."""
+    shown = [f"player_{other} shows {hand}" for other, hand in hands.items() if other != seat]
+    return "\n".join([view, *shown]) if len(hands) > 1 else view
+
+
 def card_names(ranks: int) -> list[str]:
     """Names from low to high: the usual faces where they suffice (J, Q, K for three), otherwise numbers."""
     if ranks > 13:

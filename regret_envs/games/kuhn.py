@@ -8,7 +8,7 @@ import numpy as np
 
 from regret_envs.errors import check_int
 from regret_envs.game import CHANCE, TERMINAL, built_in
-from regret_envs.games.base import KernelGame, Kernels, card_names
+from regret_envs.games.base import KernelGame, Kernels, card_names, with_shown_hands
 from regret_envs.util.jit import Array, kernel
 
 # A row: the player; the cards dealt; the moves made; one bit for each move, set for a bet; the move at which
@@ -102,6 +102,14 @@ class Kuhn(KernelGame):
 
     def chance_outcome_name(self, state: Any, outcome: int) -> str:
         return self._cards[outcome]
+
+    def render_for(self, state: Any, seat: int) -> str:
+        # If anyone bets, those who put a chip in are still in.
+        paid = {move % self.num_players for move in range(state[MOVES]) if state[BETS] >> move & 1}
+        hands = {
+            other: self._cards[state[CARDS + other]] for other in sorted(paid) or range(self.num_players)
+        }
+        return with_shown_hands(super().render_for(state, seat), hands if state[0] == TERMINAL else {}, seat)
 
     def information_state(self, state: Any, seat: int) -> str:
         card = self._cards[state[CARDS + seat]] if seat < state[DEALT] else "no card"

@@ -10,7 +10,7 @@ import numpy as np
 
 from regret_envs.errors import TooLargeError, check_int
 from regret_envs.game import CHANCE, TERMINAL, built_in
-from regret_envs.games.base import KernelGame, Kernels
+from regret_envs.games.base import KernelGame, Kernels, with_shown_hands
 from regret_envs.util.jit import Array, kernel
 
 MAX_HANDS = 5000
@@ -110,6 +110,10 @@ class LiarsDice(KernelGame):
 
     def chance_outcome_name(self, state: Any, outcome: int) -> str:
         return " ".join(str(face + 1) for face in self._hands[outcome])
+
+    def render_for(self, state: Any, seat: int) -> str:
+        hands = {other: self.chance_outcome_name(state, state[HANDS + other]) for other in range(2)}
+        return with_shown_hands(super().render_for(state, seat), hands if state[0] == TERMINAL else {}, seat)
 
     def information_state(self, state: Any, seat: int) -> str:
         hand = "no dice"

@@ -169,6 +169,9 @@ class MatrixGame(KernelGame):
             lines.append(f"round {done + 1}: {' vs '.join(made + ['?'] * (self.num_players - state[0]))}")
         return "\n".join(lines)
 
+    def render_for(self, state: Any, seat: int) -> str:
+        return self.render(state) if state[0] == TERMINAL else super().render_for(state, seat)
+
     def _shown(self, state: Any) -> range:
         return range(min(self.memory, int(state[ROUND])), 0, -1)
 

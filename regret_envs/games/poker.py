@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError, check_int
-from regret_envs.game import CHANCE, MAX_ACTIONS, built_in
+from regret_envs.game import CHANCE, MAX_ACTIONS, TERMINAL, built_in
 from regret_envs.games import poker_rules
-from regret_envs.games.base import KernelGame, Kernels, card_names
-from regret_envs.games.poker_rules import BETS, CALL, DEALT, FOLD, HIGHEST, RAISE, ROUND, STAKES
+from regret_envs.games.base import KernelGame, Kernels, card_names, with_shown_hands
+from regret_envs.games.poker_rules import BETS, CALL, DEALT, FOLD, FOLDED, HIGHEST, RAISE, ROUND, STAKES
 
 MAX_RANKS = 1000
 MAX_ROUNDS = 20
@@ -79,6 +79,11 @@ class _LimitPoker(KernelGame):
             card = f"board {card}" if number else card
             parts.append(f"{card}, after {' '.join(moves)}" if moves else f"{card}, no moves yet")
         return "; ".join(parts)
+
+    def render_for(self, state: Any, seat: int) -> str:
+        live = [other for other in range(self.num_players) if not state[FOLDED] >> other & 1]
+        hands = {other: self._cards[state[STAKES + self.num_players + other]] for other in live}
+        return with_shown_hands(super().render_for(state, seat), hands if state[0] == TERMINAL else {}, seat)
 
     def render(self, state: Any) -> str:
         stakes = state[STAKES : STAKES + self.num_players]

@@ -6,7 +6,6 @@ hold only the centres of their buckets, and depend on getting the same features 
 
 from __future__ import annotations
 
-import itertools
 import math
 import threading
 import weakref
@@ -16,9 +15,10 @@ import numpy as np
 
 from regret_envs.abstraction.clustering import SCALE
 from regret_envs.holdem.cards import Deck
-from regret_envs.holdem.evaluator import strength, suit_ranks
+from regret_envs.holdem.evaluator import strength
+from regret_envs.holdem.suits import all_renamings, canonical_sets, card_images, hand_images
 from regret_envs.util.arrays import DynamicArray
-from regret_envs.util.jit import Array, allocating_kernel, kernel
+from regret_envs.util.jit import Array, allocating_kernel
 from regret_envs.util.keys import KeyIndex, first_of_new, mix_array
 
 #: The entry of a hand that shares a card with the board.
@@ -30,19 +30,6 @@ _BINS = 32
 _PREFLOP_BOARDS = 2000
 
 _alive: weakref.WeakValueDictionary[tuple[int, int, int], Equities] = weakref.WeakValueDictionary()
-
-
-@kernel
-def _sort_suits(boards: Array, sorted_boards: Array, renamings: Array) -> None:
-    """Rename each board's suits so that their ranks fall. A renaming has two bits for each suit."""
-    for i in range(len(boards)):
-        sorted_boards[i] = renamings[i] = 0
-        for suit in range(4):
-            ranks, place = suit_ranks(boards[i], suit), 0
-            for other in range(4):
-                place += (suit_ranks(boards[i], other), -other) > (ranks, -suit)
-            sorted_boards[i] |= ranks << (16 * place)
-            renamings[i] |= place << (2 * suit)
 
 
 @allocating_kernel
@@ -115,8 +102,7 @@ class BoardRows:
 
     def find(self, boards: Array, fill: Callable[[Array], Array]) -> tuple[Array, Array, Array]:
         """The table, each board's row, and the renaming of its suits. `fill` makes the rows of new boards."""
-        renamed, renamings = np.empty_like(boards), np.empty_like(boards)
-        _sort_suits(boards, renamed, renamings)
+        renamed, renamings = canonical_sets(boards)
         keys = mix_array(renamed.view(np.uint64))
         with self._lock:
             rows = self._index.find(keys)
@@ -134,14 +120,12 @@ class Equities:
 
     def __init__(self, deck: Deck, size: int) -> None:
         self._deck, self._size, self._rows = deck, size, BoardRows(len(deck.hands))
-        ranks, suits = np.divmod(deck.hands, deck.suits)
+        every = all_renamings(deck.suits)
         #: For each renaming of the suits, what it makes of each hand.
         self.images = np.zeros((256, len(deck.hands)), np.uint16)
-        for places in itertools.permutations(range(deck.suits)):
-            code = sum(place << 2 * suit for suit, place in enumerate((*places, *range(deck.suits, 4))))
-            self.images[code] = deck.hand_numbers[tuple((ranks * deck.suits + np.take(places, suits)).T)]
+        self.images[every] = hand_images(deck, card_images(deck)[every])
         #: Before the flop, the first of the hands that differ from each only in suits.
-        self.leaders = self.images[self.images.any(axis=1)].min(axis=0).astype(np.int64)
+        self.leaders = self.images[every].min(axis=0).astype(np.int64)
 
     @classmethod
     def shared(cls, deck: Deck, size: int) -> Equities:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.abstraction.cards import CardBuckets
+from regret_envs.abstraction.cards import CardBuckets, buckets_of
 from regret_envs.abstraction.clustering import FEATURES, SCALE, cluster, nearest
 from regret_envs.holdem.bucket_equities import BoardRows, Equities
 from regret_envs.holdem.game import HoldemGame
@@ -87,7 +87,7 @@ class HoldemBuckets(CardBuckets):
         deck, dealt = self._deck, cards[:, :5] >= 0
         rounds = np.where(cards[:, 6] >= 0, _ROUNDS[dealt.sum(axis=1)], -1)
         boards, hands = (
-            (deck.bits[cards[:, :5]] * dealt).sum(axis=1),
+            deck.sets(cards[:, :5]),
             deck.hand_numbers[cards[:, 5], cards[:, 6]],
         )
         buckets = np.full(len(cards), -1)
@@ -115,3 +115,6 @@ class HoldemBuckets(CardBuckets):
             for name, value in vars(self).items()
             if name not in ("_equities", "_found", "_by_equity")
         }
+
+
+buckets_of.register(HoldemGame, HoldemBuckets)

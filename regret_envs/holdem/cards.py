@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -61,6 +60,16 @@ class Deck:
         numbers[low, high] = numbers[high, low] = np.arange(len(low))
         return numbers
 
+    def sets(self, cards: Array) -> Array:
+        """The cards along the last axis as one set of bits. Blanks are left out."""
+        sets: Array = np.where(cards >= 0, self.bits[cards], 0).sum(axis=-1)
+        return sets
+
+    def free_of(self, cards: Iterable[int]) -> Array:
+        """bool[hands]: whether a hand holds none of these cards."""
+        free: Array = self.hand_bits & self.sets(np.fromiter(cards, np.intp)) == 0
+        return free
+
     def unblocked(self, weights: Array) -> Array:
         """For each hand, the sum of the weights of the hands that share no card with it."""
         by_card = np.bincount(self.hands.ravel(), weights.repeat(2), self.size)
@@ -101,18 +110,3 @@ class Deck:
     def hand_name(self, hand: int) -> str:
         """Such as "AsKh", with the higher card first."""
         return self.text(self.hands[hand, ::-1].tolist())
-
-
-def find_symmetries(deck: Deck, fixed: list[list[int]], weights: Array) -> Array:
-    """The renamings of suits that keep each of some sets of cards, and each row of weights over the hands."""
-    ranks, suits = np.divmod(np.arange(deck.size), deck.suits)
-    every = np.array(
-        [ranks * deck.suits + np.take(p, suits) for p in itertools.permutations(range(deck.suits))]
-    )
-    kept = [
-        renamed
-        for renamed in every
-        if all(set(renamed[cards]) == set(cards) for cards in fixed)
-        and np.array_equal(weights[:, deck.hand_numbers[tuple(renamed[deck.hands].T)]], weights)
-    ]
-    return np.array(kept, np.int32)

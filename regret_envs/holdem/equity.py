@@ -9,9 +9,10 @@ import numpy as np
 
 from regret_envs.errors import InputError, check_int
 from regret_envs.holdem import showdowns
-from regret_envs.holdem.cards import Deck, find_symmetries
+from regret_envs.holdem.cards import Deck
 from regret_envs.holdem.layout import BOARD_SIZES
 from regret_envs.holdem.range_files import read_range
+from regret_envs.holdem.suits import renamings_keeping
 from regret_envs.util.jit import Array
 
 MAX_SAMPLES = 10**9
@@ -63,7 +64,7 @@ def equity(
     if deck.size < size + 4:
         raise InputError(f"Two hands and the board are {size + 4} cards, but the deck has {deck.size}.")
     ranges = np.array([read_range(hands, deck, "first range"), read_range(against, deck, "second range")])
-    ranges[:, np.isin(deck.hands, cards).any(axis=1)] = 0
+    ranges *= deck.free_of(cards)
     for given, weights in zip((hands, against), ranges, strict=True):
         if not weights.any():
             raise InputError(f"The board {board!r} blocks every hand of the range {str(given)[:80]!r}.")
@@ -80,8 +81,7 @@ def equity(
 
 def exact_equity(deck: Deck, ranges: Array, board: Sequence[int], size: int) -> float:
     """The first range's equity, for float64[2, hands] weights of which some pair can be dealt."""
-    # The lowest rank's cards are numbered by suit, so they show each renaming of the suits.
-    renamings = find_symmetries(deck, [list(board)], ranges)[:, : deck.suits].astype(np.int64)
+    renamings = renamings_keeping(deck, [list(board)], ranges)
     dealt, used = int(deck.bits[list(board)].sum()), ranges.any(axis=0)
     # A card that every hand of a range holds cannot come.
     held = [int(np.bitwise_and.reduce(deck.hand_bits[weights > 0])) for weights in ranges]

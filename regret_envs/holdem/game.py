@@ -1,34 +1,31 @@
-"""The three hold'em games, and what tools for poker may ask of them."""
+"""What the hold'em games share, and what tools for poker may ask of them."""
 
 from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from regret_envs.errors import InputError, check_bool, check_int
-from regret_envs.game import built_in
+from regret_envs.errors import InputError
+from regret_envs.game import Game, is_built_in
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.holdem import kernels, observation, options, picture
 from regret_envs.holdem.cards import Deck
+from regret_envs.holdem.hand import NO_LOG, Hand, move_name
 from regret_envs.holdem.layout import (
-    ANY,
     BET,
+    BLANK,
     BOARD,
     BOARD_SIZE,
     BOARD_SIZES,
-    CALL,
-    FOLD,
     FOLDED,
-    FRACTIONS,
     HIGHEST,
     HOLE,
     LIMIT,
     PLAYER,
-    POT,
     RAISE,
     ROUND,
     ROUND_NAMES,
@@ -38,29 +35,11 @@ from regret_envs.holdem.layout import (
     Rules,
 )
 from regret_envs.holdem.ranges import range_text, stored_weights
-from regret_envs.holdem.rules import replay
 from regret_envs.state import CHANCE, TERMINAL
 from regret_envs.util.jit import Array
 
-#: With `bets="any"` each chip is an action, so stacks are smaller.
-MAX_CHIPS_FOR_ANY = 100_000
-
 #: A longer spec is shortened in messages, and one longer than `load_game` reads is not offered at all.
 _SHOWN_SPEC, _LONGEST_SPEC = 120, 10_000
-
-_NO_LOG = np.zeros((0, 4), np.int32)
-
-Sizes = Sequence[float] | Mapping[str, Sequence[float]]
-
-
-class Move(NamedTuple):
-    """One decision of a hand."""
-
-    round: int
-    seat: int
-    action: int
-    bet: int  #: the seat's bet in the round afterwards
-    name: str
 
 
 class HoldemGame(KernelGame):
@@ -99,22 +78,23 @@ class HoldemGame(KernelGame):
         self.observation_size = self.check_size(sum(observation.parts(rules).values()))
         stacks = np.minimum(rules.stacks, rules.scale)
         most_won = max(np.minimum(stacks, own).sum() - own for own in stacks)
-        half_pot = rules.dead_pot / 2
-        self.payoff_range = (-float(np.sort(stacks)[-2]) - half_pot, float(most_won) + half_pot)
+        most_lost, most_won = np.sort(stacks)[-2] + rules.sunk.max(), most_won + rules.dead_pot
+        self.payoff_range = (-float(most_lost), float(most_won - rules.sunk.min()))
         raises = min(
             rules.slots * (rules.last_round - rules.first_round + 1), rules.scale // blinds[1] + seats
         )
         self.start = np.zeros(SEATS + SEAT_COLUMNS * seats + 2 * raises, np.int32)
         self.start[PLAYER], self.start[ROUND] = CHANCE, rules.first_round
-        self.start[BOARD : BOARD + 5] = self.holes(self.start)[:] = -1
+        self.start[BOARD : BOARD + 5] = self.holes(self.start)[:] = BLANK
         if spot is None:
             antes = np.minimum(rules.stacks, ante)
             bets = np.minimum(rules.stacks - antes, [*blinds, *[0] * (seats - 2)])
             self.bets(self.start)[:], self.spent(self.start)[:] = bets, antes + bets
-            self.start[POT], self.start[HIGHEST] = (antes + bets).sum(), bets.max()
+            # With three seats or more, a big blind that is all-in for less does not lower the price.
+            self.start[HIGHEST] = bets.max() if seats == 2 or rules.like_pokerkit else blinds[1]
         else:
             self.start[BOARD : BOARD + len(spot.board)] = spot.board
-            self.start[BOARD_SIZE], self.start[POT] = len(spot.board), spot.pot
+            self.start[BOARD_SIZE] = len(spot.board)
 
     @classmethod
     def from_definition(cls, **options: Any) -> HoldemGame:
@@ -125,13 +105,16 @@ class HoldemGame(KernelGame):
 
     def _name(self, written: dict[str, Any], spot: options.Spot | None) -> None:
         if spot is not None:
-            free = np.all(~np.isin(self.deck.hands, spot.board), axis=1)
+            free = self.deck.free_of(spot.board)
             texts = tuple(range_text(weights, self.deck, free) for weights in spot.ranges)
             written |= {"board": self.deck.text(spot.board), "pot": spot.pot}
             written |= {"ranges": None if texts == ("any", "any") else texts}
         #: The options in full, which an agent file stores, since ranges may be too long for a spec.
-        self.definition = written
+        self.definition = written | self._as_written(written)
         self.identify(written)
+        fingerprint = self.fingerprint
+        self.identify(self.definition)
+        self.fingerprint = fingerprint
         self._shown = self.spec or self.name
         if written.get("ranges"):
             ranges = repr(written["ranges"]).replace(" ", "")
@@ -141,6 +124,10 @@ class HoldemGame(KernelGame):
                 self._shown = self._shown.replace(ranges, f"<{digest[:8]}>")
             if len(self.spec or "") > _LONGEST_SPEC:
                 self.spec = None
+
+    def _as_written(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The options that a spec and a file write otherwise than the fingerprint does."""
+        return {}
 
     def __str__(self) -> str:
         return self._shown if self.real_game is None else self.spec or f"an abstraction of {self.real_game}"
@@ -186,6 +173,22 @@ class HoldemGame(KernelGame):
         """A view [..., seats] of the chips put in so far. A spot's first pot is not among them."""
         return self._seat_columns(states)[..., SPENT]
 
+    def pots(self, states: Array) -> Array:
+        """int64[...]: the pot, with this round's bets."""
+        pots: Array = self.spent(states).sum(axis=-1, dtype=np.int64) + self.rules.dead_pot
+        return pots
+
+    @property
+    def ranges(self) -> Array:
+        """float64[2, hands]: the weight with which each seat of a heads-up game is dealt each hand."""
+        return np.ones((2, len(self.deck.hands))) if self.spot is None else self.spot.ranges
+
+    @property
+    def head_starts(self) -> Array:
+        """What each seat of a heads-up game gets beyond a game in which both paid half of the dead pot."""
+        gains: Array = self.rules.dead_pot / 2 - self.rules.sunk
+        return gains
+
     def raise_amounts(self, states: Array, actions: Array) -> Array:
         """int64[n]: what each legal int32 action of 2 or more raises to, in its state."""
         amounts = np.empty(len(states), np.int64)
@@ -198,49 +201,23 @@ class HoldemGame(KernelGame):
         The others' hole cards are -1, and suits have the names that they have in the tensor.
         """
         states = np.empty((len(tensors), len(self.start)), np.int32)
-        observation.restore(tensors, self.start, self.rules, self.start.copy(), _NO_LOG, states)
+        observation.restore(tensors, self.start, self.rules, self.start.copy(), NO_LOG, states)
         return states
 
-    def history(self, state: Array) -> list[Move]:
-        """Every decision so far, in one element of a batch."""
-        log = np.zeros((replay(state, self.rules, self.start.copy(), _NO_LOG), 4), np.int32)
-        replay(state, self.rules, self.start.copy(), log)
-        moves: list[Move] = []
-        bets, left = self.bets(self.start).tolist(), (self.rules.stacks - self.spent(self.start)).tolist()
-        for round_, seat, action, bet in log.tolist():
-            if round_ != (moves[-1].round if moves else self.rules.first_round):
-                bets = [0] * self.num_players
-            left[seat] -= bet - bets[seat]
-            name = self._move_name(action, bet, max(bets), bets[seat], all_in=not left[seat])
-            moves.append(Move(round_, seat, action, bet, name))
-            bets[seat] = bet
-        return moves
-
-    def _move_name(self, action: int, amount: int, highest: int, own: int, *, all_in: bool) -> str:
-        if action in (FOLD, CALL):
-            return "fold" if action == FOLD else "call" if highest > own else "check"
-        verb = "raise" if highest else "bet"
-        return verb if self.rules.betting == LIMIT else "all-in" if all_in else f"{verb} {amount}"
+    def hand(self, state: Array) -> Hand:
+        """The record of one element of a batch."""
+        return Hand.of(state, self.start, self.rules)
 
     def action_name(self, state: Any, action: int) -> str:
-        seat = state[PLAYER]
-        amount = (
-            int(self.raise_amounts(state[None], np.array([action], np.int32))[0]) if action >= RAISE else 0
-        )
-        own = int(self.bets(state)[seat])
-        all_in = amount - own == self.rules.stacks[seat] - self.spent(state)[seat]
-        return self._move_name(action, amount, int(state[HIGHEST]), own, all_in=all_in)
+        seat, amount = state[PLAYER], 0
+        if action >= RAISE:
+            amount = int(self.raise_amounts(state[None], np.array([action], np.int32))[0])
+        own = self.bets(state)[seat]
+        all_in = own + self.rules.stacks[seat] - self.spent(state)[seat]
+        return move_name(self.rules, action, amount, state[HIGHEST], own, all_in)
 
     def chance_outcome_name(self, state: Any, outcome: int) -> str:
         return self.deck.names[outcome]
-
-    def line(self, state: Array) -> str:
-        """The betting so far as text, with a slash between rounds."""
-        rounds: list[list[str]] = [[] for _ in range(self.rules.first_round, state[ROUND] + 1)]
-        for move in self.history(state):
-            rounds[move.round - self.rules.first_round].append(move.name)
-        text = " / ".join(", ".join(names) for names in rounds)
-        return text.rstrip(" /") if state[PLAYER] == TERMINAL else text.strip()
 
     def information_state(self, state: Any, seat: int) -> str:
         tensor, size = self.observe(state[None], np.array([seat], np.int32))[0], self.deck.size
@@ -249,27 +226,31 @@ class HoldemGame(KernelGame):
             for part in range(self.rules.last_round + 1)
         )
         cards = (hole or "no cards") + (f" on {''.join(board)}" if any(board) else "")
-        text = f"{cards}, after {line}" if (line := self.line(state)) else cards
+        text = f"{cards}, after {line}" if (line := self.hand(state).line) else cards
         return f"{text} (dealing)" if state[PLAYER] == CHANCE else text
 
     def render(self, state: Any) -> str:
-        return self.render_for(state, None)
+        return self._table_text(state, range(self.num_players))
 
-    def render_for(self, state: Any, viewer: int | None) -> str:
-        """The table with the real suits, as one seat sees it, or with every hand if `viewer` is None."""
+    def render_for(self, state: Any, seat: int) -> str:
+        live = [other for other in range(self.num_players) if not state[FOLDED] >> other & 1]
+        return self._table_text(state, [seat, *live] if state[PLAYER] == TERMINAL and live[1:] else [seat])
+
+    def _table_text(self, state: Any, shown: Sequence[int]) -> str:
+        """The table with the real suits, and with the cards of some seats."""
         board, player = self.deck.text(self.boards(state).tolist()), state[PLAYER]
-        lines = [f"{ROUND_NAMES[state[ROUND]]}{f' {board}' if board else ''}, pot {state[POT]}"]
+        lines = [f"{ROUND_NAMES[state[ROUND]]}{f' {board}' if board else ''}, pot {self.pots(state)}"]
         for seat, (hole, bet, spent) in enumerate(
             zip(self.holes(state).tolist(), self.bets(state), self.spent(state), strict=True)
         ):
             cards = self.deck.text(sorted(hole, reverse=True)) or "no cards"
-            facts = [cards if viewer in (None, seat) else "????"]
+            facts = [cards if seat in shown else "????"]
             if self.rules.betting != LIMIT:
                 facts.append(f"stack {self.rules.stacks[seat] - spent}")
             facts += [f"bet {bet}"] * bool(bet and player != TERMINAL)
             facts += ["folded"] * (int(state[FOLDED]) >> seat & 1) + ["to move"] * bool(seat == player)
             lines.append(f"player_{seat}: {', '.join(facts)}")
-        return "\n".join(filter(None, [*lines, self.line(state)]))
+        return "\n".join(filter(None, [*lines, self.hand(state).line]))
 
     def draw(self, state: Any) -> Array:
         def names(cards: Array) -> list[str]:
@@ -286,7 +267,7 @@ class HoldemGame(KernelGame):
             )
             for seat in range(self.num_players)
         ]
-        caption = f"{ROUND_NAMES[state[ROUND]]}, pot {state[POT]:,}"
+        caption = f"{ROUND_NAMES[state[ROUND]]}, pot {self.pots(state):,}"
         return picture.table(seats, names(self.boards(state)), caption)
 
 
@@ -299,209 +280,31 @@ def _keep_freed_batches() -> None:
     np.empty(16 << 20, np.uint8)
 
 
-def _rules(
-    players: int, deck: Deck, rounds: int, spot: options.Spot | None, big_blind: int, **betting: Any
+def make_rules(
+    deck: Deck, rounds: int, spot: options.Spot | None, big_blind: int, stacks: Array, **betting: Any
 ) -> Rules:
-    first = 0 if spot is None else BOARD_SIZES.index(len(spot.board))
-    betting.setdefault("all_in", 0)
-    betting.setdefault("sizes", np.zeros((4, 2, 0)))
+    """A game's `Rules`. `betting` has the fields in which limit and no-limit differ."""
+    dead_pot = 0 if spot is None else spot.pot
+    usual: dict[str, Any] = {"all_in": 0, "like_pokerkit": 0, "sizes": np.zeros((4, 2, 0))}
+    usual |= {"dead_pot": dead_pot, "sunk": np.full(len(stacks), dead_pot / 2)}
     return Rules(
-        players=players,
+        players=len(stacks),
         suits=deck.suits,
-        first_round=first,
+        first_round=first_round(spot),
         last_round=rounds - 1,
         big_blind=big_blind,
-        dead_pot=0 if spot is None else spot.pot,
+        stacks=stacks,
         card_bits=deck.bits,
         deal=options.deal_weights(spot, deck),
-        **betting,
+        **usual | betting,
     )
 
 
-@built_in
-class Holdem(HoldemGame):
-    """No-limit Texas hold'em.
-
-    Args:
-        players: From 2 to 9. Seat 0 posts the small blind, and seat 1 the big blind.
-        stack: Each seat's chips: one number, or one for each seat. In a spot, what each has left.
-        blinds: The small and the big blind. The big blind is also the least bet.
-        ante: What every seat pays before the blinds.
-        bets: The sizes of a round's first bet, as fractions of the pot, or a dict of them by round. With
-            "any", action n raises to n chips.
-        raise_sizes: The sizes once someone has bet, which the blinds count as. By default, the same.
-        all_in: Whether going all-in is always one of the sizes.
-        max_raises: The most bets and raises in a round.
-        rounds: How many of preflop, flop, turn and river are played.
-        ranks: The deck has this many of the lowest ranks.
-        suits: And this many suits.
-        board: Start a heads-up spot at this board, such as "Ks8d5c". Seat 0 then acts first.
-        pot: The spot's pot.
-        ranges: The two seats' ranges in the spot, such as "QQ+, AKs", or their files. By default, every hand.
-    """
-
-    name = "holdem"
-
-    def __init__(
-        self,
-        players: int = 2,
-        stack: int | Sequence[int] = 200,
-        blinds: Sequence[int] = (1, 2),
-        ante: int = 0,
-        bets: Sizes | str = (0.5, 1),
-        raise_sizes: Sizes | None = None,
-        all_in: bool = True,
-        max_raises: int | None = None,
-        rounds: int = 4,
-        ranks: int = 13,
-        suits: int = 4,
-        board: str | None = None,
-        pot: int | None = None,
-        ranges: Sequence[Any] | None = None,
-    ) -> None:
-        players, rounds = check_int("players", players, 2, 9), check_int("rounds", rounds, 1, 4)
-        deck, checked_blinds, all_in = (
-            Deck(ranks, suits),
-            options.check_blinds(blinds),
-            check_bool("all_in", all_in),
-        )
-        any_amount = isinstance(bets, str) and bets.strip().lower() == "any"
-        stacks = options.check_stacks(stack, players, MAX_CHIPS_FOR_ANY if any_amount else options.MAX_CHIPS)
-        ante = check_int("ante", ante, 0, options.MAX_CHIPS)
-        max_raises = None if max_raises is None else check_int("max_raises", max_raises, 0, options.MAX_CHIPS)
-        spot = options.check_spot(board, pot, ranges, deck, players, rounds)
-        if spot is not None and ante:
-            raise InputError("A spot starts with its pot, and has no ante. Remove ante.")
-        played = range(0 if spot is None else BOARD_SIZES.index(len(spot.board)), rounds)
-        written: dict[str, Any] = {"bets": "any", "raise_sizes": None}
-        if any_amount:
-            if raise_sizes is not None or not all_in:
-                raise InputError("bets='any' offers every legal amount. Remove raise_sizes and all_in.")
-            table, least = np.zeros((4, 2, 0)), 0.0
-            self.action_names = ("fold", "call", *(f"raise {n}" for n in range(2, max(*stacks, 2) + 1)))
-        else:
-            opening = options.check_sizes("bets", bets, played)
-            raising = (
-                opening
-                if raise_sizes is None
-                else options.check_sizes("raise_sizes", raise_sizes, played, opening)
-            )
-            sizes = sorted(
-                {size for by_round in (opening, raising) for some in by_round.values() for size in some}
-            )
-            table, least = np.zeros((4, 2, len(sizes))), min(sizes, default=None)  # type: ignore[assignment]
-            for round_ in played:
-                for facing, by_round in enumerate((opening, raising)):
-                    table[round_, facing] = [size * (size in by_round[ROUND_NAMES[round_]]) for size in sizes]
-            self.action_names = ("fold", "call", *(f"raise {size} pot" for size in sizes), "all-in")
-            written = {
-                "bets": _shortest(opening),
-                "raise_sizes": None if raising == opening else _shortest(raising),
-            }
-        slots = options.most_raises(stacks, checked_blinds[1], least, 0 if spot is None else spot.pot)
-        slots = slots if max_raises is None else min(slots, max_raises)
-        rules = _rules(
-            players,
-            deck,
-            rounds,
-            spot,
-            checked_blinds[1],
-            betting=ANY if any_amount else FRACTIONS,
-            all_in=int(all_in),
-            slots=slots,
-            scale=max(stacks),
-            stacks=np.array(stacks, np.int64),
-            most_raises=np.full(4, slots, np.int64),
-            sizes=table,
-        )
-        stack = stacks[0] if len(set(stacks)) == 1 else tuple(stacks)
-        written = {"players": players, "stack": stack, "blinds": checked_blinds, "ante": ante} | written
-        written |= {"all_in": all_in, "max_raises": max_raises, "rounds": rounds}
-        self._set_up(
-            written | {"ranks": deck.ranks, "suits": deck.suits}, deck, spot, checked_blinds, ante, rules
-        )
+def first_round(spot: options.Spot | None) -> int:
+    """The round in which a game starts, counted from 0."""
+    return 0 if spot is None else BOARD_SIZES.index(len(spot.board))
 
 
-def _shortest(by_round: dict[str, tuple[float, ...]]) -> Any:
-    """One tuple, if all rounds have the same sizes."""
-    return next(iter(by_round.values())) if len(set(by_round.values())) == 1 else by_round
-
-
-@built_in
-class LimitHoldem(HoldemGame):
-    """Limit Texas hold'em.
-
-    A bet is one big blind in the first two rounds, and two later. There are at most three raises before the
-    flop, and four bets and raises in each later round.
-
-    Args:
-        players: From 2 to 9. Seat 0 posts the small blind, and seat 1 the big blind.
-        blinds: The small and the big blind.
-        rounds: How many of preflop, flop, turn and river are played.
-        ranks: The deck has this many of the lowest ranks.
-        suits: And this many suits.
-        board: Start a heads-up spot at this board, such as "Ks8d5c". Seat 0 then acts first.
-        pot: The spot's pot.
-        ranges: The two seats' ranges in the spot, such as "QQ+, AKs", or their files. By default, every hand.
-    """
-
-    name = "limit_holdem"
-    action_names = ("fold", "call", "raise")
-
-    def __init__(
-        self,
-        players: int = 2,
-        blinds: Sequence[int] = (50, 100),
-        rounds: int = 4,
-        ranks: int = 13,
-        suits: int = 4,
-        board: str | None = None,
-        pot: int | None = None,
-        ranges: Sequence[Any] | None = None,
-    ) -> None:
-        players, rounds = check_int("players", players, 2, 9), check_int("rounds", rounds, 1, 4)
-        deck, checked_blinds = Deck(ranks, suits), options.check_blinds(blinds)
-        spot = options.check_spot(board, pot, ranges, deck, players, rounds)
-        written = {"players": players, "blinds": checked_blinds, "rounds": rounds}
-        self._set_up_limit(written, deck, spot, players, checked_blinds, rounds)
-
-    def _set_up_limit(
-        self,
-        written: dict[str, Any],
-        deck: Deck,
-        spot: options.Spot | None,
-        players: int,
-        blinds: tuple[int, int],
-        rounds: int,
-    ) -> None:
-        first = 0 if spot is None else BOARD_SIZES.index(len(spot.board))
-        scale = blinds[1] * sum((4, 4, 8, 8)[first:rounds])
-        # No one is ever all-in, since each seat has a chip more than it can put in.
-        rules = _rules(
-            players,
-            deck,
-            rounds,
-            spot,
-            blinds[1],
-            betting=LIMIT,
-            slots=4,
-            scale=scale,
-            stacks=np.full(players, scale + 1, np.int64),
-            most_raises=np.array([3, 4, 4, 4], np.int64),
-        )
-        self._set_up(written | {"ranks": deck.ranks, "suits": deck.suits}, deck, spot, blinds, 0, rules)
-
-
-@built_in
-class FlopHoldem(LimitHoldem):
-    """Flop hold'em (Brown et al. 2019): heads-up limit hold'em that ends after the flop.
-
-    Args:
-        ranks: The deck has this many of the lowest ranks.
-        suits: And this many suits.
-    """
-
-    name = "flop_holdem"
-
-    def __init__(self, ranks: int = 13, suits: int = 4) -> None:
-        self._set_up_limit({}, Deck(ranks, suits), None, 2, (50, 100), 2)
+def is_heads_up(game: Game) -> TypeGuard[HoldemGame]:
+    """Whether a game is heads-up hold'em. A subclass is not, since tools for poker would ignore its rules."""
+    return isinstance(game, HoldemGame) and game.num_players == 2 and is_built_in(game)

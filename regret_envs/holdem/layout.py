@@ -13,6 +13,9 @@ LIMIT, FRACTIONS, ANY = 0, 1, 2
 
 ROUND_NAMES = ("preflop", "flop", "turn", "river")
 
+#: A card that is not dealt yet, or not known. Chance may deal it, since the betting ignores the cards.
+BLANK = -1
+
 #: The size of the board in each round.
 BOARD_SIZES = (0, 3, 4, 5)
 
@@ -26,11 +29,13 @@ class Rules(NamedTuple):
     last_round: int
     betting: int  #: LIMIT, FRACTIONS or ANY
     big_blind: int
-    dead_pot: int  #: what a spot starts with; 0 in a game with blinds
+    dead_pot: int  #: chips that match no bet: a spot's pot, or antes that differ by seat
+    like_pokerkit: int  #: whether short all-ins and a short big blind follow PokerKit, and not the TDA
     all_in: int  #: whether going all-in is always among the sizes
     slots: int  #: the most raises that one round can have
     scale: int  #: the most that a seat can put in
-    stacks: Array  #: int64[players]
+    stacks: Array  #: int64[players], without what is in the dead pot
+    sunk: Array  #: float64[players]: each seat's own part of the dead pot
     most_raises: Array  #: int64[4]
     sizes: Array  #: float64[4, 2, ids]: by round, a bet or a raise, and id less 2; 0 where it is not offered
     card_bits: Array  #: int64[deck]
@@ -41,19 +46,18 @@ PLAYER = 0
 ROUND = 1
 DEALT = 2  #: hole cards so far
 BOARD_SIZE = 3
-POT = 4  #: with this round's bets
-HIGHEST = 5  #: the highest bet of the round
-LARGEST_RAISE = 6  #: the most by which anyone has raised in the round
-ROUND_RAISES = 7
-RAISES = 8  #: in all rounds
-PENDING = 9  #: a bit for each seat that is still to act in the round
-ACTED = 10  #: a bit for each seat that has acted since the last full raise
-SHORT_ALL_INS = 11  #: the sum of the all-ins in a row that do not yet add up to a full raise
-FOLDED = 12  #: a bit for each seat
-BOARD = 13  #: five cards, or -1
+HIGHEST = 4  #: the bet that a seat must match to stay in
+LARGEST_RAISE = 5  #: the most by which anyone has raised in the round
+ROUND_RAISES = 6
+RAISES = 7  #: in all rounds
+PENDING = 8  #: a bit for each seat that is still to act in the round
+ACTED = 9  #: a bit for each seat that has acted in the round; by PokerKit's rules, since the last full raise
+SHORT_ALL_INS = 10  #: by those rules, the sum of the all-ins in a row that are not yet a full raise
+FOLDED = 11  #: a bit for each seat
+BOARD = 12  #: five cards, or -1
 
 #: Then come these columns for each seat in turn.
-SEATS, SEAT_COLUMNS = 18, 5
+SEATS, SEAT_COLUMNS = 17, 5
 HOLE = 0  #: two cards, or -1
 BET = 2  #: in this round
 SPENT = 3  #: in the whole hand

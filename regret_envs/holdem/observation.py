@@ -21,7 +21,6 @@ from regret_envs.holdem.layout import (
     FOLDED_AT,
     HOLE,
     PLAYER,
-    POT,
     RAISES,
     ROUND,
     ROUND_NAMES,
@@ -29,11 +28,16 @@ from regret_envs.holdem.layout import (
     column,
     raise_column,
 )
-from regret_envs.holdem.rules import card_set, chips_left, replay, to_call
+from regret_envs.holdem.rules import card_set, chips_left, pot_size, replay, to_call
+from regret_envs.holdem.suits import SAME_SUITS, canonical_renaming
 from regret_envs.util.jit import Array, inline, kernel
 from regret_envs.util.simd import bit_length, count_bits
 
 _CLASSES, _STRENGTH, _DRAWS, _HOLE_FEATURES, _POT = 9, 3, 2, 4, 4
+
+#: A float32 tells apart all amounts up to this, as shares of the stack. With deeper stacks, the tensor also
+#: has each amount's remainder by `_ODD_CHIPS`.
+_EXACT_CHIPS, _ODD_CHIPS = 1_000_000, 4096
 
 
 def parts(rules: Rules) -> dict[str, int]:
@@ -56,6 +60,7 @@ def parts(rules: Rules) -> dict[str, int]:
         "folded": seats,
         "folded_at": seats,
         "raises": rounds * rules.slots * (seats + 1),
+        "odd_chips": rounds * rules.slots * (rules.scale > _EXACT_CHIPS),
     }
 
 
@@ -66,25 +71,19 @@ def _betting_start(rules: Rules) -> int:
 
 
 @inline
-def _suit_key(hole: int, flop: int, turn: int, river: int, suit: int) -> int:
-    key = (suit_ranks(hole, suit) << 39) | (suit_ranks(flop, suit) << 26)
-    return ((key | (suit_ranks(turn, suit) << 13) | suit_ranks(river, suit)) << 2) | (3 - suit)
+def _slots(rules: Rules) -> int:
+    return (rules.last_round - rules.first_round + 1) * rules.slots
 
 
 @inline
 def _mark_cards(rounds: tuple[int, int, int, int], rules: Rules, out: Array) -> None:
     hole, flop, turn, river = rounds
     deck = len(rules.card_bits)
-    c, d = _suit_key(hole, flop, turn, river, 0), _suit_key(hole, flop, turn, river, 1)
-    h, s = _suit_key(hole, flop, turn, river, 2), _suit_key(hole, flop, turn, river, 3)
-    renamed = 0  # two bits for each suit
-    for suit, key in enumerate((c, d, h, s)):
-        place = suit if rules.first_round else (c > key) + (d > key) + (h > key) + (s > key)
-        renamed |= place << (2 * suit)
+    renaming = SAME_SUITS if rules.first_round else canonical_renaming(hole, flop, turn, river)
     for part, cards in enumerate(rounds):
         while cards:
             bit = bit_length(cards) - 1
-            out[part * deck + rules.suits * (bit & 15) + ((renamed >> (2 * (bit >> 4))) & 3)] = 1
+            out[part * deck + rules.suits * (bit & 15) + ((renaming >> (2 * (bit >> 4))) & 3)] = 1
             cards ^= 1 << bit
 
 
@@ -133,8 +132,9 @@ def _describe_betting(row: Array, seat: int, rules: Rules, log_most: float, out:
     out[at + row[ROUND]] = 1
     at += rules.last_round + 1
     most, owed = seats * scale + rules.dead_pot, to_call(row, rules, seat)
-    out[at], out[at + 1] = row[POT] / most, math.log1p(row[POT]) / log_most
-    out[at + 2], out[at + 3] = owed / scale, owed / (row[POT] + owed)
+    pot = pot_size(row, rules)
+    out[at], out[at + 1] = pot / most, math.log1p(pot) / log_most
+    out[at + 2], out[at + 3] = owed / scale, owed / (pot + owed)
     at += _POT
     for other in range(seats):
         folded_at = row[column(other, FOLDED_AT)]
@@ -150,6 +150,8 @@ def _describe_betting(row: Array, seat: int, rules: Rules, log_most: float, out:
         slot, last = slot + 1 if round_ == last else (round_ - rules.first_round) * rules.slots, round_
         out[at + slot * (seats + 1) + raiser] = 1
         out[at + slot * (seats + 1) + seats] = row[record + 1] / scale
+        if scale > _EXACT_CHIPS:
+            out[at + _slots(rules) * (seats + 1) + slot] = row[record + 1] % _ODD_CHIPS / _ODD_CHIPS
 
 
 @kernel
@@ -218,15 +220,17 @@ def restore(tensors: Array, start: Array, rules: Rules, source: Array, log: Arra
             if _read_cards(tensor, round_ * deck, deck, source, BOARD + first, BOARD_SIZES[round_] - first):
                 source[ROUND], source[BOARD_SIZE] = round_, BOARD_SIZES[round_]
         for round_ in range(rules.first_round, source[ROUND] + 1):
-            for slot in range(rules.slots):
-                at = folds + seats + ((round_ - rules.first_round) * rules.slots + slot) * (seats + 1)
+            first = (round_ - rules.first_round) * rules.slots
+            for slot in range(first, first + rules.slots):
+                at = folds + seats + slot * (seats + 1)
                 if not tensor[at + seats] or source[RAISES] == most_raises:
                     break
                 record = raise_column(rules, source[RAISES])
-                source[record], source[record + 1] = (
-                    16 * round_,
-                    round(float(tensor[at + seats]) * rules.scale),
-                )
+                amount = round(np.float64(tensor[at + seats]) * rules.scale)
+                if rules.scale > _EXACT_CHIPS:
+                    odd = round(tensor[folds + seats + _slots(rules) * (seats + 1) + slot] * _ODD_CHIPS)
+                    amount = odd + round((amount - odd) / _ODD_CHIPS) * _ODD_CHIPS
+                source[record], source[record + 1] = 16 * round_, amount
                 for raiser in range(seats):
                     source[record] = 16 * round_ + raiser if tensor[at + raiser] else source[record]
                 source[RAISES] += 1

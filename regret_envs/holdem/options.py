@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regret_envs.errors import InputError, InputTypeError, check_choice, check_int, check_real
+from regret_envs.abstraction.sizes import check_sizes, is_list
+from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
+from regret_envs.games.base import MAX_OBSERVATION_SIZE
 from regret_envs.holdem.cards import Deck
 from regret_envs.holdem.layout import BOARD_SIZES, ROUND_NAMES
 from regret_envs.holdem.range_files import read_range
 from regret_envs.util.jit import Array
 
-#: A float32 tells apart all amounts up to this, as shares of the stack.
-MAX_CHIPS = 1_000_000
-MAX_SIZES, MAX_FRACTION = 100, 1000
+#: A seat's chips must fit in 32 bits. With `bets="any"` each chip is an action, so stacks are smaller.
+MAX_CHIPS, MAX_CHIPS_FOR_ANY = 10**9, 100_000
 
 
 class Spot(NamedTuple):
@@ -30,53 +31,51 @@ class Spot(NamedTuple):
     unblocked: float
 
 
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim == 1)
+def check_chips(name: str, given: Any, least: int, most: int = MAX_CHIPS) -> int:
+    """An amount of chips."""
+    if isinstance(given, float | np.floating) and math.isfinite(given) and given > 0 and given % 1:
+        scale = next((10**power for power in (1, 2) if round(float(given) * 10**power, 4) % 1 == 0), 1000)
+        raise InputError(
+            f"Chips are whole numbers, and {name} is {given:g}. Multiply the pot, the stacks, the blinds and "
+            f"any antes by {scale}, so that it is {round(given * scale):,}, and divide results by {scale}."
+        )
+    if isinstance(given, numbers.Real) and most == MAX_CHIPS_FOR_ANY < float(given):
+        raise InputError(
+            f"With bets='any' each chip is an action, so {name} can be at most {most:,}, not {given}. Divide "
+            f"all amounts by the smallest chip, or give bet sizes, which allow up to {MAX_CHIPS:,}."
+        )
+    return check_int(name, given, least, most)
 
 
-def check_blinds(blinds: Any) -> tuple[int, int]:
-    if not _is_list(blinds) or len(blinds) != 2:
+def check_blinds(blinds: Any, most: int = MAX_CHIPS) -> tuple[int, int]:
+    """The small and the big blind."""
+    if not is_list(blinds) or len(blinds) != 2:
         raise InputTypeError(f"blinds must be the small and the big blind, as in (1, 2), not {blinds!r}.")
-    big = check_int("The big blind", blinds[1], 1, MAX_CHIPS // 50)
-    return check_int("The small blind", blinds[0], 0, big), big
+    big = check_chips("the big blind", blinds[1], 1, most)
+    return check_chips("the small blind", blinds[0], 0, big), big
 
 
-def check_stacks(stack: Any, players: int, most: int) -> list[int]:
-    if not _is_list(stack):
-        return [check_int("stack", stack, 1, most)] * players
-    if len(stack) != players:
-        raise InputError(f"stack must be one number, or one for each of the {players} seats, not {stack!r}.")
-    return [check_int("Each stack", chips, 1, most) for chips in stack]
+def check_by_seat(name: str, given: Any, players: int, least: int, most: int = MAX_CHIPS) -> Array:
+    """int64[players]: an amount for each seat, from one for all or from a list."""
+    if is_list(given) and len(given) != players:
+        raise InputError(f"{name} must be one number, or one for each of the {players} seats, not {given!r}.")
+    amounts = given if is_list(given) else [given] * players
+    return np.array([check_chips(name, chips, least, most) for chips in amounts], np.int64)
 
 
-def check_sizes(
+def sizes_by_round(
     name: str, given: Any, played: range, default: Mapping[str, tuple[float, ...]] | None = None
 ) -> dict[str, tuple[float, ...]]:
     """The fractions of the pot, sorted, for each round that is played."""
-    rounds = [ROUND_NAMES[round_] for round_ in played]
-    if not isinstance(given, Mapping):
-        return dict.fromkeys(rounds, check_fractions(name, given))
-    named = {
-        check_choice(f"round in {name}", str(key).lower().replace("-", ""), ROUND_NAMES): check_fractions(
-            name, sizes
-        )
-        for key, sizes in given.items()
-    }
-    named = {**(default or {}), **named}
+    rounds, checked = [ROUND_NAMES[round_] for round_ in played], check_sizes(name, given)
+    if not isinstance(checked, Mapping):
+        return dict.fromkeys(rounds, checked)
+    named = dict(default or {})
+    for key, sizes in checked.items():
+        named[check_choice(f"round in {name}", key.lower().replace("-", ""), ROUND_NAMES)] = sizes
     if missing := [round_ for round_ in rounds if round_ not in named]:
         raise InputError(f"{name} has no sizes for {missing[0]!r}. Give some, or () for only all-in.")
     return {round_: named[round_] for round_ in rounds}
-
-
-def check_fractions(name: str, given: Any) -> tuple[float, ...]:
-    """Some fractions of the pot, sorted."""
-    given = [given] if isinstance(given, numbers.Real) else given
-    if not _is_list(given):
-        raise InputTypeError(f"{name} must be fractions of the pot, as in (0.5, 1), not {given!r}.")
-    if len(given) > MAX_SIZES:
-        raise InputError(f"{name} can have at most {MAX_SIZES} sizes. For every amount, use bets='any'.")
-    sizes = {check_real(f"Each of {name}", size, 0, MAX_FRACTION, above=True) for size in given}
-    return tuple(int(size) if size.is_integer() else size for size in sorted(sizes))
 
 
 def check_spot(board: Any, pot: Any, ranges: Any, deck: Deck, players: int, rounds: int) -> Spot | None:
@@ -96,14 +95,14 @@ def check_spot(board: Any, pot: Any, ranges: Any, deck: Deck, players: int, roun
     if isinstance(ranges, str | Mapping) or not hasattr(ranges, "__len__") or len(ranges) != 2:
         raise InputTypeError("ranges must be a pair, with seat 0's range first, as in ('QQ+,AKs', '22+').")
     weights = np.array([read_range(ranges[seat], deck, f"range of seat {seat}") for seat in range(2)])
-    weights[:, np.isin(deck.hands, cards).any(axis=1)] = 0
+    weights *= deck.free_of(cards)
     for seat in np.flatnonzero(~weights.any(axis=1)):
         shown = f" {ranges[seat][:80]!r}" if isinstance(ranges[seat], str) else ""
         raise InputError(f"The board {deck.text(cards)} blocks every hand in seat {seat}'s range{shown}.")
     first, second = weights / weights.max(axis=1, keepdims=True)
     unblocked = float(first @ deck.unblocked(second) / (first.sum() * second.sum()))
     cards[:3] = sorted(cards[:3], reverse=True)
-    return Spot(cards, check_int("pot", pot, 1, MAX_CHIPS), weights, unblocked)
+    return Spot(cards, check_chips("pot", pot, 1), weights, unblocked)
 
 
 def deal_weights(spot: Spot | None, deck: Deck) -> Array:
@@ -124,7 +123,7 @@ def most_raises(stacks: Sequence[int], big_blind: int, least_fraction: float | N
     raises, highest, top = len(set(stacks)), 0, max(stacks)
     if least_fraction == 0:
         return raises + top // big_blind
-    while least_fraction is not None:
+    while least_fraction is not None and raises <= MAX_OBSERVATION_SIZE:
         highest += max(big_blind, math.floor(least_fraction * (pot + 2 * highest) + 0.5))
         if highest >= top:
             break

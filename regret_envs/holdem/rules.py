@@ -1,6 +1,6 @@
 """The rules of betting on one state: who moves, which amounts are legal, and who wins what.
 
-Where rooms differ, these follow PokerKit, against which they are tested.
+Where rooms differ, these follow the Tournament Directors Association (TDA).
 """
 
 from __future__ import annotations
@@ -26,7 +26,6 @@ from regret_envs.holdem.layout import (
     LIMIT,
     PENDING,
     PLAYER,
-    POT,
     RAISE,
     RAISES,
     ROUND,
@@ -55,6 +54,15 @@ def chips_left(row: Array, rules: Rules, seat: int) -> int:
 
 
 @inline
+def pot_size(row: Array, rules: Rules) -> int:
+    """The pot, with this round's bets. It has no column, since it may pass 32 bits."""
+    pot = rules.dead_pot
+    for seat in range(rules.players):
+        pot += row[column(seat, SPENT)]
+    return pot
+
+
+@inline
 def to_call(row: Array, rules: Rules, seat: int) -> int:
     """What a call would cost a seat."""
     return min(int(row[HIGHEST] - row[column(seat, BET)]), chips_left(row, rules, seat))
@@ -79,10 +87,11 @@ def _most_of_others(row: Array, rules: Rules, seat: int) -> int:
 def may_raise(row: Array, rules: Rules) -> bool:
     """Whether the seat to move may bet or raise."""
     seat = row[PLAYER]
-    # A short all-in does not reopen the betting.
-    closed = to_call(row, rules, seat) < row[LARGEST_RAISE] or (
-        row[SHORT_ALL_INS] and (row[ACTED] >> seat) & 1
-    )
+    owed, acted = to_call(row, rules, seat), (row[ACTED] >> seat) & 1 == 1
+    # A seat that has acted may raise again only if it faces a full bet or raise. Short all-ins add up.
+    closed = acted and owed < max(row[LARGEST_RAISE], rules.big_blind)
+    if rules.like_pokerkit:
+        closed = owed < row[LARGEST_RAISE] or (acted and row[SHORT_ALL_INS] > 0)
     return bool(
         not closed
         and row[ROUND_RAISES] < rules.most_raises[row[ROUND]]
@@ -101,7 +110,7 @@ def least_raise(row: Array, rules: Rules) -> int:
 def pot_raise(row: Array, rules: Rules, fraction: float) -> int:
     """What a raise of this fraction of the pot raises to, lifted to the minimum and cut to the stack."""
     seat = row[PLAYER]
-    wanted = row[HIGHEST] + math.floor(fraction * (row[POT] + to_call(row, rules, seat)) + 0.5)
+    wanted = row[HIGHEST] + math.floor(fraction * (pot_size(row, rules) + to_call(row, rules, seat)) + 0.5)
     return min(max(int(wanted), least_raise(row, rules)), all_in_amount(row, rules, seat))
 
 
@@ -160,7 +169,6 @@ def mark_legal(row: Array, rules: Rules, mask: Array) -> None:
 def _put_in(row: Array, seat: int, chips: int) -> None:
     row[column(seat, BET)] += chips
     row[column(seat, SPENT)] += chips
-    row[POT] += chips
 
 
 @inline
@@ -202,6 +210,10 @@ def make_move(row: Array, rules: Rules, kind: int, amount: int) -> None:
     if kind == FOLD:
         row[FOLDED] |= 1 << seat
         row[column(seat, FOLDED_AT)] = moment(row, rules)
+        # Behind a short big blind, the last seat with chips may have matched all that it can lose.
+        for other in range(0 if rules.like_pokerkit or row[RAISES] else rules.players):
+            if _most_of_others(row, rules, other) <= row[column(other, BET)] < row[HIGHEST]:
+                row[PENDING] &= ~(1 << other)
     elif kind == CALL:
         _put_in(row, seat, to_call(row, rules, seat))
     else:
@@ -209,8 +221,9 @@ def make_move(row: Array, rules: Rules, kind: int, amount: int) -> None:
         _put_in(row, seat, amount - row[column(seat, BET)])
         row[record], row[record + 1] = 16 * row[ROUND] + seat, amount
         row[HIGHEST], row[RAISES], row[ROUND_RAISES] = amount, row[RAISES] + 1, row[ROUND_RAISES] + 1
-        if increase >= row[LARGEST_RAISE]:
-            row[LARGEST_RAISE], row[ACTED] = increase, 0
+        if rules.like_pokerkit and increase >= row[LARGEST_RAISE]:
+            row[ACTED] = 0
+        row[LARGEST_RAISE] = max(row[LARGEST_RAISE], increase)
         short = 0 if chips_left(row, rules, seat) else row[SHORT_ALL_INS] + increase
         row[SHORT_ALL_INS] = short if short < row[LARGEST_RAISE] else 0
         row[PENDING] = 0
@@ -259,7 +272,7 @@ def settle(row: Array, rules: Rules, payoffs: Array) -> None:
             beaten += payoffs[seat] > payoffs[other]
         ranks |= (beaten + 1 if payoffs[seat] >= 0 else 0) << (4 * seat)
     for seat in range(seats):
-        payoffs[seat] = -row[column(seat, SPENT)] - rules.dead_pot / seats
+        payoffs[seat] = -row[column(seat, SPENT)] - rules.sunk[seat]
     # Each level that some seat has put in tops a pot, which the best hands that reach that level share.
     floor = -1
     while True:
@@ -286,7 +299,7 @@ def replay(source: Array, rules: Rules, row: Array, log: Array) -> int:
     """Play `row`, which starts as the first state, up to `source`, and return the number of moves.
 
     Only the source's cards, round, player, raises and folds are read. While `log` has room, it gets a line
-    for each move: the round, the seat, the action, and the seat's bet in the round afterwards.
+    for each move: the round, the seat, the action, and then the arguments of `move_name` that follow it.
     """
     moves = 0
     while row[PLAYER] != TERMINAL:
@@ -307,8 +320,9 @@ def replay(source: Array, rules: Rules, row: Array, log: Array) -> int:
         else:
             kind = FOLD if source[column(seat, FOLDED_AT)] == moment(row, rules) else CALL
         if moves < len(log):
-            bet = row[column(seat, BET)] + (to_call(row, rules, seat) if kind == CALL else 0)
-            log[moves, 0], log[moves, 1], log[moves, 3] = row[ROUND], seat, amount if kind == RAISE else bet
+            log[moves, 0], log[moves, 1], log[moves, 3] = row[ROUND], seat, amount
+            log[moves, 4], log[moves, 5] = row[HIGHEST], row[column(seat, BET)]
+            log[moves, 6] = all_in_amount(row, rules, seat)
             log[moves, 2] = action_of(row, rules, amount) if kind == RAISE else kind
         make_move(row, rules, kind, amount)
         moves += 1

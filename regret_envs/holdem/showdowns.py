@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.holdem.evaluator import strength, suit_ranks
+from regret_envs.holdem.evaluator import strength
+from regret_envs.holdem.suits import renamed
 from regret_envs.util.jit import Array, allocating_kernel, inline, kernel
 from regret_envs.util.keys import mix
 from regret_envs.util.simd import bit_length, count_bits
@@ -105,13 +106,11 @@ def equity_against_field(
 def _equivalent_boards(board: int, renamings: Array) -> int:
     """How many boards the renamings of suits turn this one into, or 0 unless it is the least of them."""
     unchanged = 0
-    for renaming in range(len(renamings)):
-        renamed = 0
-        for suit in range(renamings.shape[1]):
-            renamed |= suit_ranks(board, suit) << (16 * renamings[renaming, suit])
-        if renamed < board:
+    for renaming in renamings:
+        image = renamed(board, renaming)
+        if image < board:
             return 0
-        unchanged += renamed == board
+        unchanged += image == board
     return len(renamings) // unchanged
 
 

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from regret_envs.abstraction.buckets import card_buckets_for
 from regret_envs.abstraction.building import assemble
-from regret_envs.abstraction.cards import CardBuckets
+from regret_envs.abstraction.cards import CardBuckets, card_buckets_for
 from regret_envs.abstraction.clustering import FEATURES
+from regret_envs.abstraction.sizes import Sizes, as_written, check_sizes
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
 from regret_envs.game import Game, require_branching
-from regret_envs.holdem.options import check_fractions
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.util.jit import Array
 
 MAX_BUCKETS = 10_000
-
-Sizes = Sequence[float] | Mapping[str, Sequence[float]]
 
 
 def abstract(
@@ -41,8 +38,8 @@ def abstract(
 
     Args:
         game: The real game, or its spec.
-        sizes: In `holdem` and `poker`, the bets to keep, as fractions of the pot. Hold'em also takes a dict
-            of them by round, and keeps all-in.
+        sizes: In `holdem` and `poker`, the bets to keep, as fractions of the pot such as 0.5 or "50%".
+            Hold'em also takes a dict of them by round, and keeps all-in.
         raise_sizes: The sizes once someone has bet. By default, the same.
         actions: For any game, a function from an observation to the actions to keep there: a list of numbers
             or names, or a boolean mask. An observation is a dict with "observation" and "action_mask".
@@ -84,14 +81,13 @@ def abstract(
         raise InputTypeError(
             f"actions must be a function from an observation to the actions to keep, not {actions!r}."
         )
-    options: dict[str, Any] = {
-        "sizes": _plain("sizes", sizes),
-        "raise_sizes": _plain("raise_sizes", raise_sizes),
-    }
-    both, merged = None if sizes is None else (options["sizes"], options["raise_sizes"]), buckets
+    given = {"sizes": sizes, "raise_sizes": raise_sizes}
+    checked = {name: None if some is None else check_sizes(name, some) for name, some in given.items()}
+    options = {name: as_written(some) for name, some in checked.items()}
+    both, merged = None if sizes is None else tuple(checked.values()), buckets
     if buckets is not None and not callable(buckets):
         merged = cards = card_buckets_for(real)  # type: ignore[assignment]
-        counts = _counts(buckets, cards)
+        counts = bucket_counts(buckets, cards)
         _build(cards, counts, features, seed, sys.stderr.isatty() if progress is None else progress)
         options["buckets"] = counts[0] if len(set(counts)) == 1 and counts[0] else tuple(counts)
         options |= {"cluster_by": None if cluster_by == "distribution" else cluster_by, "seed": seed or None}
@@ -102,13 +98,7 @@ def abstract(
     return assemble(real, both, actions, merged, spec)  # type: ignore[arg-type]
 
 
-def _plain(name: str, sizes: Any) -> Any:
-    if isinstance(sizes, Mapping):
-        return {str(round_): check_fractions(name, some) for round_, some in sizes.items()}
-    return None if sizes is None else check_fractions(name, sizes)
-
-
-def _counts(buckets: Any, cards: CardBuckets) -> list[int | None]:
+def bucket_counts(buckets: Any, cards: CardBuckets) -> list[int | None]:
     """The number of buckets in each round that is played."""
     rounds = len(cards.rounds)
     given = list(buckets) if isinstance(buckets, list | tuple | np.ndarray) else [buckets] * rounds

@@ -35,13 +35,12 @@ BUILT_IN: dict[str, Entry] = {
     "leduc": Entry("regret_envs.games.poker:Leduc"),
     "poker": Entry("regret_envs.games.poker:Poker"),
     "holdem": Entry(
-        "regret_envs.holdem.game:Holdem", stored="regret_envs.holdem.game:Holdem.from_definition"
+        "regret_envs.holdem.no_limit:Holdem", stored="regret_envs.holdem.no_limit:Holdem.from_definition"
     ),
     "limit_holdem": Entry(
-        "regret_envs.holdem.game:LimitHoldem",
-        stored="regret_envs.holdem.game:LimitHoldem.from_definition",
+        "regret_envs.holdem.limit:LimitHoldem", stored="regret_envs.holdem.limit:LimitHoldem.from_definition"
     ),
-    "flop_holdem": Entry("regret_envs.holdem.game:FlopHoldem"),
+    "flop_holdem": Entry("regret_envs.holdem.limit:FlopHoldem"),
     "liars_dice": Entry("regret_envs.games.liars_dice:LiarsDice"),
     "goofspiel": Entry("regret_envs.games.goofspiel:Goofspiel", simultaneous=True),
     "rps": Entry("regret_envs.games.classics:RockPaperScissors", simultaneous=True),

@@ -9,10 +9,10 @@ import numpy as np
 
 from regret_envs.engines.playout import no_legal_action
 from regret_envs.engines.sequence_form.declarations import Declarations
+from regret_envs.engines.sequence_form.engine import SequenceEngine
 from regret_envs.engines.sequence_form.layout import lay_out
 from regret_envs.engines.sequence_form.leaves import BlockLeaves, SparseLeaves
 from regret_envs.engines.sequence_form.size import MOST_NODES, Size, check_tree_size, too_large
-from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.engines.walk import Edges, Nodes, chance_moves, join, walk
 from regret_envs.errors import BrokenRuleError, UnsupportedGameError, check_int
 from regret_envs.game import (
@@ -31,10 +31,10 @@ from regret_envs.util.keys import KeyIndex, first_of_new, mix, mix_array, observ
 #: With fewer private hands than this, a sparse matrix is as fast as dense blocks.
 MIN_BLOCK_HANDS = 5
 
-_compiled: weakref.WeakValueDictionary[tuple[type, str], Tree] = weakref.WeakValueDictionary()
+_compiled: weakref.WeakValueDictionary[tuple[type, str], SequenceEngine] = weakref.WeakValueDictionary()
 
 
-def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None = None) -> Tree:
+def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None = None) -> SequenceEngine:
     """The game's tree, compiled at most once while the game lives.
 
     `recall_for` names a job that refuses a game of imperfect recall.
@@ -57,9 +57,9 @@ def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None
     return tree
 
 
-def compiled_tree(game: Game) -> Tree | None:
+def compiled_tree(game: Game) -> SequenceEngine | None:
     """The game's tree if it is compiled already, for this game or for one that is provably the same."""
-    tree: Tree | None = cache_of(game).get("tree")
+    tree: SequenceEngine | None = cache_of(game).get("tree")
     if tree is None and game.branchable and (key := _sharing_key(game)):
         return _compiled.get(key)
     return tree
@@ -75,7 +75,7 @@ def _rules_class(game: Game) -> type:
     return Game if is_built_in(game) else type(game)
 
 
-def _small_tree_that_forgets(game: Game, job: str, limit: int) -> Tree:
+def _small_tree_that_forgets(game: Game, job: str, limit: int) -> SequenceEngine:
     """The tree of a game that declares imperfect recall, if it is quick to find the set at fault."""
     try:
         check_tree_size(game, min(limit, 1_000_000))
@@ -91,20 +91,33 @@ def _imperfect_recall(game: Game, job: str, where: str) -> UnsupportedGameError:
     )
 
 
-def compile_tree(game: Game, max_nodes: int) -> Tree:
-    """Compile a game afresh. `get_tree` is the cached way in."""
-    check_tree_size(game, max_nodes)
-    blocks, trusted = game.num_players == 2 and game.num_hands >= MIN_BLOCK_HANDS, is_built_in(game)
-    declarations = None if trusted else Declarations(game, blocks)
-    infosets = _Infosets(game, by_hand=blocks or (trusted and game.num_hands > 0), declarations=declarations)
-    search = _may_hide_blocks(game)
+class Roots(NamedTuple):
+    """Where a subgame starts: all the states that public knowledge allows."""
+
+    states: Array
+    chances: Array  #: of the deals that lead to each
+    views: Array  #: int[n, 2]: what each seat knows there, numbered from 0
+    counts: tuple[int, int]  #: how many views each seat has
+
+
+def compile_tree(game: Game, max_nodes: int, roots: Roots | None = None) -> SequenceEngine:
+    """Compile a game afresh, or its subgame below some roots. `get_tree` is the cached way in."""
+    whole, trusted = roots is None, is_built_in(game)
+    if whole:
+        check_tree_size(game, max_nodes)
+    blocks = whole and game.num_players == 2 and game.num_hands >= MIN_BLOCK_HANDS
+    declarations = Declarations(game, blocks) if whole and not trusted else None
+    by_hand = blocks or (whole and trusted and game.num_hands > 0)
+    infosets = _Infosets(game, by_hand=by_hand, declarations=declarations)
+    search = whole and _may_hide_blocks(game)
     leaves = BlockLeaves(game) if blocks else SparseLeaves(game, search=search)
+    first = np.arange(game.num_players, dtype=np.int32)[None] if roots is None else infosets.add_views(roots)
     nodes = 0
-    for batch in walk(game, moves=infosets.moves):
+    for batch in walk(game, *(roots or ())[:2], moves=infosets.moves):
         nodes += len(batch.states)
         if nodes > max_nodes:
             raise too_large(game, Size(max_nodes, exact=False, complete=False), max_nodes)
-        batch.data = paths = _paths_to(batch, game)
+        batch.data = paths = _paths_to(batch, game, first)
         if declarations:
             declarations.check_nodes(batch, paths.hands, paths.public)
         ended = np.flatnonzero(batch.players == TERMINAL)
@@ -116,7 +129,7 @@ def compile_tree(game: Game, max_nodes: int) -> Tree:
     layout = lay_out(game.num_players, *columns, kin=public if blocks or search else None)
     payoffs = leaves.finish(layout.new_sequence, layout.treeplex.roots, public)
     order = layout.old_infoset
-    return Tree(
+    return SequenceEngine(
         game,
         nodes,
         layout,
@@ -124,6 +137,7 @@ def compile_tree(game: Game, max_nodes: int) -> Tree:
         infosets.keys.array[order],
         infosets.states.array[order],
         infosets.action.array,
+        is_subgame=not whole,
     )
 
 
@@ -177,6 +191,14 @@ class _Infosets:
         shared: Array = public + self.action.array.astype(np.uint64)
         return shared
 
+    def add_views(self, roots: Roots) -> Array:
+        """Give each seat a first set, with a sequence for each view. Returns those of each root."""
+        seats, counts = np.arange(2, dtype=np.int32), np.array(roots.counts)
+        self._index.add(keys := mix_array(seats.astype(np.uint64)))
+        self._public.extend(keys)
+        self._add(roots.states[[0, 0]], keys, seats, seats, counts, np.r_[: counts[0], : counts[1]])
+        return np.ascontiguousarray(roots.views + self.first_sequence.array[:2], np.int32)
+
     def moves(self, game: Game, nodes: Nodes) -> Edges:
         """Every move from a batch, labelled with its sequence, or with -1 for chance."""
         dealt = chance_moves(game, nodes)
@@ -221,14 +243,20 @@ class _Infosets:
         counts = np.count_nonzero(masks, axis=1)
         if not counts.all():
             raise no_legal_action(game, states[counts.argmin()], int(seats[counts.argmin()]))
+        keys = observation_keys(game.observe(states, seats), masks)
+        self._add(states, keys, seats, parents, counts, np.flatnonzero(masks != 0) % game.num_actions)
+
+    def _add(
+        self, states: Array, keys: Array, seats: Array, parents: Array, counts: Array, actions: Array
+    ) -> None:
         levels = self._sequence_level.array[parents]
         self.states.extend(states)
-        self.keys.extend(observation_keys(game.observe(states, seats), masks))
+        self.keys.extend(keys)
         self.seat.extend(seats)
         self.level.extend(levels)
         self.parent.extend(parents)
         self.first_sequence.extend(len(self.action) + counts.cumsum())
-        self.action.extend(np.flatnonzero(masks != 0) % game.num_actions)
+        self.action.extend(actions)
         self._sequence_level.extend((levels + 1).repeat(counts))
 
 
@@ -262,11 +290,10 @@ def _inherit(
         new.public[edge] = old.public[row] if hidden else mix(old.public[row] + np.uint64(actions[edge]))
 
 
-def _paths_to(nodes: Nodes, game: Game) -> _Paths:
+def _paths_to(nodes: Nodes, game: Game, at_roots: Array) -> _Paths:
     size, seats = len(nodes.states), game.num_players
     if nodes.edges is None:
-        empty = np.arange(seats, dtype=np.int32)[None]
-        return _Paths(nodes.players, empty, np.zeros((1, seats), np.int32), np.zeros(1, np.uint64))
+        return _Paths(nodes.players, at_roots, np.zeros((size, seats), np.int32), np.zeros(size, np.uint64))
     by_seat = np.empty((size, seats), np.int32), np.empty((size, seats), np.int32)
     paths = _Paths(nodes.players, *by_seat, np.empty(size, np.uint64))
     rows, actions, _, sequences = nodes.edges

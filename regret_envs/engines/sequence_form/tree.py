@@ -14,7 +14,7 @@ from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import Game
 from regret_envs.policy import Policy, ask, held_strategy
 from regret_envs.util.jit import Array
-from regret_envs.util.keys import KeyIndex
+from regret_envs.util.keys import KeyIndex, observation_keys
 from regret_envs.util.simd import LANES
 
 _NO_LOCKS = np.zeros(0)
@@ -30,6 +30,9 @@ class Tree:
 
     A *strategy* is float64[num_sequences]: the probability of each sequence's last action at its information
     set. Nothing here has a column for every action of the game, so memory follows the legal actions.
+
+    In the tree of a subgame, each seat first has one made-up information set, with a sequence for each of
+    its views of the roots. A strategy's numbers there are the seat's range.
     """
 
     def __init__(
@@ -41,8 +44,9 @@ class Tree:
         keys: Array,
         states: Array,
         actions: Array,
+        is_subgame: bool = False,
     ) -> None:
-        self.game = game
+        self.game, self.is_subgame = game, is_subgame
         self.num_nodes = num_nodes
         self.treeplex = layout.treeplex
         self.payoffs = payoffs
@@ -69,8 +73,21 @@ class Tree:
     def sequences_of(self, seat: int) -> slice:
         return slice(self.treeplex.roots[seat], self.treeplex.roots[seat + 1])
 
+    def views_of(self, seat: int) -> slice:
+        """In a subgame, the sequence of each of a seat's views."""
+        first = int(self.treeplex.roots[seat]) + 1
+        return slice(first, first + int(np.count_nonzero(self.owner == self.seat_infosets[seat])))
+
     def infosets_of(self, seat: int) -> slice:
-        return slice(self.seat_infosets[seat], self.seat_infosets[seat + 1])
+        return slice(self.seat_infosets[seat] + self.is_subgame, self.seat_infosets[seat + 1])
+
+    def infosets_at(self, states: Array) -> Array:
+        """The distinct information sets of some decisions. Those that the tree lacks are left out."""
+        keys = observation_keys(
+            self.game.observe(states, self.game.player(states)), self.game.legal_mask(states)
+        )
+        found: Array = np.unique(self.index.find(keys))
+        return found[found >= 0]
 
     def describe(self, infoset: int) -> str:
         seat = int(self.game.player(self.states[infoset : infoset + 1])[0])
@@ -84,6 +101,9 @@ class Tree:
         strategy = np.zeros(self.num_sequences)
         passes.normalise(self.treeplex, weights, strategy, self.scratch())
         return strategy
+
+    def uniform_strategy(self) -> Array:
+        return self.normalise(np.zeros(self.num_sequences))
 
     def reach(self, strategy: Array) -> Array:
         reach = np.empty(self.num_sequences)
@@ -139,21 +159,14 @@ class Tree:
         seats = range(self.game.num_players)
         return np.array([passes.expect(self.treeplex, self.payoffs, s, reach, values, work) for s in seats])
 
+    def sequence_values(self, seat: int, reach: Array, strategy: Array = _NO_LOCKS) -> Array:
+        """Each of a seat's sequences' counterfactual value, if it goes on by a strategy or at its best."""
+        values = np.zeros(self.num_sequences)
+        passes.respond(self.treeplex, self.payoffs, seat, reach, values, self.scratch(), strategy)
+        return values
+
     def nash_conv(self, strategy: Array) -> float:
         return total_gain(*self.values(strategy))
-
-    def returns_of(self, players: Sequence[Policy]) -> Array:
-        return self.expected_returns(self.profile(players))
-
-    def values_of(self, players: Sequence[Policy]) -> tuple[Array, Array]:
-        return self.values(self.profile(players))
-
-    def quick_estimate(self, players: Sequence[Policy]) -> float | None:
-        """None, since the exact figure is quick enough."""
-        return None
-
-    def nash_conv_of(self, players: Sequence[Policy]) -> float:
-        return self.nash_conv(self.profile(players))
 
     def exploitability(self, agent: Policy) -> float:
         """Of one agent in every seat."""
@@ -162,10 +175,8 @@ class Tree:
 
     def best_response(self, strategy: Array, seat: int) -> tuple[float, Array]:
         """Its value, and its action at each of the seat's information sets: the lowest of the best."""
-        values = np.zeros(self.num_sequences)
-        _, value = passes.respond(
-            self.treeplex, self.payoffs, seat, self.reach(strategy), values, self.scratch(), _NO_LOCKS
-        )
+        values = self.sequence_values(seat, self.reach(strategy))
+        value = float(values[self.treeplex.roots[seat]])
         starts, sequences = self.sequences_at(np.arange(len(self.keys))[self.infosets_of(seat)])
         if not len(sequences):
             return value, np.empty(0, np.int32)

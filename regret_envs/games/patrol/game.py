@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from regret_envs.errors import check_int, check_real
-from regret_envs.game import built_in
+from regret_envs.game import TERMINAL, built_in
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.patrol import pictures, rules
 from regret_envs.games.patrol.rules import (
@@ -176,19 +176,18 @@ class PatrolGame(KernelGame):
         marks = {places[0]: "X"} if places[0] == places[1] else dict(zip(places, "DA", strict=True))
         return f"step {state[STEP]} of {self.horizon}\n{self._map_text(marks)}"
 
-    def render_for(self, state: Any, viewer: int) -> str:
-        """The site as one seat knows it: its own place, and where it last saw the other."""
-        own, other = "DA" if viewer == DEFENDER else "AD"
-        sightings = self.records(state, viewer)[:, SIGHTING]
-        marks, key = {}, f"You are the {_SEATS[viewer]}, {own}."
+    def render_for(self, state: Any, seat: int) -> str:
+        if state[0] == TERMINAL:
+            return self.render(state)
+        own, other = "DA" if seat == DEFENDER else "AD"
+        sightings = self.records(state, seat)[:, SIGHTING]
+        marks, key = {}, f"You are the {_SEATS[seat]}, {own}."
         for step in np.flatnonzero(sightings)[-1:]:
             now = step == state[STEP] - 1
             marks[int(sightings[step]) - 1] = mark = other if now else "?"
             key += f" You {'see the other' if now else f'saw the other in step {step + 1}'} at {mark}."
-        drawn = self._map_text(marks | {int(state[PLACES + viewer]): own})
-        return (
-            f"step {state[STEP]} of {self.horizon}\n{drawn}\n{key}\n{self.information_state(state, viewer)}"
-        )
+        drawn = self._map_text(marks | {int(state[PLACES + seat]): own})
+        return f"step {state[STEP]} of {self.horizon}\n{drawn}\n{key}\n{self.information_state(state, seat)}"
 
     def _map_text(self, marks: dict[int, str]) -> str:
         return pictures.site_text(self.site, marks)

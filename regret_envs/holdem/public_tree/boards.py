@@ -16,6 +16,7 @@ import numpy as np
 from regret_envs.holdem.cards import Deck
 from regret_envs.holdem.evaluator import strengths
 from regret_envs.holdem.layout import BOARD_SIZES
+from regret_envs.holdem.suits import hand_images
 from regret_envs.util.jit import Array
 from regret_envs.util.vectors import WIDTH
 
@@ -78,7 +79,7 @@ class _Builder:
             ranges > 0,
         )
         self._hand_bits = deck.hand_bits
-        self._images = deck.hand_numbers[symmetries[:, deck.hands[:, 0]], symmetries[:, deck.hands[:, 1]]]
+        self._images = hand_images(deck, symmetries)
         # Tied hands go in a scrambled order, since a sweep stalls on neighbours that share a card.
         self._scramble = np.random.default_rng(0).permutation(len(deck.hands))
         self._columns: dict[str, list[Array]] = {name: [] for name in BoardTables._fields[2:]}

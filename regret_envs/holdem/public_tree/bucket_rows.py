@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regret_envs.abstraction.buckets import BucketedGame, CardGame, WithRealCards
-from regret_envs.engines.exact import public_engine
+from regret_envs.abstraction.buckets import BucketedGame, CardGame, WithRealCards, strategy_by_bucket
 from regret_envs.engines.playout import batch_rows
 from regret_envs.errors import TooLargeError
 from regret_envs.game import cache_of
 from regret_envs.holdem.buckets import HoldemBuckets
 from regret_envs.holdem.public_tree.boards import CLASS_START, CLASSES, BoardTables
-from regret_envs.holdem.public_tree.engine import Held, PublicEngine
+from regret_envs.holdem.public_tree.engine import Held, PublicEngine, public_engine
 from regret_envs.holdem.public_tree.slots import ACTIONS, FIRST, NODES, BettingTables
-from regret_envs.policy import ask, holds_strategy
+from regret_envs.policy import ask
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.vectors import WIDTH
 
@@ -155,10 +154,10 @@ class PublicRows:
         exchange(tree.betting.tables, tree.boards.tables, self.cells, span, seat, table, by_bucket, collect)
 
 
-def held_by_bucket(policy: WithRealCards, engine: object) -> Held | None:
-    """A policy's whole strategy on a public tree, by asking about each bucket in place of each hand."""
+@strategy_by_bucket.register
+def _(engine: PublicEngine, policy: WithRealCards) -> Held | None:
     game: BucketedGame = policy.bucketed
-    if not (isinstance(engine, PublicEngine) and isinstance(game, CardGame) and engine.game == game.inner):
+    if not (isinstance(game, CardGame) and engine.game == game.inner):
         return None
     if policy.seat is not None or any(game.buckets.tables[r] is None for r in game.buckets.rounds):
         return None
@@ -171,6 +170,3 @@ def held_by_bucket(policy: WithRealCards, engine: object) -> Held | None:
     for seat, table in enumerate(tables):
         rows.move((0, len(tree.boards.parent)), seat, table, strategy)
     return Held(rows.layout, tables)
-
-
-holds_strategy(WithRealCards, held_by_bucket)

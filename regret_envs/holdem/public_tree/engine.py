@@ -3,22 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from regret_envs.holdem.cards import find_symmetries
-from regret_envs.holdem.game import HoldemGame
+from regret_envs.engines.exact import own_engine
+from regret_envs.engines.interface import ExactEngine
+from regret_envs.errors import UnsupportedGameError
+from regret_envs.game import Game, cache_of
+from regret_envs.holdem.game import HoldemGame, is_heads_up
+from regret_envs.holdem.lines import read_information_state, read_line
 from regret_envs.holdem.public_tree import passes
+from regret_envs.holdem.public_tree.analysis import PublicInspection
 from regret_envs.holdem.public_tree.boards import list_boards
 from regret_envs.holdem.public_tree.lookup import Lookup
 from regret_envs.holdem.public_tree.passes import EXPECT, RESPOND
 from regret_envs.holdem.public_tree.scoring import Job, Scorer, Source
 from regret_envs.holdem.public_tree.size import MemoryEstimate
 from regret_envs.holdem.public_tree.tree import PublicTree, Root
+from regret_envs.holdem.suits import find_symmetries
 from regret_envs.policy import Policy, held_strategy
 from regret_envs.util.estimate import Estimate
 from regret_envs.util.jit import Array
+
+#: The public tree takes the pairs of hands that share a card off a float32 total. If a smaller share of the
+#: ranges' weight than this is left, its scores lose the precision that is promised.
+_LEAST_UNBLOCKED = 0.02
 
 #: About how many table entries a quick estimate asks about.
 _QUICK_ENTRIES = 8_000_000
@@ -38,7 +49,7 @@ class Held(NamedTuple):
     tables: Sequence[Array] = ()
 
 
-class PublicEngine:
+class PublicEngine(ExactEngine):
     """Makes a game's public trees when they are first needed, and keeps them.
 
     Suits are merged where every strategy is sure to be symmetric in them. Without a fixed board the
@@ -46,23 +57,29 @@ class PublicEngine:
     strategies that were solved that way.
     """
 
-    imperfect_recall_at = None
+    name = "public_tree"
+    game: HoldemGame
 
-    def __init__(self, game: HoldemGame, root: Root | None = None) -> None:
-        ranges = np.ones((2, len(game.deck.hands))) if game.spot is None else game.spot.ranges
-        self.game, self.root = game, root or Root(game.start, ranges)
-        self._board = [card for card in game.boards(self.root.state).tolist() if card >= 0]
+    def __init__(self, game: HoldemGame) -> None:
+        self.game, self.root = game, Root(game.start, game.ranges)
+        self._board = [] if game.spot is None else game.spot.board
         self.symmetries = find_symmetries(game.deck, [self._board], self.root.ranges)
-        self.memory = MemoryEstimate(game, *self.root)
         self._layouts: dict[bytes, Layout] = {}
 
-    @property
-    def num_nodes(self) -> int:
+    @cached_property
+    def memory(self) -> MemoryEstimate:
+        """The listed betting, and the memory that tables would take."""
+        return MemoryEstimate(self.game, *self.root)
+
+    @cached_property
+    def num_nodes(self) -> int:  # type: ignore[override]
         return self.layout().tree.num_nodes
 
-    def check(self, max_bytes: int) -> None:
-        """Refuse a game whose solution would not fit in this much memory."""
-        self.memory.check(max_bytes, len(self.symmetries))
+    def check_size(self) -> None:
+        self.memory.check(self.game.max_bytes, len(self.symmetries))
+
+    def solve_size(self) -> tuple[float, str]:
+        return self.memory.size(len(self.symmetries)), self.memory.text(len(self.symmetries))
 
     def symmetries_keeping(self, card_sets: list[list[int]], weights: Sequence[Array]) -> Array:
         """The game's symmetries that also keep these sets of cards, and these weights over the hands."""
@@ -76,7 +93,7 @@ class PublicEngine:
         """The tree that is merged by these symmetries, or by all that the game has."""
         symmetries = self.symmetries if symmetries is None else symmetries
         if (key := symmetries.tobytes()) not in self._layouts:
-            assert self.memory.betting is not None, "`check` has passed"
+            assert self.memory.betting is not None, "`check_size` has passed"
             boards = list_boards(
                 self.game.deck, self._board, self.game.rules.last_round, self.root.ranges, symmetries
             )
@@ -101,17 +118,15 @@ class PublicEngine:
         return Scorer(*layout, sources)
 
     def returns_of(self, players: Sequence[Policy]) -> Array:
-        """Each seat's expected return."""
         (value,) = self.scorer(players).totals([Job(0, EXPECT)])
         return np.array([value, 0 - value])
 
     def values_of(self, players: Sequence[Policy]) -> tuple[Array, Array]:
-        """Each seat's expected return, and what it would get by a best response."""
         value, *best = self.scorer(players).totals([Job(0, EXPECT), Job(0, RESPOND), Job(1, RESPOND)])
         return np.array([value, 0 - value]), np.array(best)
 
     def nash_conv_of(self, players: Sequence[Policy]) -> float:
-        """What the two seats would gain by best responses. Their own returns cancel."""
+        # The seats' own returns cancel.
         return max(0.0, sum(self.scorer(players).totals([Job(0, RESPOND), Job(1, RESPOND)])))
 
     def estimate_exploitability(self, players: Sequence[Policy], boards: int, seed: int) -> float:
@@ -132,17 +147,54 @@ class PublicEngine:
         boards = max(8, len(tree.branches) * _QUICK_ENTRIES // tree.num_entries)
         return self.estimate_exploitability(players, boards, 0) if 2 * boards < len(tree.branches) else None
 
-    def best_response_to(self, players: Sequence[Policy | None], seat: int) -> tuple[float, Layout, Array]:
-        """A best response's value, and its pure strategy as a table: the lowest of the best actions."""
+    def best_response_to(self, players: Sequence[Policy | None], seat: int) -> tuple[float, Held]:
         scorer = self.scorer([None if other == seat else agent for other, agent in enumerate(players)])
         tree, table = scorer.tree, scorer.tree.new_table(seat)
         (value,) = scorer.totals([Job(seat, RESPOND, table)])
         passes.keep_best(tree.betting.tables, tree.boards.tables, seat, tree.offsets, table)
-        return value, Layout(tree, scorer.lookup), table
+        return value, Held(Layout(tree, scorer.lookup), (table, table))
 
-    def tabulate(self, agent: Any, seats: Sequence[int]) -> Held:
-        """An agent's whole strategy in these seats."""
+    def uniform_strategy(self) -> Held:
+        return Held()
+
+    def inspect(
+        self,
+        players: Sequence[Policy],
+        line: str | Sequence[str] | None = None,
+        near: Array | str | None = None,
+    ) -> PublicInspection:
+        hand = None if line is None else read_line(self.game, line)
+        if hand is None and near is not None:
+            hand = read_information_state(self.game, near) if isinstance(near, str) else self.game.hand(near)
+        return PublicInspection(self.scorer(players), hand)
+
+    def strategy_of(self, agent: Policy, seats: Sequence[int]) -> Held:
         scorer = self.scorer([agent if seat in seats else None for seat in range(2)])
         tables, _ = scorer.tables(np.arange(len(scorer.tree.boards.parent)))
         copies = [table.copy() if scorer.holds(seat) else table for seat, table in enumerate(tables)]
         return Held(Layout(scorer.tree, scorer.lookup), copies)
+
+
+def has_public_tree(game: Game) -> bool:
+    """Whether the public tree serves a game, memory aside."""
+    return is_heads_up(game) and (game.spot is None or game.spot.unblocked >= _LEAST_UNBLOCKED)
+
+
+def public_engine(game: Game) -> PublicEngine:
+    """A game's public-tree engine, whether or not its tables would fit."""
+    if not is_heads_up(game):
+        own_engine.dispatch(object)(game, required=True)
+    if not has_public_tree(game):
+        raise UnsupportedGameError(
+            f"Over {1 - _LEAST_UNBLOCKED:.0%} of the pairs of hands in {game} share a card, by weight, which "
+            "is past the public tree's precision. Remove the blocked hands, or use engine='sequence_form'."
+        )
+    if "public_engine" not in cache_of(game):
+        cache_of(game)["public_engine"] = PublicEngine(cast(HoldemGame, game))
+    engine: PublicEngine = cache_of(game)["public_engine"]
+    return engine
+
+
+@own_engine.register
+def _(game: HoldemGame, required: bool = False) -> PublicEngine | None:
+    return public_engine(game) if required or has_public_tree(game) else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regret_envs.holdem.public_tree.lookup import as_strategy, follow_boards
+from regret_envs.holdem.public_tree.lookup import follow_boards
 from regret_envs.holdem.public_tree.passes import EXPECT
 from regret_envs.holdem.public_tree.scoring import Job, Scorer
 from regret_envs.holdem.public_tree.slots import (
@@ -21,6 +21,7 @@ from regret_envs.holdem.public_tree.slots import (
     PARENT_SLOT,
 )
 from regret_envs.holdem.public_tree.tree import PublicTree, aligned_zeros
+from regret_envs.policy import as_strategy
 from regret_envs.util.jit import Array
 from regret_envs.util.vectors import WIDTH
 
@@ -34,7 +35,7 @@ class Decision(NamedTuple):
 
     seat: int
     row: int  #: in its `Round`
-    state: Array  #: with the real board, and made-up hole cards
+    state: Array  #: with the real board, and blank hole cards
     actions: Array
     probs: Array  #: [hands, actions]
     #: [hands, actions]: the seat's return, summed over the other seat's hands as `facing` is.
@@ -92,6 +93,7 @@ def inspect_board(
             values = by_hand(_by_class(outs[seat], width * node[FIRST], width, node[ACTIONS]), seat)
             both = np.array([by_hand(reach[other], other) for other in range(2)])
             facing = deck.unblocked(both[1 - seat]) * (classes[seat] >= 0)
+            values += game.head_starts[seat] * facing[:, None]
             actions = masks[row].nonzero()[0]
             decisions.append(Decision(seat, row, state, actions, by_hand(probs, seat), values, both, facing))
     return BoardView(decisions, tree.chance_of_deals(len(cards)) / tree.mass, board, classes)
@@ -117,9 +119,7 @@ def _walk_strategies(scorer: Scorer, path: list[int]) -> list[tuple[int, int, Ar
                     numbers = _by_class(
                         tables[seat], offsets[seat, board] + width * node[FIRST], width, node[ACTIONS]
                     )
-                    strategies[index] = probs = as_strategy(
-                        numbers[: len(parents)], np.ones(1), regrets=False
-                    )
+                    strategies[index] = probs = as_strategy(numbers[: len(parents)], np.ones(1))
                     for action in range(node[ACTIONS]):
                         reach[seat][node[FIRST_SLOT] + action] = (
                             reach[seat][node[PARENT_SLOT]] * probs[:, action]

@@ -8,13 +8,13 @@ import numpy as np
 
 from regret_envs.engines.playout import batch_rows
 from regret_envs.errors import InputError
+from regret_envs.holdem.betting_tree import DecisionIndex, betting_part
 from regret_envs.holdem.game import HoldemGame
 from regret_envs.holdem.observation import cards_in
 from regret_envs.holdem.public_tree.boards import Boards
 from regret_envs.holdem.public_tree.tree import PublicTree
 from regret_envs.policy import Policy, ask_observed
 from regret_envs.util.jit import Array, kernel
-from regret_envs.util.keys import KeyIndex, observation_keys
 from regret_envs.util.vectors import WIDTH
 
 
@@ -76,41 +76,35 @@ def _write_rows(probs: Array, masks: Array, classes: Array, width: int, table: A
         at += width * count
 
 
-def as_strategy(numbers: Array, masks: Array, *, regrets: bool) -> Array:
-    """Probabilities from rows of a table, which are uniform where a row has no weight."""
-    weights = np.maximum(numbers, 0) if regrets else np.abs(numbers)
-    weights = np.where(weights.any(axis=-1, keepdims=True), weights, masks).astype(np.float64)
-    probs: Array = weights / weights.sum(axis=-1, keepdims=True)
-    return probs
-
-
 class Lookup:
     """A tensor is the cards and then the betting, so each half is made, and recognised, on its own."""
 
     def __init__(self, tree: PublicTree) -> None:
         self._tree, game = tree, tree.game
         self._split = game.observation_layout["seat"].start
-        #: By depth and seat, the betting half of each decision's tensor.
-        self._betting: list[list[Array]] = []
-        keys, facts = [], []
-        for depth, seats in enumerate(tree.betting.rounds):
-            self._betting.append([])
-            for seat, (states, masks, firsts) in enumerate(seats):
-                half = np.ascontiguousarray(game.observe(states, game.player(states))[:, self._split :])
-                self._betting[depth].append(half)
-                keys.append(observation_keys(half, masks))
-                rows = np.arange(len(states))
-                facts.append(
-                    np.column_stack((0 * rows + seat, 0 * rows + depth, rows, firsts[:-1], np.diff(firsts)))
-                )
-        self._index = KeyIndex(np.concatenate(keys))
+        decisions = [
+            (depth, seat, one)
+            for depth, two in enumerate(tree.betting.rounds)
+            for seat, one in enumerate(two)
+        ]
+        self._index = DecisionIndex(game, [(one.states, one.masks) for _, _, one in decisions])
+        facts = [
+            np.broadcast_arrays(seat, depth, np.arange(len(one.states)), one.firsts[:-1], np.diff(one.firsts))
+            for depth, seat, one in decisions
+        ]
         #: For each decision: its seat, depth, row in its `Round`, first sequence and number of actions.
-        self.decisions = np.concatenate(facts)
-        assert len(self._index) == len(self.decisions), "two lines of betting have one key"
+        self.decisions = np.concatenate(facts, axis=1).T.copy()
+        self._betting: dict[tuple[int, int], Array] = {}
 
     def decisions_of(self, tensors: Array, masks: Array) -> Array:
         """The decision of each observation, or -1 if its betting is not in this tree."""
-        return self._index.find(observation_keys(np.ascontiguousarray(tensors[:, self._split :]), masks))
+        return self._index.find(tensors[:, self._split :], masks)
+
+    def decision_at(self, state: Array, mask: Array | None = None) -> int:
+        """The decision of one state. `mask` has the tree's actions there, if they are not all legal ones."""
+        game, batch = self._tree.game, state[None]
+        masks = game.legal_mask(batch) if mask is None else mask[None]
+        return int(self._index.find(betting_part(game, batch), masks)[0])
 
     def places(self, decisions: Array, cards: Array) -> Array:
         """Where each first action is in its seat's table, or -1 for a hand that the seat cannot hold.
@@ -167,10 +161,12 @@ class Lookup:
         tree, game = self._tree, self._tree.game
         depth, asked = tree.boards.tables.depth[board], tree.dealt_classes(board, seat)
         classes, width = len(asked), tree.widths[seat, board]
-        (states, masks, firsts), betting = tree.betting.rounds[depth][seat], self._betting[depth][seat]
+        states, masks, firsts = tree.betting.rounds[depth][seat]
         if not (len(states) and classes):
             return
-        dealt = states[:1].repeat(classes, axis=0)
+        if (depth, seat) not in self._betting:
+            self._betting[depth, seat] = betting_part(game, states).copy()
+        dealt, betting = states[:1].repeat(classes, axis=0), self._betting[depth, seat]
         game.holes(dealt)[:, seat] = tree.hands_of(board, seat)[asked]
         game.boards(dealt)[:] = tree.boards.cards[board]
         cards = game.observe(dealt, game.player(dealt))[:, : self._split]

@@ -3,34 +3,37 @@
 from __future__ import annotations
 
 import math
-import os
 
 import numpy as np
 
 from regret_envs.errors import TooLargeError, check_int
+from regret_envs.holdem.betting_tree import BettingTree, Offered
 from regret_envs.holdem.game import HoldemGame
 from regret_envs.holdem.layout import BOARD_SIZES, ROUND
-from regret_envs.holdem.public_tree.slots import Betting, Offered, enumerate_betting
+from regret_envs.holdem.public_tree.slots import Slots, assign_slots
 from regret_envs.util.jit import Array
+from regret_envs.util.machine import physical_memory, size_text
 
 #: The most sequences in the betting of one round, and the most boards, whatever the memory.
 _MOST_SEQUENCES, _MOST_BOARDS = 500_000, 100_000
 
 
-def size_text(size: float) -> str:
-    """Bytes, in the unit that suits them."""
-    power = min(max(int(math.log(max(size, 1), 1024)), 2), 6)
-    amount = size / 1024**power
-    return f"{amount:{'.3g' if amount < 999 else ',.0f'}} {'MGTPE'[power - 2]}iB"
-
-
 class MemoryEstimate:
     """The betting below a root, and a close estimate of the memory that a solve needs.
 
-    If the betting is too large to list, `betting` is None, and the estimate is a lower bound.
+    If the betting is too large to list, or the estimate passes `stop_above` bytes, `betting` is None, and
+    the estimate is a lower bound.
     """
 
-    def __init__(self, game: HoldemGame, root: Array, ranges: Array, offered: Offered | None = None) -> None:
+    def __init__(
+        self,
+        game: HoldemGame,
+        root: Array,
+        ranges: Array,
+        offered: Offered | None = None,
+        stop_above: float = math.inf,
+    ) -> None:
+        self._stop_above = stop_above
         self._game, first, deck = game, int(root[ROUND]), game.deck.size
         # By round: the boards, and the hands of a seat on them all, with each board's cards in their order.
         self._boards, self._hands = {first: 1.0}, {first: np.count_nonzero(ranges) / 2}
@@ -39,13 +42,19 @@ class MemoryEstimate:
             self._boards[round_] = self._boards[round_ - 1] * math.comb(left, count)
             self._hands[round_] = self._hands[round_ - 1] * math.comb(left - 2, count)
         self._sequences = dict.fromkeys(self._boards, 0)
-        self.betting: Betting | None = None
+        self.betting: Slots | None = None
         try:
-            self.betting = enumerate_betting(game, root, offered or game.legal_mask, self._note)
+            self.betting = assign_slots(BettingTree(game, root, offered or game.legal_mask, self._note))
         except OverflowError:
             return
         for round_, seats in zip(self._boards, self.betting.rounds, strict=True):
             self._sequences[round_] = sum(int(seat.firsts[-1]) for seat in seats)
+
+    @property
+    def nbytes(self) -> int:
+        """About what the listed betting takes."""
+        streets = self.betting.tree.streets if self.betting else []
+        return sum(2 * (street.states.nbytes + street.masks.nbytes) for street in streets)
 
     def size(self, symmetries: int, tables: int = 2) -> float:
         """The bytes of this many float32 tables, and of the boards' own."""
@@ -61,7 +70,7 @@ class MemoryEstimate:
     def check(self, max_bytes: int, symmetries: int, tables: int = 2) -> None:
         """Refuse a tree that is past a limit."""
         limit, size = check_int("max_bytes", max_bytes, 1), self.size(symmetries, tables)
-        boards, machine = sum(self._boards.values()) / symmetries, _physical_memory()
+        boards, machine = sum(self._boards.values()) / symmetries, physical_memory()
         if self.betting is not None and size <= min(limit, machine) and boards <= _MOST_BOARDS:
             return
         if size > limit:
@@ -85,13 +94,7 @@ class MemoryEstimate:
         self._sequences[round_] = sequences
         if (
             sequences > _MOST_SEQUENCES
+            or self.size(1) > self._stop_above
             or sequences * (self._game.start.nbytes + self._game.num_actions) > 3e8
         ):
             raise OverflowError
-
-
-def _physical_memory() -> float:
-    try:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, OSError, ValueError):
-        return math.inf

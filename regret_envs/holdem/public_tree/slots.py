@@ -1,4 +1,4 @@
-"""The betting of a heads-up hold'em game, which is the same on every board, as tables for the kernels.
+"""A betting tree as tables for the kernels.
 
 Each round is a forest, with one tree for each *entry*: a line of betting that reaches the round. A round is
 cut into *chunks* of entries that are worked on together. Within a chunk, each entry and each of a seat's
@@ -7,13 +7,13 @@ sequences has a *slot*: a vector over that seat's hands, which holds its reach o
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from regret_envs.holdem.betting_tree import BettingTree
 from regret_envs.holdem.game import HoldemGame
-from regret_envs.holdem.layout import BOARD_SIZE, BOARD_SIZES, FOLDED, PLAYER, ROUND
+from regret_envs.holdem.layout import FOLDED, PLAYER
 from regret_envs.state import CHANCE, TERMINAL
 from regret_envs.util.jit import Array
 
@@ -25,9 +25,6 @@ FIRST, ACTIONS, PARENT_SLOT, FIRST_SLOT, OTHER_SLOT = range(5)
 
 #: The columns of `BettingTables.chunks`. The last two are followed by the same for seat 1.
 ENTRIES, NODES, ENDINGS = 0, 1, 3
-
-#: Gives the masks of the actions that a tree has in some states: the legal ones, or some of them.
-Offered = Callable[[Array], Array]
 
 
 class BettingTables(NamedTuple):
@@ -48,56 +45,35 @@ class BettingTables(NamedTuple):
 class Round(NamedTuple):
     """One round's decisions, of one seat, in the order of their rows in `BettingTables.nodes`."""
 
-    states: Array  #: with made-up cards
+    states: Array  #: with blank cards
     masks: Array
     firsts: Array  #: each one's first sequence, and then the total
 
 
-class Betting(NamedTuple):
+class Slots(NamedTuple):
+    """A betting tree as the public tree uses it."""
+
+    tree: BettingTree
     tables: BettingTables
     rounds: list[tuple[Round, Round]]
     #: Where each round's slots begin, and then the total.
     round_slots: list[int]
-    #: How many states each round has, endings included.
-    sizes: list[int]
 
 
-class _Level(NamedTuple):
-    states: Array
-    entry: Array
-    last: Array  #: [n, 2]: each seat's last sequence in the round, in order of discovery, or -1
-
-
-def deal_unseen(game: HoldemGame, states: Array, rounds_board: int) -> None:
-    """Deal made-up cards until the hole cards and a board of this size are out."""
-    while len(states) and (
-        ((game.holes(states[0]) < 0).any() and states[0, PLAYER] == CHANCE)
-        or states[0, BOARD_SIZE] < rounds_board
-    ):
-        used = {*game.holes(states[0]).flat, *game.boards(states[0])}
-        game.apply(states, np.full(len(states), min(set(range(game.deck.size)) - used), np.int32))
-
-
-def enumerate_betting(
-    game: HoldemGame, root: Array, offered: Offered, check: Callable[[int, int], None]
-) -> Betting:
-    """The betting below a state. `check(round, sequences)` may raise, before more sequences are listed."""
-    entries, parents, first_slot = root[None].copy(), np.ones((1, 2), np.int64), 2
+def assign_slots(tree: BettingTree) -> Slots:
+    """The tables of a betting tree."""
+    game, parents, first_slot = tree.game, np.ones((1, 2), np.int64), 2
     parts: dict[str, list[Array]] = {name: [] for name in ("chunk_sizes", "entry_slots")}
     by_seat: list[dict[str, list[Array]]] = [{"nodes": [], "endings": [], "stakes": []} for _ in range(2)]
-    rounds, round_slots, sizes = [], [first_slot], []
-    for round_ in range(int(root[ROUND]), game.rules.last_round + 1):
-        deal_unseen(game, entries, BOARD_SIZES[round_])
-        level = _walk_round(game, entries, offered, lambda count, round_=round_: check(round_, count))  # type: ignore[misc]
-        players, deciding = level.states[:, PLAYER], level.states[:, PLAYER] >= 0
-        masks = np.zeros((len(players), game.num_actions), np.int8)
-        masks[deciding] = offered(level.states[deciding])
+    rounds, round_slots = [], [first_slot]
+    for level in tree.streets:
+        players, masks, entries = level.states[:, PLAYER], level.masks, level.entries
         counts = masks.sum(axis=1, dtype=np.int64)
-        load = np.bincount(level.entry, counts + 1, len(entries)).astype(np.int64)
-        chunk_of = (load.cumsum() - load) // _CHUNK_SEQUENCES * (round_ == game.rules.last_round)
+        load = np.bincount(level.entry, counts + 1, entries).astype(np.int64)
+        chunk_of = (load.cumsum() - load) // _CHUNK_SEQUENCES * (level is tree.streets[-1])
         chunk_of = np.unique(chunk_of, return_inverse=True)[1]
         chunk_entries = np.bincount(chunk_of)
-        own_slot = first_slot + np.arange(len(entries)) - (chunk_entries.cumsum() - chunk_entries)[chunk_of]
+        own_slot = first_slot + np.arange(entries) - (chunk_entries.cumsum() - chunk_entries)[chunk_of]
         chunk, discovered = chunk_of[level.entry], counts.cumsum() - counts
         slot_of, chosen, firsts = np.zeros(counts.sum() + 1, np.int64), [], []
         for seat in range(2):
@@ -136,10 +112,9 @@ def enumerate_betting(
         parts["entry_slots"].append(np.column_stack((parents, own_slot)))
         one, other = (Round(level.states[r], masks[r], f) for r, f in zip(chosen, firsts, strict=True))
         rounds.append((one, other))
-        sizes.append(len(players))
         first_slot = int(max(slot_of.max(), own_slot.max())) + 1
         round_slots.append(first_slot)
-        entries, parents = level.states[players == CHANCE], last[players == CHANCE]
+        parents = last[players == CHANCE]
     chunks = np.concatenate((np.zeros((1, 5), np.int64), *parts["chunk_sizes"])).cumsum(axis=0)
     # Seat 1's nodes and endings follow all of seat 0's.
     chunks[:, NODES + 1] += chunks[-1, NODES]
@@ -147,29 +122,7 @@ def enumerate_betting(
     nodes, endings, stakes = (np.concatenate(by_seat[0][name] + by_seat[1][name]) for name in by_seat[0])
     round_chunks = np.cumsum([0, *map(len, parts["chunk_sizes"])], dtype=np.int64)
     tables = BettingTables(round_chunks, chunks, np.concatenate(parts["entry_slots"]), nodes, endings, stakes)
-    return Betting(tables, rounds, round_slots, sizes)
-
-
-def _walk_round(game: HoldemGame, entries: Array, offered: Offered, check: Callable[[int], None]) -> _Level:
-    """Every state of one round, parents first.
-
-    A sequence's number is its place among the decisions' actions.
-    """
-    levels, sequences = [_Level(entries, np.arange(len(entries)), np.full((len(entries), 2), -1))], 0
-    while len(deciding := np.flatnonzero(levels[-1].states[:, PLAYER] >= 0)):
-        check(sequences + 2 * len(deciding))
-        rows, actions, step = [], [], max(1, (1 << 22) // game.num_actions)
-        for start in range(0, len(deciding), step):
-            row, action = offered(levels[-1].states[deciding[start : start + step]]).nonzero()
-            rows.append(deciding[start + row])
-            actions.append(action.astype(np.int32))
-            check(sequences + sum(map(len, rows)))
-        states, entry, last = (column[np.concatenate(rows)] for column in levels[-1])
-        last[np.arange(len(last)), states[:, PLAYER]] = sequences + np.arange(len(last))
-        game.apply(states, np.concatenate(actions))
-        levels.append(_Level(states, entry, last))
-        sequences += len(states)
-    return _Level(*map(np.concatenate, zip(*levels, strict=True)))
+    return Slots(tree, tables, rounds, round_slots)
 
 
 def _endings(

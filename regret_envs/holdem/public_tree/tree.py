@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-import os
 import queue
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
@@ -20,8 +19,9 @@ from regret_envs.holdem.public_tree import passes
 from regret_envs.holdem.public_tree.boards import CLASS_START, CLASSES, Boards, padded
 from regret_envs.holdem.public_tree.endings import SMALL_SIZE, Work, add_endings
 from regret_envs.holdem.public_tree.passes import EXPECT, Pass, Update
-from regret_envs.holdem.public_tree.slots import ENDINGS, ENTRIES, Betting, BettingTables
-from regret_envs.util.jit import Array
+from regret_envs.holdem.public_tree.slots import ENDINGS, ENTRIES, BettingTables, Slots
+from regret_envs.util.jit import Array, specialised
+from regret_envs.util.machine import available_cores
 from regret_envs.util.vectors import WIDTH
 
 #: A pass over fewer table entries than this takes less time than threads would save.
@@ -30,7 +30,7 @@ _THREADED_ENTRIES = 1_000_000
 #: The boards after the first are added up in this many parts, whatever the threads: few for a small tree.
 _PARTS, _PARTS_IF_LARGE, _LARGE = 8, 32, 50_000_000
 
-NO_TABLE = np.zeros(0, np.float32)
+NO_TABLE, _ENTER_ROOT = np.zeros(0, np.float32), np.zeros(1, np.int64)
 
 
 def aligned_zeros(*shape: int) -> Array:
@@ -39,11 +39,6 @@ def aligned_zeros(*shape: int) -> Array:
     room = np.zeros(size + 16, np.float32)
     start = -room.ctypes.data % 64 // 4
     return room[start : start + size].reshape(shape)
-
-
-def available_cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Root(NamedTuple):
@@ -56,7 +51,7 @@ class Root(NamedTuple):
 class PublicTree:
     """The betting and the boards below a root, with hands and boards merged by the boards' symmetries."""
 
-    def __init__(self, game: HoldemGame, root: Root, betting: Betting, boards: Boards) -> None:
+    def __init__(self, game: HoldemGame, root: Root, betting: Slots, boards: Boards) -> None:
         self.game, self.root, self.betting, self.first_round = game, root, betting, int(root.state[ROUND])
         self.boards = boards
         tables = self.boards.tables
@@ -98,7 +93,8 @@ class PublicTree:
         dealt = BOARD_SIZES[self.first_round]
         left = self.game.deck.size - 4 - dealt
         deals = [math.perm(left, size - dealt) for size in BOARD_SIZES[self.first_round :]]
-        return 4 * self._pairs[0] * sum(n * size for n, size in zip(deals, self.betting.sizes, strict=False))
+        streets = zip(deals, self.betting.tree.streets, strict=False)
+        return 4 * self._pairs[0] * sum(count * len(street.states) for count, street in streets)
 
     @cached_property
     def branches(self) -> Array:
@@ -161,7 +157,8 @@ class PublicTree:
 
     def total(self, values: Array, seat: int) -> float:
         """A seat's expected return, from the counterfactual values of the root's classes."""
-        return float((values * self.weights[seat] * self._members[seat]).sum() / self.mass)
+        won = (values * self.weights[seat] * self._members[seat]).sum() / self.mass
+        return float(won + self.game.head_starts[seat])
 
     def new_work(self, slots: int | None = None) -> Work:
         """Working space for one thread."""
@@ -191,14 +188,22 @@ class PublicTree:
         passes.walk(self.betting.tables, self.boards.tables, events, job, work)
 
     def enter_root(self, job: Pass, work: Work, reach: Array | None = None) -> None:
-        """Begin a pass. `reach` replaces the other seat's weight for each of its classes."""
-        reach = self.weights[1 - job.seat] if reach is None else reach
-        work.reach[1, : len(reach)], work.live[1] = reach, True
-        self.walk(np.zeros(1, np.int64), job, work)
+        """Begin a pass."""
+        self.set_range(job, work, reach)
+        self.walk(_ENTER_ROOT, job, work)
 
     def leave_root(self, job: Pass, work: Work) -> Array:
         """End a pass, and return the counterfactual value of each of the seat's classes."""
-        self.walk(np.full(1, ~0), job, work)
+        self.walk(~_ENTER_ROOT, job, work)
+        return self.take_values(job, work)
+
+    def set_range(self, job: Pass, work: Work, reach: Array | None) -> None:
+        """Give the other seat this weight for each of its classes at the root, or else that of its range."""
+        reach = self.weights[1 - job.seat] if reach is None else reach
+        work.reach[1, : len(reach)], work.live[1] = reach, True
+
+    def take_values(self, job: Pass, work: Work) -> Array:
+        """The values that a pass has brought to the root, where they are cleared."""
         values = work.values[1, : len(self.weights[job.seat])].astype(np.float64)
         work.values[1] = 0
         return values
@@ -236,18 +241,31 @@ class Runner:
     """Runs whole passes over tables in memory, on several threads, to the same digits as on one."""
 
     def __init__(self, tree: PublicTree, threads: int | None = None) -> None:
-        self._tree, entries = tree, tree.num_entries
+        self.tree, entries = tree, tree.num_entries
         count = min(len(tree.branches), _PARTS_IF_LARGE if entries > _LARGE else _PARTS)
         self._parts = [tree.events(part) for part in np.array_split(tree.branches, count)] if count else []
         useful = available_cores() if entries > _THREADED_ENTRIES else 1
         self._works = [tree.new_work() for _ in range(max(1, min(threads or useful, count)))]
+        self._walk: Callable[..., None] | None = None
         self._root = slice(2, tree.betting.round_slots[1])
         self._sums = np.zeros((count, *self._works[0].values[self._root].shape), np.float32)
 
     def run(self, job: Pass, reach: Array | None = None) -> Array:
         """The counterfactual value of each of the seat's classes at the root."""
-        tree, root, (main, *helpers) = self._tree, self._root, self._works
-        tree.enter_root(job, main, reach)
+        tree, work = self.tree, self._works[0]
+        if self._parts:
+            tree.enter_root(job, work, reach)
+            self._run_parts(job)
+            return tree.leave_root(job, work)
+        # With one board, finding the kernel for these arguments would take as long as running it.
+        arguments = tree.betting.tables, tree.boards.tables, _ENTER_ROOT, job, work
+        self._walk = self._walk or specialised(passes.walk, *arguments)
+        tree.set_range(job, work, reach)
+        self._walk(*arguments)
+        return tree.take_values(job, work)
+
+    def _run_parts(self, job: Pass) -> None:
+        tree, root, (main, *helpers) = self.tree, self._root, self._works
         waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
         for part in (*range(len(self._parts)), *[-1] * len(self._works)):
             waiting.put(part)
@@ -266,4 +284,3 @@ class Runner:
                 future.result()
         for values in self._sums:
             main.values[root] += values
-        return tree.leave_root(job, main)

@@ -7,24 +7,19 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from evaluation.analysis.figures import MAX_ROWS, Engine, Infosets
-from evaluation.analysis.public_tree import PublicTreeEngine, line_at, line_in_text
-from evaluation.analysis.sequence_form import SequenceFormEngine
 from evaluation.exact import Players
 from evaluation.intervals import without_rounding_error
 from evaluation.match.histories import tie_tolerance
-from regret_envs.engines.exact import exact_engine, has_public_tree
-from regret_envs.engines.lines import split_line, states_after
+from regret_envs.engines.exact import exact_engine
+from regret_envs.engines.inspection import MAX_ROWS, Infosets, Inspection
+from regret_envs.engines.lines import text_filter
 from regret_envs.engines.playout import batch_rows
-from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError, InputTypeError, TooLargeError, check_int, check_real
 from regret_envs.game import Game, accepts_agents_of
-from regret_envs.holdem.lines import follow_line
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import seat_players
 from regret_envs.state import State, batch_of
 from regret_envs.util.jit import Array
-from regret_envs.util.keys import observation_keys
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +45,8 @@ def analyze(
         players: One fixed policy for each seat, or a single one for all of them.
         seat: Keep only this seat's information sets.
         where: Keep only the information sets whose text contains this text, those whose text this function
-            accepts, or the one that this `State` is in.
+            accepts, or the one that this `State` is in. In hold'em, a range such as "AK, QQ+" or one card
+            keeps the mover's hands, and text that matches nothing is an error.
         line: Keep only the decision that these moves lead to, such as "check, bet 33, call / 2h". Cards that
             are not named may be any. Most hold'em games are too large to list without it.
         min_reach: Keep only the information sets at which play arrives with at least this probability.
@@ -83,7 +79,7 @@ def analyze(
 
 
 def table_of_figures(
-    game: Game, engine: Engine, infosets: Infosets, min_reach: float = 0.0
+    game: Game, engine: Inspection, infosets: Infosets, min_reach: float = 0.0
 ) -> tuple[pd.DataFrame, Array]:
     """The table of `analyze`, and for each row, its information set's place among those that are kept."""
     import pandas as pd
@@ -196,7 +192,7 @@ def _start(
     name: str,
     line: str | Sequence[str] | None = None,
     whole_text: str | None = None,
-) -> tuple[Engine, Infosets]:
+) -> tuple[Inspection, Infosets]:
     """Check the arguments, and return the game's engine and the information sets that pass the filters."""
     seated = seat_players(game, players, fixed_for="An analysis")
     seat = None if seat is None else check_int("seat", seat, 0, game.num_players - 1)
@@ -209,37 +205,20 @@ def _start(
         seat = where.player
     elif not (where is None or isinstance(where, str) or callable(where)):
         raise InputTypeError(f"where must be text, a State or a function of the text, not {where!r}.")
-    exact = exact_engine(game, name, max_nodes, recall_for="An analysis")
-    engine: Engine
-    if isinstance(exact, Tree):
-        engine = SequenceFormEngine(exact, seated)
-        infosets = engine.infosets()
-        if line is not None:
-            if has_public_tree(game):
-                raise InputError(
-                    "In hold'em, only the public tree takes a line. Remove engine, or use where."
-                )
-            states = states_after(game, split_line(line))[0]
-            keys = observation_keys(game.observe(states, game.player(states)), game.legal_mask(states))
-            infosets = infosets.select(np.isin(exact.keys[infosets.ids], keys))
-    else:
-        scope = None if line is None else follow_line(exact.game, line)
-        if isinstance(where, State) and scope is None:
-            scope = line_at(exact.game, batch_of(where)[0])
-        engine = PublicTreeEngine(
-            exact, seated, line_in_text(exact.game, whole_text) if whole_text else scope
-        )
-        infosets = engine.infosets()
+    near = batch_of(where)[0] if isinstance(where, State) else whole_text
+    engine = exact_engine(game, name, max_nodes, recall_for="An analysis").inspect(seated, line, near)
+    infosets = engine.infosets()
     if seat is not None:
         infosets = infosets.select(infosets.seats == seat)
+    if isinstance(where, str):
+        return engine, infosets.select(text_filter(game, infosets.states, where, line))
     return engine, infosets if where is None else infosets.select(_passing(game, infosets, where))
 
 
-def _passing(game: Game, infosets: Infosets, where: Filter) -> Array:
+def _passing(game: Game, infosets: Infosets, where: State | Callable[[str], object]) -> Array:
     """For each information set, whether it passes a filter."""
     if not isinstance(where, State):
-        accepts = (lambda text: where in text) if isinstance(where, str) else where
-        return np.fromiter((bool(accepts(text)) for text in _texts(game, infosets)), bool, len(infosets.ids))
+        return np.fromiter((bool(where(text)) for text in _texts(game, infosets)), bool, len(infosets.ids))
     # By the observation, since two information sets may share a text.
     seen, step, passing = where.observation(), batch_rows(game), np.zeros(len(infosets.ids), bool)
     for start in range(0, len(passing), step):

@@ -1,72 +1,45 @@
-"""The analysis engine for heads-up hold'em, which looks only at the decisions that it is asked about."""
+"""The figures of a public tree's information sets, found only for the decisions that are asked about."""
 
 from __future__ import annotations
 
-import itertools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from evaluation.analysis.figures import MAX_ROWS, Actions, Infosets, Reaches
-from regret_envs.errors import InputError, TooLargeError
-from regret_envs.holdem.game import HoldemGame
-from regret_envs.holdem.layout import BOARD_SIZES, ROUND
-from regret_envs.holdem.lines import Line, boards_of, follow_line
-from regret_envs.holdem.public_tree.engine import PublicEngine
+from regret_envs.engines.inspection import MAX_ROWS, Actions, Infosets, Reaches
+from regret_envs.errors import TooLargeError
+from regret_envs.holdem.hand import Hand
+from regret_envs.holdem.layout import BLANK, BOARD_SIZES
+from regret_envs.holdem.lines import boards_like
 from regret_envs.holdem.public_tree.inspection import BoardView, Decision, inspect_board
-from regret_envs.policy import Policy
+from regret_envs.holdem.public_tree.scoring import Scorer
 from regret_envs.util.jit import Array
 
 
-def line_at(game: HoldemGame, state: Array) -> Line:
-    """The decision of a state, on its own board."""
-    cards, sizes = game.boards(state).tolist(), BOARD_SIZES[: state[ROUND] + 1]
-    return Line(state, [cards[start:stop] for start, stop in itertools.pairwise(sizes)])
-
-
-def line_in_text(game: HoldemGame, text: str) -> Line:
-    """The decision that the text of an information set names."""
-    if not (match := re.fullmatch(r"\w{4}(?: on (\w+))?(?:, after (.*))?", text)):
-        raise InputError(
-            f"{text!r} is no information set of {game}. They read as 'AsKs on Qd9c4s, after check'."
-        )
-    state, board = follow_line(game, match[2] or "").state, game.deck.parse(match[1] or "", "board")
-    if game.spot is not None and board[: len(game.spot.board)] != game.spot.board:
-        fixed = game.deck.text(game.spot.board)
-        raise InputError(f"{text!r} is no information set of {game}: its board must begin {fixed}.")
-    if len(board) != BOARD_SIZES[state[ROUND]]:
-        raise InputError(f"{text!r} is no information set of {game}: its board does not fit its betting.")
-    game.boards(state)[: len(board)] = board
-    return line_at(game, state)
-
-
-class PublicTreeEngine:
+class PublicInspection:
     """The information sets at the end of a line, or all of them. Each is one hand at one decision."""
 
-    def __init__(self, engine: PublicEngine, players: Sequence[Policy], line: Line | None) -> None:
-        self._game, scorer = engine.game, engine.scorer(players)
-        game, tree, only = self._game, scorer.tree, None
+    def __init__(self, scorer: Scorer, line: Hand | None) -> None:
+        game, tree, only = scorer.tree.game, scorer.tree, None
+        self._game = game
         self._weights = tree.root.ranges / tree.root.ranges.sum(axis=1, keepdims=True)
         depths, sequences = (
             range(len(tree.betting.rounds)),
             [sum(s.firsts[-1] for s in r) for r in tree.betting.rounds],
         )
         if line is not None:
-            batch = line.state[None]
-            found = scorer.lookup.decisions_of(
-                game.observe(batch, game.player(batch)), game.legal_mask(batch)
-            )
-            seat, depth, row, _, actions = scorer.lookup.decisions[found[0]].tolist()
+            seat, depth, row, _, actions = scorer.lookup.decisions[
+                scorer.lookup.decision_at(line.state)
+            ].tolist()
             only, depths, sequences[depth] = {(seat, row)}, range(depth, depth + 1), actions
         boards, rows = [], 0
         for depth in depths:
-            named = [] if line is None else line.deals
-            if game.spot is None and not any(named):
+            like = game.boards(game.start)[: BOARD_SIZES[tree.first_round + depth]].tolist()
+            like = like if line is None else line.board
+            if max(like, default=BLANK) == BLANK:
                 cards = tree.boards.cards[tree.boards.tables.depth == depth]
             else:
-                root = line_at(game, tree.root.state)
-                cards = boards_of(game, line or root._replace(deals=[*root.deals, *[None] * depth]))
+                cards = boards_like(game, like)
             boards += [[card for card in board if card >= 0] for board in cards.tolist()]
             rows += (
                 len(cards) * sequences[depth] * int(tree.widths[:, tree.boards.tables.depth == depth].mean())
@@ -89,7 +62,7 @@ class PublicTreeEngine:
         self._starts = np.cumsum([0, *(len(hands) for _, hands, _ in self._found)])
 
     def _hands(
-        self, view: BoardView, decision: Decision, times: int, line: Line | None
+        self, view: BoardView, decision: Decision, times: int, line: Hand | None
     ) -> tuple[Array, Array]:
         classes = view.classes[decision.seat]
         dealt = self._game.deck.dealt_beside(view.classes[1 - decision.seat] >= 0)

@@ -1,4 +1,4 @@
-"""What an exact engine tells the analysis. `frames.py` needs nothing else from it."""
+"""What an exact engine shows of a strategy profile: its information sets, reaches, values and beliefs."""
 
 from __future__ import annotations
 
@@ -47,11 +47,11 @@ class Actions(NamedTuple):
     counterfactual_values: Array
 
 
-class Engine(Protocol):
+class Inspection(Protocol):
     """A game with a fixed policy in every seat."""
 
     def infosets(self) -> Infosets:
-        """Every information set, seat by seat and in order of play."""
+        """The information sets that were asked for, seat by seat and in order of play."""
 
     def count_actions(self, infosets: Infosets) -> int:
         """How many legal actions these information sets have in all."""

@@ -1,4 +1,4 @@
-"""The analysis engine for a game whose tree is compiled to sequence form."""
+"""The figures of each information set and action of a compiled tree."""
 
 from __future__ import annotations
 
@@ -6,34 +6,28 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evaluation.analysis.figures import Actions, Infosets, Reaches
-from evaluation.sequences import SequenceLookup
-from regret_envs.engines.sequence_form import Tree, passes
+from regret_envs.engines.inspection import Actions, Infosets, Reaches
+from regret_envs.engines.sequence_form.lookup import SequenceLookup
+from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.engines.walk import Edges, Nodes, every_move, walk
 from regret_envs.game import Game
 from regret_envs.policy import Policy
-from regret_envs.util.jit import Array, kernel
+from regret_envs.util.jit import Array
 
 
-@kernel
-def _back_up(owner: Array, parents: Array, strategy: Array, values: Array) -> None:
-    """Add to each sequence's value those of the sequences that follow it. Parents come first."""
-    for sequence in range(len(owner) - 1, -1, -1):
-        if owner[sequence] >= 0:
-            values[parents[owner[sequence]]] += strategy[sequence] * values[sequence]
-
-
-class SequenceFormEngine:
+class SequenceInspection:
     """Values come from the payoff matrix. Counterfactual reaches, which it sums away, come from a walk."""
 
-    def __init__(self, tree: Tree, players: Sequence[Policy]) -> None:
-        self._tree, self._strategy = tree, tree.profile(players)
+    def __init__(self, tree: Tree, players: Sequence[Policy], only: Array | None = None) -> None:
+        self._tree, self._strategy, self._only = tree, tree.profile(players), only
         self._own_reach, self._lookup = tree.reach(self._strategy), SequenceLookup(tree)
 
     def infosets(self) -> Infosets:
         tree = self._tree
         seats = np.arange(tree.game.num_players, dtype=np.int32).repeat(np.diff(tree.seat_infosets))
-        return Infosets(np.arange(len(seats)), seats, tree.states).select(np.lexsort((tree.discovery, seats)))
+        order = np.lexsort((tree.discovery, seats))
+        order = order if self._only is None else order[np.isin(order, self._only)]
+        return Infosets(np.arange(len(seats)), seats, tree.states).select(order)
 
     def count_actions(self, infosets: Infosets) -> int:
         return int(np.bincount(self._tree.owner + 1)[infosets.ids + 1].sum())
@@ -49,8 +43,7 @@ class SequenceFormEngine:
     def actions(self, infosets: Infosets) -> Actions:
         tree, values = self._tree, np.zeros(self._tree.num_sequences)
         for seat in np.unique(infosets.seats).tolist():
-            passes.expect(tree.treeplex, tree.payoffs, seat, self._own_reach, values, tree.scratch())
-        _back_up(tree.owner, tree.treeplex.parents, self._strategy, values)
+            values += tree.sequence_values(seat, self._own_reach, self._strategy)
         starts, sequences = tree.sequences_at(infosets.ids)
         places = np.arange(len(infosets.ids)).repeat(np.diff(starts))
         return Actions(places, tree.action[sequences], self._strategy[sequences], values[sequences])

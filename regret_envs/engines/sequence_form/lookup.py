@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from regret_envs.engines.sequence_form import Tree
+from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import observation_keys
 

@@ -1,1 +1,0 @@
-"""Looking inside a strategy profile: reaches, values, regrets and beliefs."""

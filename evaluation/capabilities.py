@@ -1,0 +1,55 @@
+"""What a game may bring in place of a general measure or page. Its own folder registers each here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import singledispatch
+from typing import Protocol
+
+import numpy as np
+
+from regret_envs.engines.seats import Seat
+from regret_envs.game import Game
+from regret_envs.policy import Policy
+from regret_envs.util.jit import Array
+
+
+class LuckRemover(Protocol):
+    """AIVAT that needs no tree."""
+
+    def play(self, seats: Sequence[Seat], seating: Array, deals: Array) -> tuple[Array, Array]:
+        """One episode for each uint64 deal. Returns the seats' returns, and what to count in their place."""
+
+
+class LocalResponder(Protocol):
+    """An opponent that exploits a policy with no training."""
+
+    #: About how many observations the policy is asked about in one episode.
+    questions: int
+
+    def winnings(
+        self,
+        players: Sequence[Policy],
+        episodes: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], object],
+    ) -> Array:
+        """Unbiased estimates, float64[2, episodes], of what it wins in each seat."""
+
+
+@singledispatch
+def own_aivat(game: Game) -> Callable[[Policy, int, np.random.Generator], LuckRemover] | None:
+    """What makes a game's own AIVAT, from the known policy, its place among the players, and a generator."""
+    return None
+
+
+@singledispatch
+def own_responder(game: Game) -> LocalResponder | None:
+    """A game's local best response, which is then its default responder."""
+    return None
+
+
+@singledispatch
+def own_page(game: Game, players: Sequence[Policy], lines: Sequence[str], cards: Sequence[str]) -> str | None:
+    """A game's own page of a strategy. `lines` and `cards` choose what it shows."""
+    return None
