@@ -9,8 +9,7 @@ from sparring import Prefers, Tiring, Toll
 
 import agents
 import regret_envs
-from evaluation import analyze, belief, expected_returns
-from evaluation.analysis import frames
+from evaluation import analysis, analyze, belief, expected_returns
 from evaluation.cli import main
 from regret_envs import CHANCE, TERMINAL, RegretError
 
@@ -123,7 +122,7 @@ def test_filters_keep_rows_of_the_whole_table():
 
 
 def test_a_table_past_the_limit_needs_a_filter(monkeypatch):
-    monkeypatch.setattr(frames, "MAX_ROWS", 100)
+    monkeypatch.setattr(analysis, "MAX_ROWS", 100)
     with pytest.raises(RegretError, match=r"672 rows.*min_reach"):
         analyze(LEDUC, RANDOM)
     assert 0 < len(analyze(LEDUC, RANDOM, min_reach=0.05)) <= 100

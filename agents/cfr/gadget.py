@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regret_envs.util.jit import Array, kernel
+from regret_envs.util.jit import Array, inline
 
 
 class Gadget(NamedTuple):
@@ -40,7 +40,7 @@ def new_gadget(opponent: int, offers: Sequence[Array], weights: Sequence[float],
     )
 
 
-@kernel
+@inline
 def update_gadget(gadget: Gadget, values: Array) -> None:
     """One step of regret matching plus, given what each hand gets by entering."""
     _, offers, weights, regrets, entering, reach = gadget

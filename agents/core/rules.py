@@ -86,12 +86,6 @@ def step_at(rule: Rule, t: float) -> Step:
     )
 
 
-@kernel
-def factors_at(rule: Rule, t: float) -> Step:
-    """`step_at`, for callers that are not kernels."""
-    return step_at(rule, t)
-
-
 @inline
 def accumulate(step: Step, total: float, regret: float) -> float:
     """The cumulative regret after one more instantaneous regret."""

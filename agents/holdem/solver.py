@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from agents.cfr.locks import Lock
 from agents.cfr.solver import solver_on
-from agents.core.rules import Rule, factors_at
+from agents.core.rules import Rule, step_at
 from agents.holdem.locks import HoldemLock, locked_entries
 from agents.holdem.range_table import RangeTable, fill_tables
 from regret_envs.game import Game
@@ -21,7 +21,7 @@ from regret_envs.holdem.public_tree.passes import RESPOND_LOCKED, UPDATE, Pass, 
 from regret_envs.holdem.public_tree.scoring import Job, Scorer
 from regret_envs.holdem.public_tree.tree import PublicTree, Runner
 from regret_envs.policy import as_strategy
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, kernel
 
 #: The average's weights grow as t^gamma. Past this factor the sums are scaled down, to stay within float32.
 _RESCALE_BITS = 40
@@ -40,33 +40,22 @@ def _table_names(rule: Rule) -> list[str]:
     return ["regrets", "average", *["preferences"] * rule.predictive]
 
 
-def update_passes(
-    tree: PublicTree, tables: Tables, rule: Rule, iterations: range, first: int = 0
-) -> Iterator[Pass]:
-    """CFR's passes in turn, for the caller to run. Each updates a seat's regrets, and the other's average."""
-    regrets, average = tables["regrets"], tables["average"]
-    playing = tables.get("preferences", regrets)
-    jobs = [
-        (
-            seat,
-            UPDATE,
-            playing[seat],
-            playing[1 - seat],
-            tree.offsets,
-            regrets[seat],
-            tree.offsets[seat],
-            average[1 - seat],
-        )
-        for seat in (first, 1 - first)
-    ]
-    for t in iterations:
-        before, now = (rule.gamma * math.log2(max(n, 1)) for n in (t - 1, t))
-        if rescales := int(now // _RESCALE_BITS) - int(before // _RESCALE_BITS):
-            for table in average:
-                table *= 2.0 ** (-_RESCALE_BITS * rescales)
-        update = Update(*factors_at(rule, float(t))[:6], 2.0 ** (now % _RESCALE_BITS))
-        for job in jobs:
-            yield Pass(*job, update)
+def update_pass(tree: PublicTree, tables: Tables, seat: int) -> Pass:
+    """The pass that updates one seat's regrets, and the other's average. It has no factors yet."""
+    playing, other = tables.get("preferences", tables["regrets"]), 1 - seat
+    written = (tables["regrets"][seat], tree.offsets[seat], tables["average"][other])
+    return Pass(seat, UPDATE, playing[seat], playing[other], tree.offsets, *written, Update())
+
+
+@kernel
+def update_at(rule: Rule, t: int) -> tuple[Update, float]:
+    """Iteration t's factors, and what the average must first be multiplied by, which is nearly always 1."""
+    before, now = rule.gamma * math.log2(max(t - 1, 1)), rule.gamma * math.log2(t)
+    rescale = 2.0 ** (_RESCALE_BITS * (before // _RESCALE_BITS - now // _RESCALE_BITS))
+    positive, negative, weight, floor, keep_next, prediction, _ = step_at(rule, float(t))
+    return Update(
+        positive, negative, weight, floor, keep_next, prediction, 2.0 ** (now % _RESCALE_BITS)
+    ), rescale
 
 
 class PublicSolver:
@@ -104,9 +93,14 @@ class PublicSolver:
     def iterate(self, done: int, count: int) -> None:
         tree = self._layout.tree
         self._runner = self._runner or Runner(tree, self._threads)
-        for job in update_passes(tree, self._tables, self._rule, range(done + 1, done + count + 1)):
-            self._runner.run(job)
-            self._apply_locks()
+        jobs = [update_pass(tree, self._tables, seat) for seat in range(2)]
+        for t in range(done + 1, done + count + 1):
+            update, rescale = update_at(self._rule, t)
+            for table in self._tables["average"] if rescale != 1 else ():
+                table *= rescale
+            for job in jobs:
+                self._runner.run(job._replace(update=update))
+                self._apply_locks()
 
     def _apply_locks(self) -> None:
         for seat, (entries, probs) in enumerate(self._locked):

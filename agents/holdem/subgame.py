@@ -8,17 +8,59 @@ from functools import partial
 import numpy as np
 
 from agents.cfr.gadget import Gadget, update_gadget
+from agents.core.rules import Rule
 from agents.holdem.by_hand import BucketAnswers, plays_by_bucket
-from agents.holdem.solver import new_tables, update_passes
+from agents.holdem.solver import new_tables, update_at, update_pass
 from agents.search.subgames import RULE, Subgame
+from regret_envs.holdem.public_tree.boards import BoardTables
+from regret_envs.holdem.public_tree.endings import Work
 from regret_envs.holdem.public_tree.lookup import Lookup
-from regret_envs.holdem.public_tree.passes import EXPECT, RESPOND, Pass, Update
+from regret_envs.holdem.public_tree.passes import EXPECT, RESPOND, Pass, Update, walk
+from regret_envs.holdem.public_tree.slots import BettingTables
 from regret_envs.holdem.public_tree.tree import NO_TABLE, PublicTree, Runner
 from regret_envs.policy import Policy
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, kernel
 
 #: A table for each seat.
 Strategy = tuple[Array, Array]
+
+
+@kernel
+def _run_passes(
+    betting: BettingTables,
+    boards: BoardTables,
+    events: Array,
+    jobs: tuple[Pass, Pass],
+    ranges: tuple[Array, Array],
+    gadget: Gadget,
+    rule: Rule,
+    iterations: int,
+    work: Work,
+) -> None:
+    """The solver's passes on one thread, with no return to Python, which would cost as much as a river does.
+
+    The first job updates the opponent, against the first range. The gadget scales the second.
+    """
+    for t in range(1, iterations + 1):
+        update, rescale = update_at(rule, t)
+        for turn in range(2):
+            seat, mode, own, other, offsets, out, out_offsets, average, _ = jobs[turn]
+            for entry in range(len(average) if rescale != 1 else 0):
+                average[entry] *= rescale
+            for hand in range(len(ranges[turn])):
+                work.reach[1, hand] = ranges[turn][hand] * (gadget.reach[hand] if turn else 1.0)
+            work.live[1] = True
+            walk(
+                betting,
+                boards,
+                events,
+                Pass(seat, mode, own, other, offsets, out, out_offsets, average, update),
+                work,
+            )
+            if turn == 0:
+                update_gadget(gadget, work.values[1])
+            for hand in range(work.values.shape[1]):
+                work.values[1, hand] = 0
 
 
 class PublicSubgame(Subgame):
@@ -60,12 +102,10 @@ class PublicSubgame(Subgame):
 
     def solve(self, reach: Array, gadget: Gadget, iterations: int) -> Strategy:
         tree, other = self.tree, gadget.opponent
-        runner, tables, own = Runner(tree, 1), new_tables(tree, RULE), reach * tree.weights[1 - other]
-        for job in update_passes(tree, tables, RULE, range(1, iterations + 1), first=other):
-            if job.seat == other:
-                update_gadget(gadget, runner.run(job, own))
-            else:
-                runner.run(job, gadget.reach * tree.weights[other])
+        tables, both = new_tables(tree, RULE), (reach * tree.weights[1 - other], tree.weights[other])
+        jobs = update_pass(tree, tables, other), update_pass(tree, tables, 1 - other)
+        arrays = tree.betting.tables, tree.boards.tables, tree.events([0])
+        _run_passes(*arrays, jobs, both, gadget, RULE, iterations, tree.new_work())
         return tables["average"]
 
     def weights(self, strategy: Strategy, tensors: Array, masks: Array) -> Array:

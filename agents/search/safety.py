@@ -25,7 +25,7 @@ from regret_envs.util.jit import Array
 _PULLS = (0.3, 0.02)
 
 #: A solution's excess may be this share of its gain, and this share of the values, which is rounding.
-_RISK, _ROUNDING = 0.25, 1e-7
+_RISK, _ROUNDING = 0.2, 1e-7
 
 
 def solve_trusting(subgame: Subgame, seat: int, reach: Array, entering: Array, iterations: int) -> Any:
@@ -57,7 +57,7 @@ def solve_safely(
     before = subgame.values(other, subgame.blueprint, reach, best=True)
     estimates = subgame.values(other, subgame.blueprint, reach, best=False) if known is None else known
     bounds = np.maximum(before, estimates)
-    stakes = shares @ np.abs(bounds)
+    rounding = _ROUNDING * (shares @ np.abs(bounds))
     for pull in _PULLS:
         gadget = new_gadget(other, [bounds, estimates], [1.0, pull], np.ones(len(bounds)))
         after = subgame.values(other, strategy := subgame.solve(reach, gadget, iterations), reach, best=True)
@@ -65,9 +65,6 @@ def solve_safely(
         if shares @ taken <= 0:
             return None
         gain = shares @ (taken * entering if known is None else taken)
-        allowed = _RISK * max(gain, 0) + _ROUNDING * stakes
-        # An excess past the solving error is the pull's doing, and less pull may remove it.
-        allowed = allowed if pull == _PULLS[-1] else min(allowed, stakes / iterations)
-        if shares @ np.maximum(after - bounds, 0) <= allowed:
+        if shares @ np.maximum(after - bounds, 0) <= _RISK * max(gain, 0) + rounding:
             return strategy
     return None

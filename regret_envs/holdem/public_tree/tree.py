@@ -6,7 +6,7 @@ import itertools
 import math
 import queue
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from regret_envs.holdem.public_tree.boards import CLASS_START, CLASSES, Boards, 
 from regret_envs.holdem.public_tree.endings import SMALL_SIZE, Work, add_endings
 from regret_envs.holdem.public_tree.passes import EXPECT, Pass, Update
 from regret_envs.holdem.public_tree.slots import ENDINGS, ENTRIES, BettingTables, Slots
-from regret_envs.util.jit import Array, specialised
+from regret_envs.util.jit import Array
 from regret_envs.util.machine import available_cores
 from regret_envs.util.vectors import WIDTH
 
@@ -188,22 +188,15 @@ class PublicTree:
         passes.walk(self.betting.tables, self.boards.tables, events, job, work)
 
     def enter_root(self, job: Pass, work: Work, reach: Array | None = None) -> None:
-        """Begin a pass."""
-        self.set_range(job, work, reach)
+        """Begin a pass. `reach` replaces the other seat's weight for each of its classes."""
+        reach = self.weights[1 - job.seat] if reach is None else reach
+        work.reach[1, : len(reach)], work.live[1] = reach, True
         self.walk(_ENTER_ROOT, job, work)
 
     def leave_root(self, job: Pass, work: Work) -> Array:
         """End a pass, and return the counterfactual value of each of the seat's classes."""
-        self.walk(~_ENTER_ROOT, job, work)
-        return self.take_values(job, work)
-
-    def set_range(self, job: Pass, work: Work, reach: Array | None) -> None:
-        """Give the other seat this weight for each of its classes at the root, or else that of its range."""
-        reach = self.weights[1 - job.seat] if reach is None else reach
-        work.reach[1, : len(reach)], work.live[1] = reach, True
-
-    def take_values(self, job: Pass, work: Work) -> Array:
-        """The values that a pass has brought to the root, where they are cleared."""
+        if len(self.branches):
+            self.walk(~_ENTER_ROOT, job, work)
         values = work.values[1, : len(self.weights[job.seat])].astype(np.float64)
         work.values[1] = 0
         return values
@@ -246,23 +239,15 @@ class Runner:
         self._parts = [tree.events(part) for part in np.array_split(tree.branches, count)] if count else []
         useful = available_cores() if entries > _THREADED_ENTRIES else 1
         self._works = [tree.new_work() for _ in range(max(1, min(threads or useful, count)))]
-        self._walk: Callable[..., None] | None = None
         self._root = slice(2, tree.betting.round_slots[1])
         self._sums = np.zeros((count, *self._works[0].values[self._root].shape), np.float32)
 
     def run(self, job: Pass, reach: Array | None = None) -> Array:
         """The counterfactual value of each of the seat's classes at the root."""
-        tree, work = self.tree, self._works[0]
+        self.tree.enter_root(job, self._works[0], reach)
         if self._parts:
-            tree.enter_root(job, work, reach)
             self._run_parts(job)
-            return tree.leave_root(job, work)
-        # With one board, finding the kernel for these arguments would take as long as running it.
-        arguments = tree.betting.tables, tree.boards.tables, _ENTER_ROOT, job, work
-        self._walk = self._walk or specialised(passes.walk, *arguments)
-        tree.set_range(job, work, reach)
-        self._walk(*arguments)
-        return tree.take_values(job, work)
+        return self.tree.leave_root(job, self._works[0])
 
     def _run_parts(self, job: Pass) -> None:
         tree, root, (main, *helpers) = self.tree, self._root, self._works
