@@ -43,6 +43,9 @@ def test_every_kind_has_a_sample():
 @pytest.mark.parametrize("name", WRITTEN)
 def test_a_sample_plays_as_it_did_and_learns_on(name):
     agent, written = load_agent(SAMPLES / f"{name}.safetensors"), WRITTEN[name]
+    if "blueprint_against_random" in written:  # A re-solver's file holds no solutions, only what it refines.
+        assert nash_conv(agent.game, agent) < 0.6 * nash_conv(agent.game, agent.blueprint)
+        agent, written = agent.blueprint, {"against_random": written["blueprint_against_random"]}
     value = expected_returns(agent.game, [agent, agents.RandomAgent()])[0]
     assert value == pytest.approx(written["against_random"], abs=1e-6)
     if "iterations" in written:

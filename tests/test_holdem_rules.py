@@ -112,7 +112,8 @@ def test_no_limit_hands_agree_with_pokerkit(seats):
     for _ in range(60):
         stacks, ante = rng.integers(1, rng.choice([12, 40, 120]), seats).tolist(), int(rng.integers(3))
         blinds = [(1, 2), (2, 5)][rng.integers(2)]
-        game = load_game("holdem", players=seats, stack=stacks, blinds=blinds, ante=ante, bets="any")
+        options = {"stack": stacks, "blinds": blinds, "ante": ante, "rulebook": "pokerkit"}
+        game = load_game("holdem", players=seats, bets="any", **options)
         theirs = NoLimitTexasHoldem.create_state(
             AUTOMATIC,
             True,
@@ -125,6 +126,19 @@ def test_no_limit_hands_agree_with_pokerkit(seats):
             divmod=exactly,
         )
         play_beside_pokerkit(game, theirs, rng)
+
+
+@pytest.mark.parametrize("seats", [2, 3, 6])
+def test_antes_by_seat_agree_with_pokerkit(seats):
+    rng = np.random.default_rng(seats)
+    for _ in range(40):
+        stacks, antes = rng.integers(8, 40, seats).tolist(), [0, 5, *rng.integers(3, size=seats - 2).tolist()]
+        game = load_game("holdem", players=seats, stack=stacks, ante=antes, bets="any", rulebook="pokerkit")
+        theirs = NoLimitTexasHoldem.create_state(
+            AUTOMATIC, False, antes, (1, 2), 2, stacks[::-1] if seats == 2 else stacks, seats, divmod=exactly
+        )
+        returns = play_beside_pokerkit(game, theirs, rng)[0].returns()
+        assert game.payoff_range[0] <= returns.min() <= returns.max() <= game.payoff_range[1]
 
 
 @pytest.mark.parametrize("seats", [2, 3, 6, 9])
@@ -143,6 +157,8 @@ def test_limit_hands_agree_with_pokerkit(seats):
         "holdem",
         "holdem(players=5,stack=(9,30,30,70,200),ante=1,bets=(0.01,0.4,2),raise_sizes=(0.01,1))",
         "holdem(players=9,stack=20000,blinds=(50,100),bets='any')",
+        "holdem(players=9,stack=1000000000,blinds=(1,3),bets=(0.33,700),max_raises=9)",
+        "holdem(players=3,stack=(999999999,7,12345678),blinds=(5,10000000),ante=(0,9,3))",
         "limit_holdem(players=4)",
         "holdem(board='Ks8d5c',pot=55,ranges=('QQ+,AK','22+'))",
     ],
@@ -159,13 +175,13 @@ def test_an_observation_holds_the_whole_history(spec):
                 assert 0 <= tensor.min() <= tensor.max() <= 1
                 restored = game.states_from(tensor)
                 assert np.array_equal(game.observe(restored, seat), tensor)
-                assert [(m.seat, m.action, m.name) for m in game.history(restored[0])] == line
+                assert [(m.seat, m.action, m.name) for m in game.hand(restored[0]).moves] == line
                 action = rng.choice(
                     [legal[0], 1, 1, *legal[2:3], *legal[2:3], *legal[1:3], rng.choice(legal)]
                 )
                 line.append((seat[0], action, game.action_name(states[0], action)))
             game.apply(states, np.array([action], np.int32))
-        assert [(m.seat, m.action, m.name) for m in game.history(states[0])] == line
+        assert [(m.seat, m.action, m.name) for m in game.hand(states[0]).moves] == line
     assert check_game(game, max_states=500).states > 1
 
 
@@ -201,7 +217,9 @@ def test_the_longest_hand_fits_nine_deep_stacks():
     while len(amounts := game.legal_mask(states)[0, 2:].nonzero()[0]):
         game.apply(states, (amounts[:1] + 2).astype(np.int32))
         raises += 1
-    assert raises == 199 == len(game.history(game.states_from(game.observe(states, game.player(states)))[0]))
+    assert (
+        raises == 199 == len(game.hand(game.states_from(game.observe(states, game.player(states)))[0]).moves)
+    )
 
 
 def test_suits_are_renamed_and_nothing_else_is_lost():

@@ -64,14 +64,35 @@ def test_safe_resolving_does_no_harm(spec, options, seed):
     before, after = (
         exploitability(spec, agent) for agent in (blueprint, ResolvingAgent(spec, blueprint, **options))
     )
-    assert after < before + (0 if seed == 0 else 1e-3)
+    assert after < before + (0 if seed == 0 else 1e-9)
 
 
-def test_from_an_equilibrium_the_solving_error_falls_with_the_iterations():
-    solved = CFRAgent("leduc").learn(3000)
-    errors = [exploitability("leduc", ResolvingAgent("leduc", solved, iterations=n)) for n in (30, 300, 3000)]
-    assert errors[0] > 3 * errors[1] > 9 * errors[2]
-    assert errors[2] < 5e-4
+@pytest.mark.parametrize(
+    ("spec", "iterations"),
+    [
+        ("leduc", 300),
+        ("leduc", 20_000),
+        ("poker(ranks=5,sizes=4,rounds=2)", 2000),
+        ("liars_dice(sides=3)", 1000),
+        ("goofspiel(cards=4)", 1000),
+        (TURN, 2000),
+        ("holdem(ranks=8,suits=2,board='2c2d4c7d9d',pot=4,stack=9,bets='any')", 2000),
+    ],
+)
+def test_a_blueprint_that_is_nearly_exact_gets_no_worse(spec, iterations):
+    solved = CFRAgent(spec, variant="dcfr").learn(iterations)
+    for budget in (10, 200):
+        resolving = ResolvingAgent(spec, solved, iterations=budget)
+        assert exploitability(spec, resolving) <= exploitability(spec, solved) + 1e-6
+    assert not resolving.uses_estimates
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_it_does_no_harm_in_random_games(seed):
+    spec = f"random_tree(depth=6,seed={seed})"
+    blueprint = CFRAgent(spec).learn(4 ** (seed % 4 + 1))
+    resolving = ResolvingAgent(spec, blueprint, after_moves=1 + seed % 3)
+    assert exploitability(spec, resolving) <= exploitability(spec, blueprint) + 1e-9
 
 
 @pytest.mark.parametrize(("spec", "count"), [("leduc(ranks=13)", 3), ("flop_holdem(ranks=4,suits=2)", 2)])
@@ -90,7 +111,7 @@ def test_the_unsafe_form_does_harm_where_the_safe_one_does_not():
     equilibrium = agents.FixedAgent([0.25, 0.5, 0.25], game=game)
     assert exploitability(game, equilibrium) == pytest.approx(0, abs=1e-12)
     assert exploitability(game, ResolvingAgent(game, equilibrium, safe=False)) > 0.1
-    assert exploitability(game, ResolvingAgent(game, equilibrium, iterations=2000)) < 0.005
+    assert exploitability(game, ResolvingAgent(game, equilibrium, iterations=2000)) < 1e-6
 
 
 @pytest.mark.parametrize("spec", ["poker(ranks=6,sizes=10)", RIVER])
@@ -114,7 +135,7 @@ def test_the_estimates_do_not_draw_a_solution_past_the_guarantee(tmp_path):
     game = load_game(tmp_path / "pull.efg")
     equilibrium = agents.FunctionAgent(lambda seen: seen["action_mask"] * (seen["action_mask"].cumsum() == 1))
     assert exploitability(game, equilibrium) == 0
-    assert exploitability(game, ResolvingAgent(game, equilibrium, after_moves=1)) < 1e-3
+    assert exploitability(game, ResolvingAgent(game, equilibrium, after_moves=1)) < 1e-6
 
 
 def test_an_unknown_action_is_resolved_in_any_game():
@@ -127,7 +148,7 @@ def test_an_unknown_action_is_resolved_in_any_game():
     # Holding a two, it now raises to two twos, and never calls a true bid a lie.
     assert blueprint.action_probs(unknown)[6] > 0.4
     assert agent.action_probs(unknown)[6] < 0.01
-    assert exploitability(game, agent) < exploitability(game, blueprint) + 1e-3
+    assert exploitability(game, agent) < exploitability(game, blueprint) + 1e-9
 
 
 @pytest.mark.parametrize("spec", ["leduc", "liars_dice(sides=3)", TURN, "flop_holdem(ranks=4,suits=2)"])

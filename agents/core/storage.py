@@ -203,7 +203,8 @@ def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None
     elif game is None and saved is not None:
         game = _built_in_game(path, saved)
     if game is not None and saved is not None and not has_fingerprint(game, saved["fingerprint"]):
-        own = saved["spec"] or saved["name"]
+        # A file's spec may have come to mean other rules since, and its options never do.
+        own = str(_built_in_game(path, saved)) if "options" in saved else saved["spec"] or saved["name"]
         # One file can be reached by many paths.
         same_source = Path(own).name == Path(str(game)).name
         problem = f"{own}, which has changed since" if same_source else f"{own}, not for {game}"
