@@ -27,7 +27,7 @@ from regret_envs.holdem.betting_tree import BettingTree, DecisionIndex
 from regret_envs.holdem.buckets import HoldemBuckets
 from regret_envs.holdem.evaluator import strengths
 from regret_envs.holdem.game import HoldemGame, is_heads_up
-from regret_envs.holdem.layout import BOARD_SIZES, FOLDED, PLAYER, ROUND
+from regret_envs.holdem.layout import BLANK, BOARD_SIZES, FOLDED, PLAYER, ROUND
 from regret_envs.loading.abstraction import abstract, bucket_counts
 from regret_envs.policy import as_strategy
 from regret_envs.util.draws import uniform_draw
@@ -136,10 +136,21 @@ def _pack(tree: BettingTree, buckets: Array) -> tuple[Array, Array, int]:
 
 
 class _WithoutCards(GameWrapper):
-    """The game's betting alone: chance always deals one card."""
+    """The game's betting alone, in which blanks are dealt as part of the move before."""
 
-    def chance_probs(self, states: Array) -> Array:
-        return np.ones((len(states), 1))
+    def initial_batch(self, size: int) -> Array:
+        self._deal(states := self.inner.initial_batch(size))
+        return states
+
+    def apply(self, states: Array, actions: Array) -> Array:
+        rewards = self.inner.apply(states, actions)
+        self._deal(states)
+        return rewards
+
+    def _deal(self, states: Array) -> None:
+        while len(rows := np.flatnonzero(states[:, PLAYER] == CHANCE)):
+            self.inner.apply(dealt := states[rows], np.full(len(rows), BLANK, np.int32))
+            states[rows] = dealt
 
 
 def _check_bytes(game: Game, size: float) -> None:
