@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -153,7 +152,7 @@ class DeepCFRAgent(CachingLearner):
                 self._remember_strategies(found, updates.own_visits(found))
             elif part == 1:
                 self._remember(iteration.traverse(partial(self._traversal, seat), self.should_stop))
-            elif part == 2 and len(self._advantages[seat]) and math.isnan(self._fit(seat)):
+            elif part == 2 and len(self._advantages[seat]) and not self._fit(seat):
                 warn_of_divergence("advantage", "learning stopped, and it keeps its last finite weights")
                 raise StopLearning
         return iteration.finish()
@@ -191,23 +190,16 @@ class DeepCFRAgent(CachingLearner):
         samples = found.samples(chosen, found.moves["strategy"])
         self._strategies.offer(samples | {"weights": (self.iterations + 1) * weights[chosen]})
 
-    def _fit(self, seat: int) -> float:
+    def _fit(self, seat: int) -> bool:
+        """Fit a seat's advantage network, and return whether it stayed finite."""
         network = (
             self._network_config.make(seat, self.iterations) if self._from_scratch else self._networks[seat]
         )
         rng = generator(self._seed, Purpose.FITTING, seat, self.iterations)
-        samples = self._advantages[seat].samples()
-        loss = network.fit(
-            samples,
-            squared_error,
-            self._steps,
-            self._network_config.learning_rate,
-            rng,
-            should_stop=self.should_stop,
-        )
-        if not math.isnan(loss):
-            self._networks[seat] = network
-        return loss
+        samples, rate = self._advantages[seat].samples(), self._network_config.learning_rate
+        fitted = network.fitted(samples, squared_error, self._steps, rate, rng, should_stop=self.should_stop)
+        self._networks[seat] = fitted or self._networks[seat]
+        return fitted is not None
 
     def saved_options(self) -> dict[str, Any]:
         own = type(self).__init__ is DeepCFRAgent.__init__
@@ -225,5 +217,5 @@ class DeepCFRAgent(CachingLearner):
         self._policy = NetworkAgent(self.game, self._network_config)
         self._policy.load_state_dict(state)
         for seat, (network, memory) in enumerate(zip(self._networks, self._advantages, strict=True)):
-            network.unpack(f"network{seat}", state)
+            self._networks[seat] = network.unpacked(f"network{seat}", state)
             memory.unpack(f"advantages{seat}", state)

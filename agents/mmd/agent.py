@@ -24,10 +24,12 @@ from torch import Tensor
 from agents.core.agent import Agent
 from agents.core.learner import Learner, locked, within_learn
 from agents.core.streams import Purpose, generator
+from agents.neural.agent import NetworkAgent
 from agents.neural.config import NetworkConfig, warn_if_featureless
 from agents.neural.episodes import MINIBATCH, SMALL_HIDDEN, Episodes, checked_batch_size, play_episodes
+from agents.neural.network import Minibatch, masked_log_softmax, weighted_squared_error
 from agents.neural.rewards import payoff_scale
-from agents.neural.trainable import Minibatch, Trainable, masked_log_softmax, weighted_squared_error
+from agents.neural.soap import Trainable
 from regret_envs.errors import check_int, check_real
 from regret_envs.loading.spec import GameLike
 from regret_envs.policy import plays_like
@@ -119,25 +121,25 @@ class MMDAgent(Learner):
 
     @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        return self._policy.softmax(tensors, masks)
+        return self._policy.network.softmax(tensors, masks)
 
     @locked
     def freeze(self) -> Agent:
         own = plays_like(self, MMDAgent)
-        return self._policy.as_agent(self.game, self._config) if own else super().freeze()
+        return NetworkAgent(self.game, self._config, self._policy.network) if own else super().freeze()
 
     @within_learn
     def step(self) -> int:
         rng = generator(self._config.seed, Purpose.SELECTION, self.iterations)
         seating = np.zeros((self._batch_size, self.game.num_players), np.intp)
-        played = play_episodes(self.game, [self._policy.softmax], seating, rng, self.should_stop)
+        played = play_episodes(self.game, [self._policy.network.softmax], seating, rng, self.should_stop)
         if len(played.movers):
             self._improve(played.episodes, rng)
         return played.nodes
 
     def _improve(self, batch: Episodes, rng: np.random.Generator) -> None:
         tensors, masks = batch.tensors, batch.masks
-        values = self._critic.predict(tensors).astype(np.float64)
+        values = self._critic.network.predict(tensors).astype(np.float64)
         before = values[batch.infosets, 0]
         after = np.where(batch.successors >= 0, before[batch.successors], 0)
         advantages = batch.rewards / payoff_scale(self.game) + after - before
@@ -145,7 +147,7 @@ class MMDAgent(Learner):
 
         visits = np.bincount(batch.infosets)[:, None]
         means = batch.totals(advantages) / visits
-        log_probs = np.where(masks, self._policy.log_probs(tensors, masks), 0)
+        log_probs = np.where(masks, self._policy.network.log_probs(tensors, masks), 0)
         # Dividing by the chance of having tried an action makes the estimate of its value unbiased.
         action_values = means / np.exp(log_probs).clip(1e-12)
         # A table takes the same step at every information set, so frequent ones count only a little more.

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
-
-import numpy as np
 
 from agents.core.agent import Agent
 from agents.core.streams import Purpose, generator
@@ -15,7 +12,7 @@ from regret_envs.game import Game
 from regret_envs.util.jit import Array
 
 if TYPE_CHECKING:
-    from agents.neural.network import Fetch
+    from agents.neural.network import Fetch, Network
 
 #: A policy network is fitted once, from scratch, and does better with a higher rate than the others.
 _RATE_FACTOR = 3
@@ -29,9 +26,9 @@ class NetworkAgent(Agent):
 
     game: Game
 
-    def __init__(self, game: Game, network_config: NetworkConfig) -> None:
+    def __init__(self, game: Game, network_config: NetworkConfig, network: Network | None = None) -> None:
         self.game, self._network_config = game, network_config
-        self.network = network_config.make(_NUMBER)
+        self.network = network or network_config.make(_NUMBER)
 
     @classmethod
     def fitted(
@@ -45,22 +42,17 @@ class NetworkAgent(Agent):
         """One that imitates the `targets`, by masked cross-entropy. Without samples it plays uniformly."""
         from agents.neural.network import cross_entropy
 
-        agent = cls(game, network_config)
-        rate, rng = (
-            _RATE_FACTOR * network_config.learning_rate,
-            generator(network_config.seed, Purpose.FITTING, _NUMBER),
-        )
-        if len(samples["weights"]) and math.isnan(
-            agent.network.fit(samples, cross_entropy, steps, rate, rng, fetch=fetch)
-        ):
+        if not len(samples["weights"]):
+            return cls(game, network_config)
+        rate = _RATE_FACTOR * network_config.learning_rate
+        rng = generator(network_config.seed, Purpose.FITTING, _NUMBER)
+        network = network_config.make(_NUMBER).fitted(samples, cross_entropy, steps, rate, rng, fetch=fetch)
+        if network is None:
             warn_of_divergence("policy", "it plays uniformly; all else that was learned is kept")
-        return agent
+        return cls(game, network_config, network)
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        logits = np.where(masks, self.network.predict(tensors).astype(np.float64), -np.inf)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-np.inf))
-        probs: Array = odds / odds.sum(axis=1, keepdims=True)
-        return probs
+        return self.network.softmax(tensors, masks)
 
     def saved_options(self) -> dict[str, Any]:
         return self._network_config.settings
@@ -69,7 +61,7 @@ class NetworkAgent(Agent):
         return self.network.pack("policy")
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.network.unpack("policy", state)
+        self.network = self.network.unpacked("policy", state)
 
     @classmethod
     def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:

@@ -8,7 +8,8 @@ import numpy as np
 
 from agents.neural.agent import NetworkAgent
 from agents.neural.episodes import MINIBATCH, Behaviour, Episodes
-from agents.neural.trainable import Minibatch, Trainable, weighted_squared_error
+from agents.neural.network import Minibatch, Network, weighted_squared_error
+from agents.neural.soap import Trainable
 from regret_envs.policy import uniform
 from regret_envs.util.jit import Array
 
@@ -27,7 +28,7 @@ class GreedyAgent(NetworkAgent):
         return greedy(self.network.predict(tensors), masks)
 
 
-def epsilon_greedy(network: Trainable, epsilon: float) -> Behaviour:
+def epsilon_greedy(network: Network, epsilon: float) -> Behaviour:
     """Greedy play, except that a share `epsilon` of the moves is uniform."""
     return lambda tensors, masks: (
         (1 - epsilon) * greedy(network.predict(tensors), masks) + epsilon * uniform(masks)
@@ -35,7 +36,7 @@ def epsilon_greedy(network: Trainable, epsilon: float) -> Behaviour:
 
 
 def q_learning(
-    network: Trainable,
+    learner: Trainable,
     batches: Sequence[Episodes],
     scale: float,
     rate: float,
@@ -58,10 +59,10 @@ def q_learning(
             # The last entry stands for the end of the episode.
             values = np.zeros(len(chosen) + 1)
             needed = np.bincount(following, minlength=len(values))[:-1].nonzero()[0]
-            estimates = network.predict(batch.tensors[needed])
+            estimates = learner.network.predict(batch.tensors[needed])
             values[needed] = np.where(batch.masks[needed], estimates, -np.inf).max(axis=1)
             counts = batch.totals(None, moves)[chosen]
             sums = batch.totals(batch.rewards[moves] / scale + values[following], moves)[chosen]
             yield batch.tensors[chosen], weighted_squared_error, (sums / counts.clip(1), np.sqrt(counts))
 
-    return network.trained(minibatches(), rate, should_stop)
+    return learner.trained(minibatches(), rate, should_stop)

@@ -7,11 +7,19 @@ makes opposing seats circle round an equilibrium.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from agents.core.learner import StopLearning
+from agents.core.storage import checked_array
+from agents.neural.config import NetworkConfig, warn_of_divergence
+from agents.neural.network import Minibatch, Network
+from regret_envs.errors import check_int
 
 _DECAY = 0.99
 #: The axes are found anew after this many steps.
@@ -39,7 +47,75 @@ class Moments(NamedTuple):
         return cls(torch.zeros_like(layer), *(0 * side for side in axes), *axes)
 
 
-def direction(gradient: Tensor, moments: Moments, step: int) -> tuple[Tensor, Moments]:
+class Trainable(NamedTuple):
+    """A network that goes on training from one iteration to the next, with its optimiser's state."""
+
+    #: What a warning calls it.
+    name: str
+    network: Network
+    moments: Sequence[Moments]
+    steps: int = 0
+
+    @classmethod
+    def fresh(cls, name: str, config: NetworkConfig, *counters: int) -> Trainable:
+        """A network whose weights depend on the seed and the counters, and which has taken no step."""
+        network = config.make(*counters)
+        return cls(name, network, [Moments.fresh(layer) for layer in _layers(network.weights)])
+
+    def trained(
+        self, minibatches: Iterable[Minibatch], rate: float, should_stop: Callable[[], bool]
+    ) -> Trainable:
+        """The same after one step on each minibatch. This one stays as it was.
+
+        Raises:
+            StopIteration: If `should_stop` says so.
+            StopLearning: After a warning, if a number stops being finite.
+        """
+        moments, steps = list(self.moments), self.steps
+
+        def step(weights: list[Tensor], gradients: Sequence[Tensor]) -> None:
+            nonlocal steps
+            steps += 1
+            for i, gradient in enumerate(_layers(gradients)):
+                change, moments[i] = _direction(gradient, moments[i], steps)
+                change *= rate
+                weights[2 * i] -= change[:, :-1]
+                weights[2 * i + 1] -= change[:, -1]
+
+        network = self.network.trained(minibatches, lambda weights: partial(step, weights), should_stop)
+        if network is None or not torch.stack([own.square.sum() for own in moments]).sum().isfinite():
+            warn_of_divergence(self.name, "learning stopped, and the agent keeps its last good policy")
+            raise StopLearning
+        return Trainable(self.name, network, moments, steps)
+
+    def state_dict(self) -> dict[str, Any]:
+        layers = [
+            {name: part.cpu().numpy().copy() for name, part in ({"weights": layer} | own._asdict()).items()}
+            for layer, own in zip(_layers(self.network.weights), self.moments, strict=True)
+        ]
+        return {"layers": layers, "steps": self.steps}
+
+    def restored(self, state: Mapping[str, Any]) -> Trainable:
+        """The one of this shape whose `state_dict` is given."""
+
+        def read(saved: Mapping[str, Any], name: str, like: Tensor) -> Tensor:
+            return self.network.tensor(checked_array(saved, name, np.float32, *like.shape))
+
+        weights, moments = [], []
+        for saved, own in zip(state["layers"], self.moments, strict=True):
+            layer = read(saved, "weights", own.square)
+            weights += [layer[:, :-1].contiguous(), layer[:, -1].contiguous()]
+            moments.append(Moments(*(read(saved, *part) for part in own._asdict().items())))
+        steps = check_int("steps", state["steps"], 0)
+        return Trainable(self.name, self.network.with_weights(weights), moments, steps)
+
+
+def _layers(parts: Sequence[Tensor]) -> list[Tensor]:
+    """Each layer as the optimiser and a file have it: one matrix, whose last column is for the biases."""
+    return [torch.column_stack(tuple(parts[i : i + 2])) for i in range(0, len(parts), 2)]
+
+
+def _direction(gradient: Tensor, moments: Moments, step: int) -> tuple[Tensor, Moments]:
     """What to subtract from a layer at a learning rate of 1, and the new state. Steps count from 1."""
     square, left, right, *axes = moments
     if len(left):

@@ -16,6 +16,7 @@ import numpy as np
 from agents.core.agent import Agent
 from agents.core.learner import Learner, locked, within_learn
 from agents.core.streams import Purpose, generator
+from agents.neural.agent import NetworkAgent
 from agents.neural.config import NetworkConfig, warn_if_featureless
 from agents.neural.episodes import (
     MINIBATCH,
@@ -25,10 +26,11 @@ from agents.neural.episodes import (
     distinct,
     play_episodes,
 )
+from agents.neural.network import Minibatch, imitation_loss
 from agents.neural.q_learning import epsilon_greedy, greedy, q_learning
 from agents.neural.reservoir import Reservoir
 from agents.neural.rewards import payoff_scale
-from agents.neural.trainable import Minibatch, Trainable, imitation_loss
+from agents.neural.soap import Trainable
 from regret_envs.errors import check_bool, check_int, check_real
 from regret_envs.loading.spec import GameLike
 from regret_envs.policy import plays_like
@@ -105,12 +107,12 @@ class NFSPAgent(Learner):
 
     @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        return self._average.softmax(tensors, masks)
+        return self._average.network.softmax(tensors, masks)
 
     @locked
     def freeze(self) -> Agent:
         own = plays_like(self, NFSPAgent)
-        return self._average.as_agent(self.game, self._config) if own else super().freeze()
+        return NetworkAgent(self.game, self._config, self._average.network) if own else super().freeze()
 
     @within_learn
     def step(self) -> int:
@@ -118,7 +120,10 @@ class NFSPAgent(Learner):
         game, stop, rate = self.game, self.should_stop, share * self._config.learning_rate
         rng = generator(self._config.seed, Purpose.SELECTION, self.iterations)
         responds = rng.random((self._batch_size, game.num_players)) < self._anticipatory
-        behaviours = [self._average.softmax, epsilon_greedy(self._response, share * self._epsilon)]
+        behaviours = [
+            self._average.network.softmax,
+            epsilon_greedy(self._response.network, share * self._epsilon),
+        ]
         batch, movers, _, nodes = play_episodes(
             game, behaviours, np.where(responds, _RESPONSE, _AVERAGE), rng, stop
         )
@@ -130,7 +135,7 @@ class NFSPAgent(Learner):
         # Nothing has changed until here, so an iteration that was given up leaves no trace.
         visits = np.bincount(batch.infosets[movers == _RESPONSE], minlength=len(batch.masks))
         tensors, masks = batch.tensors[visits > 0], batch.masks[visits > 0]
-        targets = greedy(self._response.predict(tensors), masks)
+        targets = greedy(self._response.network.predict(tensors), masks)
         weights = visits[visits > 0] * (self.iterations + 1 if self._linear else 1)
         self._reservoir.offer({"tensors": tensors, "masks": masks, "targets": targets, "weights": weights})
         self._replay, self._response, self._average = replay, response, average

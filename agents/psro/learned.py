@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from agents.core.agent import Agent
+from agents.neural.agent import NetworkAgent
 from agents.neural.config import NetworkConfig
 from agents.neural.episodes import MINIBATCH, Behaviour, Played, play_episodes
+from agents.neural.network import imitation_loss
 from agents.neural.q_learning import GreedyAgent, epsilon_greedy, q_learning
 from agents.neural.rewards import payoff_scale
-from agents.neural.trainable import Trainable, imitation_loss
+from agents.neural.soap import Trainable
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
 
@@ -45,7 +47,7 @@ class Networks:
     ) -> int:
         """Learn from one batch against the mixture, and return its nodes. `progress` runs from 0 to 1."""
         left = 1 - 0.9 * progress
-        learner = epsilon_greedy(self._response, _EPSILON * left)
+        learner = epsilon_greedy(self._response.network, _EPSILON * left)
         seating = self._seating(mixture, rng)
         seating[np.arange(len(seating)), rng.integers(len(mixture), size=len(seating))] = len(members)
         behaviours = [*(member.batch_probs for member in members), learner]
@@ -88,11 +90,11 @@ class Networks:
 
     def response(self) -> Agent:
         """The response as it stands, as a fixed agent."""
-        return self._response.as_agent(self._game, self._config, GreedyAgent)
+        return GreedyAgent(self._game, self._config, self._response.network)
 
     def imitation(self) -> Agent:
         """The imitation as it stands, as a fixed agent."""
-        return self._student.as_agent(self._game, self._config)
+        return NetworkAgent(self._game, self._config, self._student.network)
 
     def _seating(self, mixture: Array, rng: np.random.Generator) -> Array:
         """[episodes, seats]: a member for each, from a few that are drawn from that seat's mixture."""

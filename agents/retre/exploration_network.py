@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -66,10 +65,10 @@ class ExplorationNetwork:
         visits = np.minimum(table["visits"][rows], _STEADY_VISITS)
         samples["weights"] = (table["updated_at"][rows] * visits).astype(np.float32)
         network = self._network or self._network_config.make(0)
-        self.failed = math.isnan(
-            network.fit(samples, squared_error, _STEPS, self._network_config.learning_rate, rng, _BATCH)
+        self._network = network.fitted(
+            samples, squared_error, _STEPS, self._network_config.learning_rate, rng, _BATCH
         )
-        self._network, self.demand = None if self.failed else network, 0
+        self.failed, self.demand = self._network is None, 0
         if self.failed:
             warn_of_divergence("exploration", "it is switched off; the table is kept, and learning goes on")
 
@@ -83,7 +82,4 @@ class ExplorationNetwork:
         ready, self.demand, failed = checked_array(state, "exploration.state", np.int64, 3).tolist()
         self.failed = bool(failed)
         self.sets.unpack("exploration.sets", state)
-        self._network = None
-        if ready:
-            self._network = self._network_config.make(0)
-            self._network.unpack("exploration", state)
+        self._network = self._network_config.make(0).unpacked("exploration", state) if ready else None

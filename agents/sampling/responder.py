@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -143,6 +142,7 @@ class Responder(Learner):
         if self._network is None or steps < _LEAST_STEPS:
             return
         rng = generator(self._seed, Purpose.FITTING, self.seat, self.iterations + 1)
-        if math.isnan(self._network.fit(self._samples, squared_error, steps, LEARNING_RATE, rng, _BATCH)):
+        fitted = self._network.fitted(self._samples, squared_error, steps, LEARNING_RATE, rng, _BATCH)
+        if fitted is None:
             warn_of_divergence("responder's", "that fit was dropped")
-        self._fresh, self._fitted = 0, True
+        self._network, self._fresh, self._fitted = fitted or self._network, 0, True
