@@ -16,12 +16,12 @@ from agents.core.learner import locked, within_learn
 from agents.core.streams import traversal_streams
 from agents.neural.agent import NetworkAgent
 from agents.neural.config import HIDDEN, LEARNING_RATE, NetworkConfig, warn_if_featureless
-from agents.neural.rewards import payoff_scale
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
 from agents.retre.options import check_bound, check_options
 from agents.retre.policy_network import PolicyNetwork
-from agents.retre.sampling_policy import TracesPolicy
+from agents.retre.published import PublishedPolicy, RoundDictionary
+from agents.retre.sampling_policy import SupportPolicy
 from agents.retre.selection import Bound
 from agents.sampling import updates
 from agents.sampling.iteration import Iteration
@@ -140,9 +140,10 @@ class RETREAgent(TableLearner):
             game, k, selection, traversal, bound, variant, round_length, batch_size, min_visits
         )
         self._settings = network_config.settings | on | {"policy_steps": steps, "seed": self._seed}
-        self._dictionary = Dictionary(by_rounds=self._options.top_k, predictive=self._options.rule.predictive)
+        kind = RoundDictionary if self._options.top_k else Dictionary
+        self._dictionary = kind(predictive=self._options.rule.predictive)
         self._table = self._dictionary.table
-        self._least_count, self._tidy_at, self._iteration = 1.0, _TIDY_BYTES, Iteration()
+        self._tidy_at, self._iteration = _TIDY_BYTES, Iteration()
         self._node_cache = NodeCache(game, cache_bytes)
         super().__init__(game, self._table, max_bytes)
 
@@ -243,13 +244,8 @@ class RETREAgent(TableLearner):
             stop_if_full(self)
         for stage in self._iteration.stages(self.game.num_players * (1 + self._averages_apart())):
             self._run_stage(stage, self.should_stop)
-        if (
-            explorer is not None
-            and t % options.round_length == 0
-            and (explorer.due or (options.top_k and explorer.demand))
-        ):
-            explorer.fit(self._table, t)
-            self._least_count = self._dictionary.least_count() if options.top_k else 1.0
+        if explorer is not None and t % options.round_length == 0:
+            self._dictionary.end_round(explorer, t)
         return self._iteration.finish()
 
     def _averages_apart(self) -> bool:
@@ -266,15 +262,9 @@ class RETREAgent(TableLearner):
         game, options, t = self.game, self._options, self.iterations + 1
         # A stream of its own, apart from those of the seats' traversals and averaging passes.
         rng = traversal_streams(self._seed, t, seat + (2 + averaging) * game.num_players, 0)
-        policy = TracesPolicy(
-            options,
-            self._dictionary,
-            self._explorer,
-            t,
-            self._least_count,
-            rng,
-            payoff_scale(game),
-            game.num_actions,
+        network = None if self._explorer is None or self._explorer.failed else self._explorer
+        policy = (PublishedPolicy if options.top_k else SupportPolicy)(
+            options, self._dictionary, network, t, rng, game
         )
         keep, roots = self._explorer is not None or self._imitator is not None, options.batch_size
         if averaging:
@@ -292,32 +282,16 @@ class RETREAgent(TableLearner):
         )
 
     def _update(self, found: Traversal, t: int, averaging: bool) -> None:
-        table, options, sets, moves = self._table.columns, self._options, found.sets, found.moves
-        rule, full = options.rule, options.traversal == "full"
-        if not averaging:
-            preferences = table["preference" if rule.predictive else "regret"]
-            updates.update_regrets(
-                sets,
-                moves,
-                found.seat,
-                rule,
-                float(t),
-                table["first"],
-                table["regret"],
-                preferences,
-                options.damped,
-            )
-            self._dictionary.update(found, t)
-        # The published form is CFR on fixed traces, which averages the seat that it updates.
-        if averaging or (full and options.top_k):
-            weights = updates.own_visits(found) if averaging else sets["reach"] * (sets["seat"] == found.seat)
+        options, sets, full = self._options, found.sets, found.scheme.full
+        if averaging:
+            weights = updates.own_visits(found)
         else:
-            weights = sets["reach" if full else "weight"] * (
-                (sets["seat"] != found.seat) & (not self._averages_apart())
-            )
-        updates.update_average(
-            sets, moves, weights * float(t) ** rule.gamma, table["first"], table["average"]
-        )
+            updates.add_regrets(self._table, found, options.rule, t, damped=options.damped)
+            self._dictionary.update(found, t)
+            # The published form is CFR on fixed traces, which averages the seat that it updates.
+            averaged = (sets["seat"] == found.seat) == (full and options.top_k)
+            weights = sets["reach" if full else "weight"] * (averaged & (not self._averages_apart()))
+        updates.add_to_average(self._table, found, weights * float(t) ** options.rule.gamma)
         firsts = self._dictionary.stamp(sets, -1 if averaging else found.seat, weights, t)
         for network, first in zip((self._explorer, self._imitator), firsts, strict=True):
             if network is not None and first.any():
@@ -350,7 +324,7 @@ class RETREAgent(TableLearner):
             self._iteration.stage += 1
         state = self._table.pack() | (self._explorer.pack() if self._explorer else {})
         state |= self._imitator.pack(self._table) if self._imitator else {}
-        plain = {"least_count": self._least_count, "tidy_at": self._tidy_at}
+        plain = {"least_count": self._dictionary.least_count, "tidy_at": self._tidy_at}
         return (
             state
             | self._iteration.state_dict()
@@ -359,7 +333,7 @@ class RETREAgent(TableLearner):
         )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._least_count, self._tidy_at = float(state["least_count"]), int(state["tidy_at"])
+        self._dictionary.least_count, self._tidy_at = float(state["least_count"]), int(state["tidy_at"])
         self.policy, self.max_bytes = state.get("policy", self.policy), state.get("max_bytes", self.max_bytes)
         self._iteration.load_state_dict(state)
         for part in (self._table, self._explorer, self._imitator):

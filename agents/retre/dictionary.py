@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from agents.retre.exploration_network import ExplorationNetwork
 from agents.sampling.records import regret_of
 from agents.sampling.row_index import fetch_cells
 from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import Traversal
 from regret_envs.util.jit import Array, inline, kernel
 
-#: In the converging form, what a child's count keeps each time that its infoset is updated.
+#: What a child's count keeps each time that its infoset is updated.
 _DECAY = 0.95
 _LEAST_COUNT = 1e-6
 
@@ -24,47 +25,41 @@ class Dictionary:
     """Columns of the table. `value` is the mean advantage; `age` is 0 until a child is tried, and then 1 more
     than the updates of its set since, some of which the bound "siblings" counts many times."""
 
-    def __init__(self, *, by_rounds: bool, predictive: bool) -> None:
-        self._by_rounds = by_rounds
-        per_set: dict[str, Any] = {
-            "visits": np.int64,
-            "chosen_at": np.int32,
-            "updated_at": np.int32,
-            "averaged_at": np.int32,
-        }
+    #: Further columns, for each information set and for each move.
+    more_columns: ClassVar[tuple[dict[str, Any], dict[str, Any]]] = {}, {}
+
+    def __init__(self, *, predictive: bool) -> None:
+        per_set = {"visits": np.int64, "chosen_at": np.int32, "updated_at": np.int32, "averaged_at": np.int32}
         per_move: dict[str, Any] = {"regret": np.float64, "average": np.float64, "picked": np.int8}
-        per_move |= {"value": np.float32, "count": np.float32, "age": np.int32}
-        if by_rounds:
-            per_set["round_weight"], per_move["round_value"] = np.float64, np.float32
-        if predictive:
-            per_move["preference"] = np.float64
-        self.table = InfosetTable(per_set, per_move)
+        per_move |= {"value": np.float32, "count": np.float32, "age": np.int32} | self.more_columns[1]
+        per_move |= {"preference": np.float64} if predictive else {}
+        self.table = InfosetTable(per_set | self.more_columns[0], per_move)
+        #: The column that a strategy is proportional to.
+        self.weights = "preference" if predictive else "regret"
+        #: How many tries the network's prediction counts as, where it enters the dictionary.
+        self.least_count = 1.0
 
     def update(self, found: Traversal, t: int) -> None:
         """Record what a pass found."""
-        table = self.table.columns
-        entries = (table["first"], table["value"], table["count"], table["age"])
-        if self._by_rounds:
-            _update_round(
-                found.sets, found.moves, found.seat, t, entries, table["round_weight"], table["round_value"]
-            )
-        else:
-            played = _played_actions(found) if found.scheme.lines else np.zeros(1, np.uint8)
-            _update_pass(found.sets, found.moves, found.seat, entries, played)
+        played = _played_actions(found) if found.scheme.lines else np.zeros(1, np.uint8)
+        _update_pass(
+            found.sets, found.moves, found.seat, self.columns("first", "value", "count", "age"), played
+        )
+
+    def end_round(self, network: ExplorationNetwork, t: int) -> None:
+        """Fit the exploration network, if it has been wanted enough since the last time."""
+        if network.due:
+            network.fit(self.table, t)
+
+    def columns(self, *names: str) -> tuple[Array, ...]:
+        """Some columns as kernels take them."""
+        return tuple(map(self.table.columns.__getitem__, names))
 
     def stamp(self, sets: Array, seat: int, weights: Array, t: int) -> Array:
         """Count visits. Returns bool[2, infosets]: which were updated, and averaged, for the first time."""
         table, firsts = self.table.columns, np.empty((2, len(sets)), np.bool_)
         _stamp(sets, seat, weights, t, table["visits"], table["updated_at"], table["averaged_at"], firsts)
         return firsts
-
-    def start_round(self, rows: Array) -> None:
-        if self._by_rounds:
-            self.table["round_weight"][rows] = 0
-
-    def least_count(self) -> float:
-        counts = self.table["count"][self.table["age"] > 0]
-        return float(counts.min()) if len(counts) else 1.0
 
 
 def _played_actions(found: Traversal) -> Array:
@@ -124,7 +119,7 @@ def _update_pass(
     sets: Array,
     moves: Array,
     seat: int,
-    entries: tuple[Array, Array, Array, Array],
+    entries: tuple[Array, ...],
     played: Array,
 ) -> None:
     firsts, values, counts, ages = entries
@@ -139,38 +134,6 @@ def _update_pass(
                 ages[cell] = older if ages[cell] else 0
             for nth in range(first, first + sets[i]["tried"]):
                 move = moves[nth]["nth_tried"]
-                tried, advantage = start + move - first, regret_of(sets, i, moves, move) / sets[i]["weight"]
+                tried, advantage = start + move - first, regret_of(sets[i], moves[move]) / sets[i]["weight"]
                 values[tried] = (values[tried] * counts[tried] + advantage) / (counts[tried] + 1)
                 counts[tried], ages[tried] = counts[tried] + 1, 1
-
-
-@kernel
-def _update_round(
-    sets: Array,
-    moves: Array,
-    seat: int,
-    t: int,
-    entries: tuple[Array, Array, Array, Array],
-    round_weights: Array,
-    round_values: Array,
-) -> None:
-    """The published update, in which a round's exploration value counts once.
-
-    It is kept current after every pass, so that the end of a round needs no sweep of the table.
-    """
-    firsts, values, counts, ages = entries
-    for i in range(len(sets)):
-        if sets[i]["seat"] == seat and sets[i]["weight"] > 0:
-            row = sets[i]["row"]
-            before, after = round_weights[row], round_weights[row] + t * sets[i]["weight"]
-            for j in range(sets[i]["count"]):
-                move, cell = sets[i]["first"] + j, firsts[row] + j
-                if moves[move]["explore"] > 0:
-                    if before == 0:
-                        counts[cell], ages[cell], round_values[cell] = counts[cell] + 1, 1, values[cell]
-                    mean = (round_values[cell] * before + t * regret_of(sets, i, moves, move)) / after
-                    values[cell] += (mean - round_values[cell]) / counts[cell]
-                    round_values[cell] = mean
-                elif before == 0 and ages[cell]:
-                    ages[cell] += 1
-            round_weights[row] = after

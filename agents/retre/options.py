@@ -6,7 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 from agents.core.rules import RULES, Rule
-from agents.retre.selection import BOUNDS, Bound
+from agents.retre.selection import BOUNDS, GIVEN, Bound
 from agents.sampling.limits import bounded_growth
 from agents.sampling.records import SamplingScheme
 from regret_envs.engines.sequence_form.size import estimate_size
@@ -46,6 +46,11 @@ class Options(NamedTuple):
     @property
     def top_k(self) -> bool:
         return self.selection == "top_k"
+
+    @property
+    def bound_code(self) -> int:
+        """The bound as the kernels take it."""
+        return BOUNDS[self.bound] if isinstance(self.bound, str) else GIVEN
 
     @property
     def sparse(self) -> bool:

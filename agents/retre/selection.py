@@ -33,8 +33,15 @@ AGE, UCB, RANDOM, GIVEN = range(4)
 BOUNDS = {"siblings": AGE, "age": AGE, "ucb": UCB, "random": RANDOM}
 
 
-def score(bound: Any, children: Children) -> Array:
-    """Each child's confidence bound by a user's function, checked."""
+def ask_bound(
+    bound: Any, values: Array, tries: Array, ages: Array, counts: Array, t: int, stream: Array
+) -> Array:
+    """A user's bound for each child, checked, from the dictionary's numbers for some information sets."""
+    values, starts = values.astype(np.float64), counts.cumsum() - counts
+    spread = np.maximum.reduceat(values, starts).clip(min=0) - np.minimum.reduceat(values, starts).clip(max=0)
+    stream += np.uint64(1)
+    noise, tries = np.random.default_rng(stream).random(len(values)), np.where(ages == 0, 1, tries)
+    children = Children(values, tries, np.maximum(ages - 1, 0), spread.repeat(counts), noise, t)
     answer = bound(children)
     try:
         scores = np.array(np.broadcast_to(answer, children.value.shape), np.float64)

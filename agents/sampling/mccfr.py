@@ -13,13 +13,14 @@ from agents.core.learner import locked, within_learn
 from agents.core.rules import RULES, matched, positive_sum
 from agents.core.streams import traversal_streams
 from agents.sampling import steps, updates
+from agents.sampling.infosets import new_infosets
 from agents.sampling.iteration import Iteration
 from agents.sampling.limits import check_traversal, episode_length
 from agents.sampling.node_cache import DEFAULT_CACHE_BYTES, NodeCache, Nodes
 from agents.sampling.origin import typical_returns
-from agents.sampling.records import SamplingScheme
+from agents.sampling.records import SamplingScheme, Simulated, Workspace
 from agents.sampling.row_index import RowIndex, fetch_cells, try_to_enter
-from agents.sampling.steps import PLAN, Fresh, Progress, new_infosets
+from agents.sampling.steps import PLAN
 from agents.sampling.table import InfosetTable
 from agents.sampling.table_learner import DEFAULT_MAX_BYTES, TableLearner, stop_if_full
 from agents.sampling.traversal import NewInfosets, Traversal
@@ -83,9 +84,9 @@ def _choose_strategies(sets: Array, moves: Array, choice: _Choice) -> None:
 @kernel
 def _advance(
     choice: _Choice,
-    at: Progress,
+    work: Workspace,
     cache: Nodes,
-    fresh: Fresh,
+    simulated: Simulated,
     seat: int,
     scheme: SamplingScheme,
     origin: float,
@@ -93,10 +94,10 @@ def _advance(
 ) -> int:
     """`steps.advance`, which also chooses the strategies itself, as long as the table has room."""
     while True:
-        need = steps.advance(at, cache, fresh, seat, scheme, origin, outcomes)
+        need = steps.advance(work, cache, simulated, seat, scheme, origin, outcomes)
         if need != PLAN:
             return need
-        sets, moves = new_infosets(at)
+        sets, moves = new_infosets(work)
         if not try_to_enter(choice.rows, sets, len(moves), len(choice.regrets)):
             return PLAN
         _choose_strategies(sets, moves, choice)
@@ -231,12 +232,7 @@ class MCCFRAgent(TableLearner):
 
     def _update(self, found: Traversal) -> None:
         table, sets, moves = self._table, found.sets, found.moves
-        rule, t, regrets = (
-            RULES["linear" if self._linear else "cfr"],
-            self.iterations + 1.0,
-            table.columns["regret"],
-        )
-        updates.update_regrets(sets, moves, found.seat, rule, t, table.index.first, regrets, regrets, False)
+        updates.add_regrets(table, found, RULES["linear" if self._linear else "cfr"], self.iterations + 1)
         if not updates.needs_averaging_pass(self.game):
             self._add_to_average(found, sets["weight"] * (sets["seat"] != found.seat))
         if self._scheme.baselines:
@@ -245,10 +241,7 @@ class MCCFRAgent(TableLearner):
             table[f"baseline{found.seat}"][table.cells(sets["row"])[tried]] += _BASELINE_RATE * errors
 
     def _add_to_average(self, found: Traversal, weights: Array) -> None:
-        table, scale = self._table, self.iterations + 1 if self._linear else 1
-        updates.update_average(
-            found.sets, found.moves, scale * weights, table.index.first, table.columns["average"]
-        )
+        updates.add_to_average(self._table, found, weights * (self.iterations + 1 if self._linear else 1))
 
     def saved_options(self) -> dict[str, Any]:
         return dict(self._settings) if type(self).__init__ is MCCFRAgent.__init__ else super().saved_options()

@@ -1,9 +1,11 @@
-"""What a traversal records of nodes, information sets and moves."""
+"""What a traversal works on. An *entry* is one visit to a node, a *set* is an information set that it has
+met, a *move* is a legal action there, and a *task* is a batch of entries on its stack.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +19,10 @@ SET = np.dtype(
         ("count", np.int32),
         ("seat", np.int32),
         ("row", np.int32),  # in the learner's table, if it has one
-        ("state", np.int32),  # where it was first met: a place in that fresh batch, or ~place in the cache
+        (
+            "state",
+            np.int32,
+        ),  # where it was first met: a place in that simulated batch, or ~place in the cache
         ("entry", np.int32),  # the first that met it
         ("tried", np.int32),  # how many of its moves may be expanded
         ("visits", np.int32),  # of the traverser's sets, only those at which it branched
@@ -47,17 +52,63 @@ ENTRY = np.dtype(
         ("parent", np.int32),  # an entry, or -1
         ("link", np.int32),  # the cache's link from the parent, or -1 if the parent is not cached
         ("move", np.int32),  # ~outcome after chance
-        ("links", np.int32),  # the cache's link to its first child, or -1
+        ("first_link", np.int32),  # the cache's link to its first child, or -1
         ("node", np.int32),  # in the cache, or -1
-        ("fresh", np.int32),  # its place in the batch that the simulator has just made, or -1
-        ("player", np.int32),
-        ("infoset", np.int32),  # its set, or ~set where the traverser passes through and learns nothing
+        ("place", np.int32),  # its place in the batch that the simulator has just made, or -1
+        ("player", np.int16),
+        ("counted", np.int16),  # 0 where the traverser passes through and learns nothing
+        ("infoset", np.int32),
         ("scale", np.float64),  # one over the chance of being expanded; for chance, times its probability
         ("weight", np.float64),
         ("value", np.float64),
         ("key", np.uint64),  # of the mover's information set
     ]
 )
+
+#: A batch of entries. Once it is expanded, its children are the entries from `children` on.
+TASK = np.dtype(
+    [(name, np.int64) for name in ("stage", "start", "stop", "children", "depth")] + [("share", np.float64)]
+)
+
+#: How much of each of these arrays is in use, and the length that it is `_wanted` to have.
+GROWING = ("tasks", "entries", "sets", "moves")
+
+#: Those numbers; how many nodes have been `visited`; how many are `missing`, and so left to the simulator;
+#: and how many sets are `planned`, after which come those that the sampling policy has yet to see.
+TALLY = np.dtype(
+    [(name + suffix, np.int64) for name in GROWING for suffix in ("", "_wanted")]
+    + [(name, np.int64) for name in ("visited", "missing", "planned")]
+)
+
+#: How many entries ahead a loop fetches what it will need first, and what that leads to.
+FAR, NEAR = np.uint64(32), np.uint64(16)
+
+
+class Workspace(NamedTuple):
+    """All of a traversal's state."""
+
+    tasks: Array
+    entries: Array
+    sets: Array
+    moves: Array
+    #: [entries, seats + 1]: in a full traversal each seat's own reach, and with an origin, in the last
+    #: column, the traverser's rewards so far.
+    paths: Array
+    buckets: Array  #: int32: a hash table of the sets, at most half full
+    missing: Array  #: int32[3, batch]: for each wanted node, its link, its action, and its parent's state
+    tally: Array  #: one `TALLY`
+    streams: Array
+
+
+class Simulated(NamedTuple):
+    """What the simulator says of the missing nodes of a batch."""
+
+    players: Array
+    rewards: Array
+    rows: Array  #: each node's row in `keys` and `masks`, or in `probs`
+    keys: Array
+    masks: Array
+    probs: Array
 
 
 class SamplingScheme(NamedTuple):
@@ -75,9 +126,10 @@ class SamplingScheme(NamedTuple):
     lines: bool = False
 
 
-@inline
-def regret_of(sets: Array, i: int, moves: Array, move: int) -> float:
-    """The counterfactual regret of one of the traverser's moves, summed over the visits."""
-    if moves[move]["explore"] == 0:
-        return 0.0
-    return float(moves[move]["gain"] + sets[i]["weight"] * moves[move]["baseline"] - sets[i]["value"])
+def regrets_of(sets: Any, moves: Any) -> Any:
+    """The counterfactual regret of each of the traverser's moves, summed over the visits to its set."""
+    return (moves["gain"] + sets["weight"] * moves["baseline"] - sets["value"]) * (moves["explore"] > 0)
+
+
+#: `regrets_of` for one set and one move, inside a kernel.
+regret_of = inline(regrets_of)

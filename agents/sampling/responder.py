@@ -17,7 +17,7 @@ from agents.sampling.origin import typical_returns
 from agents.sampling.records import SamplingScheme
 from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import NewInfosets, Traversal
-from agents.sampling.updates import update_regrets
+from agents.sampling.updates import add_regrets
 from regret_envs.engines.sequence_form.size import estimate_size
 from regret_envs.game import Game
 from regret_envs.policy import Policy, ask_observed
@@ -119,11 +119,9 @@ class Responder(Learner):
         table.enter_sets(entered := sets[kept], len(found.moves))
         rows = entered["row"]
         table["visits"][rows] += sets["visits"][kept]
-        sets["row"], sums = -1, table.columns["regret"]
+        sets["row"] = -1
         sets["row"][kept] = rows
-        update_regrets(
-            sets, found.moves, self.seat, RULES["linear"], float(t), table.index.first, sums, sums, False
-        )
+        add_regrets(table, found, RULES["linear"], t)
         if neural:
             advantages = regrets / np.maximum(sets["weight"] * payoff_scale(game), 1e-300).repeat(counts)
             weights = t * np.sqrt(sets["visits"][updated])

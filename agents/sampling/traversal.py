@@ -13,19 +13,19 @@ from functools import cached_property
 
 import numpy as np
 
-from agents.sampling import steps
+from agents.sampling import caching, infosets, steps
 from agents.sampling.node_cache import NODES, STATES, NodeCache, with_room
-from agents.sampling.records import ENTRY, MOVE, SET, SamplingScheme
-from agents.sampling.steps import (
-    MISSING,
-    MOVES,
-    PLANNED,
-    ROOM,
-    SETS,
-    TASKS,
-    VISITED,
-    Fresh,
-    Progress,
+from agents.sampling.records import (
+    ENTRY,
+    GROWING,
+    MOVE,
+    SET,
+    TALLY,
+    TASK,
+    SamplingScheme,
+    Simulated,
+    Workspace,
+    regrets_of,
 )
 from regret_envs.engines.playout import batch_rows, no_legal_action
 from regret_envs.game import CHANCE, TERMINAL, Game
@@ -38,7 +38,7 @@ _SMALL_CACHE, _ONE_IN = 160_000, 16
 _FETCHED_AT_ONCE = 2048
 
 _NO_KEYS, _NO_MASKS, _NO_PROBS = np.zeros(0, np.uint64), np.zeros((0, 1), np.int8), np.zeros((0, 1))
-_NOTHING_FRESH = Fresh(
+_NOTHING_SIMULATED = Simulated(
     np.zeros(0, np.int32), _NO_PROBS, np.zeros(0, np.int32), _NO_KEYS, _NO_MASKS, _NO_PROBS
 )
 
@@ -50,10 +50,10 @@ class NewInfosets:
     """
 
     def __init__(
-        self, cache: NodeCache, fresh: Array | None, traverser: int, sets: Array, moves: Array
+        self, cache: NodeCache, simulated: Array | None, traverser: int, sets: Array, moves: Array
     ) -> None:
         self.traverser, self.sets, self.moves = traverser, sets, moves
-        self._game, self._node_cache, self._fresh = cache.game, cache, fresh
+        self._game, self._node_cache, self._simulated = cache.game, cache, simulated
 
     @cached_property
     def seats(self) -> Array:
@@ -65,7 +65,7 @@ class NewInfosets:
 
     @cached_property
     def states(self) -> Array:
-        return _take_states(self._node_cache, self._fresh, self.sets["state"])
+        return _take_states(self._node_cache, self._simulated, self.sets["state"])
 
     @cached_property
     def tensors(self) -> Array:
@@ -81,7 +81,7 @@ class NewInfosets:
         """The tensors and masks of those that a boolean array picks."""
         if "tensors" in vars(self):
             return self.tensors[chosen], self.masks[chosen]
-        states = _take_states(self._node_cache, self._fresh, self.sets["state"][chosen])
+        states = _take_states(self._node_cache, self._simulated, self.sets["state"][chosen])
         return self._game.observe(states, self.sets["seat"][chosen]), self._game.legal_mask(states)
 
 
@@ -125,17 +125,19 @@ class Traversal:
         game = self._game = cache.game
         self.seat, self._node_cache, self._policy, self.scheme = seat, cache, policy, scheme
         self._roots, self._started, self._origin = roots, 0, math.nan if origin is None else origin
-        self._step, known = batch_rows(game), int(cache.arrays.used[NODES])
+        self._width, known = batch_rows(game), int(cache.arrays.used[NODES])
         self._one_in = 1 if scheme.full or known < _SMALL_CACHE else _ONE_IN
         # A kernel's cost is mostly in calling it, so such a game's batches are topped up with spare nodes.
         self._fetch_until = 0 if cache.states.dtype == object else _SMALL_CACHE
-        at = cache.workspace or _new_progress(game, self._step)
+        work = cache.workspace or _new_workspace(game, self._width)
         # Few buckets stay in the processor's cache, so there are only as many as the last traversal needed.
-        self._at = at._replace(
-            streams=streams, buckets=_empty_buckets(int(1.25 * at.counts[SETS])), paths=self._paths_for(at)
+        self._work = work._replace(
+            streams=streams,
+            buckets=_empty_buckets(int(1.25 * work.tally[0]["sets"])),
+            paths=self._paths_for(work),
         )
-        at.counts[:] = 0
-        self._fresh, self._advance = _NOTHING_FRESH, advance
+        work.tally[:] = 0
+        self._simulated, self._advance = _NOTHING_SIMULATED, advance
         #: By depth, the states that the simulator made for the batch in hand.
         self._states: dict[int, Array] = {}
         #: What the policy was asked about, by the number of the first set.
@@ -144,20 +146,22 @@ class Traversal:
     @property
     def nodes(self) -> int:
         """How many nodes it has entered."""
-        return int(self._at.counts[VISITED])
+        return int(self._work.tally[0]["visited"])
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Work until it is done, and return True, or until `should_stop` says so. It can then run again."""
-        cache, counts, outcomes = self._node_cache, self._at.counts, self._game.num_chance_outcomes
+        cache, tally, outcomes = self._node_cache, self._work.tally, self._game.num_chance_outcomes
         cache.in_use = True
         try:
-            while counts[TASKS] or self._started < self._roots:
-                if not counts[TASKS]:
-                    size = min(self._step, self._roots - self._started)
+            while tally[0]["tasks"] or self._started < self._roots:
+                if not tally[0]["tasks"]:
+                    size = min(self._width, self._roots - self._started)
                     self._started += size
-                    steps.start_roots(self._at, size, 0 if self._game.branchable else -1, size / self._roots)
+                    steps.start_roots(
+                        self._work, size, 0 if self._game.branchable else -1, size / self._roots
+                    )
                 need = (self._advance or steps.advance)(
-                    self._at, cache.arrays, self._fresh, self.seat, self.scheme, self._origin, outcomes
+                    self._work, cache.arrays, self._simulated, self.seat, self.scheme, self._origin, outcomes
                 )
                 if need == steps.PLAN:
                     self._plan()
@@ -171,18 +175,15 @@ class Traversal:
             cache.in_use = False
             cache.clear()  # It may hold marks for nodes that never came.
             raise
-        at = self._at
-        self.sets, self.moves = at.sets[: counts[SETS]], at.moves[: counts[MOVES]]
-        cache.in_use, cache.workspace = False, at
+        work = self._work
+        self.sets, self.moves = work.sets[: tally[0]["sets"]], work.moves[: tally[0]["moves"]]
+        cache.in_use, cache.workspace = False, work
         return True
 
     def regrets(self) -> Array:
         """For each move, the sum over its set's visits. It has meaning only for the traverser's."""
-        sets, moves, counts = self.sets, self.moves, self.sets["count"]
-        total = (
-            moves["gain"] + sets["weight"].repeat(counts) * moves["baseline"] - sets["value"].repeat(counts)
-        )
-        return np.where(moves["explore"] > 0, total, 0.0)
+        regrets: Array = regrets_of(self.sets.repeat(self.sets["count"]), self.moves)
+        return regrets
 
     def observations(self, chosen: Array) -> tuple[Array, Array]:
         """The tensors and masks of the sets that a boolean array picks."""
@@ -210,25 +211,28 @@ class Traversal:
         return {"tensors": tensors, "masks": masks, "targets": targets}
 
     def _depth(self) -> int:
-        return int(self._at.tasks["depth"][self._at.counts[TASKS] - 1])
+        return int(self._work.tasks["depth"][self._work.tally[0]["tasks"] - 1])
 
     def _plan(self) -> None:
-        at = self._at
-        sets = at.sets[at.counts[PLANNED] : at.counts[SETS]]
-        moves, depth = at.moves[sets[0]["first"] : at.counts[MOVES]], self._depth() if self._states else 0
+        work = self._work
+        sets = work.sets[work.tally[0]["planned"] : work.tally[0]["sets"]]
+        moves, depth = (
+            work.moves[sets[0]["first"] : work.tally[0]["moves"]],
+            self._depth() if self._states else 0,
+        )
         new = NewInfosets(self._node_cache, self._states.get(depth), self.seat, sets, moves)
         self._policy(new)
         if self._seen is not None:
-            self._seen[int(at.counts[PLANNED])] = new
+            self._seen[int(work.tally[0]["planned"])] = new
 
     def _simulate(self) -> None:
-        game, at, cache, depth = self._game, self._at, self._node_cache, self._depth()
+        game, work, cache, depth = self._game, self._work, self._node_cache, self._depth()
         if depth and cache.arrays.used[NODES] < self._fetch_until and 2 * cache.nbytes < cache.max_bytes:
-            steps.fetch_ahead(at, cache.arrays, min(self._step, _FETCHED_AT_ONCE))
-        count = int(at.counts[MISSING])
+            caching.fetch_ahead(work, cache.arrays, min(self._width, _FETCHED_AT_ONCE))
+        count = int(work.tally[0]["missing"])
         if depth:
-            states = _take_states(cache, self._states.get(depth - 1), at.missing[2, :count])
-            rewards = np.ascontiguousarray(game.apply(states, at.missing[1, :count]), np.float64)
+            states = _take_states(cache, self._states.get(depth - 1), work.missing[2, :count])
+            rewards = np.ascontiguousarray(game.apply(states, work.missing[1, :count]), np.float64)
         else:
             states, rewards = game.initial_batch(count), np.zeros((count, game.num_players))
         players, places = game.player(states), np.zeros(count, np.int32)
@@ -238,14 +242,14 @@ class Traversal:
                 (states, players) if len(rows) == count else (states.take(rows, axis=0), players[rows])
             )
             places[rows], masks = np.arange(len(rows)), game.legal_mask(deciding)
-            if (stuck := steps.first_empty(masks)) >= 0:
+            if (stuck := caching.first_empty(masks)) >= 0:
                 raise no_legal_action(game, deciding[stuck], int(seats[stuck]))
             keys = cache.keys_of(deciding, seats, masks)
         if len(rows) < count and len(rows := (players == CHANCE).nonzero()[0]):
             places[rows], probs = np.arange(len(rows)), game.chance_probs(states.take(rows, axis=0))
-        self._states[depth], self._fresh = states, Fresh(players, rewards, places, keys, masks, probs)
+        self._states[depth], self._simulated = states, Simulated(players, rewards, places, keys, masks, probs)
         admitted, wanted = np.empty(count, np.bool_), np.zeros(4, np.int64)
-        steps.plan_admission(at, self._fresh, self._one_in, admitted, wanted)
+        caching.plan_admission(work, self._simulated, self._one_in, admitted, wanted)
         if wanted[NODES] and cache.make_room(wanted):
             first = cache.arrays.used[STATES]
             cache.states[first : first + wanted[STATES]] = states.compress(
@@ -253,39 +257,41 @@ class Traversal:
             )
         else:
             admitted[:] = False
-        steps.admit(at, cache.arrays, self._fresh, admitted, self.seat)
+        caching.admit(work, cache.arrays, self._simulated, admitted, self.seat)
 
     def _grow(self) -> None:
-        at = self._at
-        tasks, entries, sets, moves = map(with_room, at[:4], at.counts[ROOM:].tolist())
-        buckets = at.buckets
-        if 2 * at.counts[ROOM + SETS] > len(buckets):
+        work = self._work
+        tasks, entries, sets, moves = map(
+            with_room, work[:4], [int(work.tally[0][f"{name}_wanted"]) for name in GROWING]
+        )
+        buckets = work.buckets
+        if 2 * work.tally[0]["sets_wanted"] > len(buckets):
             buckets = _empty_buckets(len(buckets) * 2)
-        grown = at._replace(tasks=tasks, entries=entries, sets=sets, moves=moves, buckets=buckets)
-        self._at = grown._replace(paths=self._paths_for(grown))
-        if buckets is not at.buckets:
-            steps.index_sets(self._at)
+        grown = work._replace(tasks=tasks, entries=entries, sets=sets, moves=moves, buckets=buckets)
+        self._work = grown._replace(paths=self._paths_for(grown))
+        if buckets is not work.buckets:
+            infosets.index_sets(self._work)
 
-    def _paths_for(self, at: Progress) -> Array:
+    def _paths_for(self, work: Workspace) -> Array:
         used = self.scheme.full or not math.isnan(self._origin)
-        return with_room(at.paths, len(at.entries)) if used else at.paths
+        return with_room(work.paths, len(work.entries)) if used else work.paths
 
 
-def _take_states(cache: NodeCache, fresh: Array | None, places: Array) -> Array:
-    """States from a fresh batch, or for negative places from the cache."""
+def _take_states(cache: NodeCache, simulated: Array | None, places: Array) -> Array:
+    """States from a simulated batch, or for negative places from the cache."""
     cached = (places < 0).nonzero()[0]
-    if fresh is None or len(cached) == len(places):
+    if simulated is None or len(cached) == len(places):
         return cache.states.take(~places, axis=0)
-    states = fresh.take(np.maximum(places, 0), axis=0)
+    states = simulated.take(np.maximum(places, 0), axis=0)
     if len(cached):
         states[cached] = cache.states.take(~places[cached], axis=0)
     return states
 
 
-def _new_progress(game: Game, step: int) -> Progress:
-    arrays = np.empty(64, steps.TASK), np.empty(step, ENTRY), np.empty(64, SET), np.empty(256, MOVE)
-    paths, missing = np.empty((0, game.num_players + 1)), np.empty((3, step), np.int32)
-    return Progress(*arrays, paths, _empty_buckets(64), missing, np.zeros(ROOM + 4, np.int64), _NO_KEYS)
+def _new_workspace(game: Game, width: int) -> Workspace:
+    arrays = np.empty(64, TASK), np.empty(width, ENTRY), np.empty(64, SET), np.empty(256, MOVE)
+    paths, missing = np.empty((0, game.num_players + 1)), np.empty((3, width), np.int32)
+    return Workspace(*arrays, paths, _empty_buckets(64), missing, np.zeros(1, TALLY), _NO_KEYS)
 
 
 def _empty_buckets(sets: int) -> Array:

@@ -11,13 +11,30 @@ from agents.core.streams import traversal_streams
 from agents.sampling.node_cache import NodeCache
 from agents.sampling.records import SamplingScheme, regret_of
 from agents.sampling.row_index import fetch_cells
+from agents.sampling.table import InfosetTable
 from agents.sampling.traversal import NewInfosets, SamplingPolicy, Traversal
 from regret_envs.game import Game
 from regret_envs.util.jit import Array, kernel
 
 
+def add_regrets(table: InfosetTable, found: Traversal, rule: Rule, t: int, *, damped: bool = False) -> None:
+    """Add iteration t's regrets at the traverser's visited information sets, where these have a row.
+
+    If `damped`, the regret of a move that the strategy does not play is multiplied by the share of its set's
+    moves that were tried. A predictive rule keeps what it plays by in the column `preference`.
+    """
+    firsts, regrets = table.columns["first"], table.columns["regret"]
+    preferences = table.columns["preference"] if rule.predictive else regrets
+    _add_regrets(found.sets, found.moves, found.seat, rule, float(t), firsts, regrets, preferences, damped)
+
+
+def add_to_average(table: InfosetTable, found: Traversal, weights: Array) -> None:
+    """Add each information set's current strategy to its average, with the given weight."""
+    _add_to_average(found.sets, found.moves, weights, table.columns["first"], table.columns["average"])
+
+
 @kernel
-def update_regrets(
+def _add_regrets(
     sets: Array,
     moves: Array,
     seat: int,
@@ -28,12 +45,6 @@ def update_regrets(
     preferences: Array,
     damped: bool,
 ) -> None:
-    """Add iteration t's regrets at the seat's visited information sets, where these have a row.
-
-    `preferences` may be `regrets` itself, for a rule that plays in proportion to them. If `damped`, the
-    regret of a move that the strategy does not play is multiplied by the share of the set's moves that were
-    tried.
-    """
     step = step_at(rule, t)
     # Unless the rule discounts or predicts, a move that was not tried is left as it is.
     idle = step.keep_positive == step.keep_negative == 1 and not rule.predictive
@@ -43,7 +54,7 @@ def update_regrets(
             first, shift = sets[i]["first"], firsts[sets[i]["row"]] - sets[i]["first"]
             for nth in range(first, first + (sets[i]["tried"] if idle else sets[i]["count"])):
                 move = moves[nth]["nth_tried"] if idle else nth
-                cell, regret = shift + move, regret_of(sets, i, moves, move)
+                cell, regret = shift + move, regret_of(sets[i], moves[move])
                 if damped and moves[move]["strategy"] == 0:
                     regret *= sets[i]["tried"] / sets[i]["count"]
                 total = accumulate(step, regrets[cell], regret)
@@ -52,11 +63,8 @@ def update_regrets(
 
 
 @kernel
-def update_average(sets: Array, moves: Array, weights: Array, firsts: Array, average: Array) -> None:
-    """Add each information set's current strategy to its average, with the given weight.
-
-    Every move that a strategy plays is among those that may be tried.
-    """
+def _add_to_average(sets: Array, moves: Array, weights: Array, firsts: Array, average: Array) -> None:
+    # Every move that a strategy plays is among those that may be tried.
     for i in range(len(sets)):
         fetch_cells(sets, i, firsts, average)
         if weights[i] > 0:

@@ -10,8 +10,7 @@ from agents.neural.rewards import reward_levels
 from agents.policies.simple import RandomAgent
 from agents.sb3 import settings
 from agents.sb3.agent import SB3Agent
-from agents.sb3.loop import SELF_PLAY as SELF_PLAY
-from agents.sb3.loop import first_opponent
+from agents.sb3.loop import SELF_PLAY, first_opponent
 from regret_envs.envs.opponent_pool import Opponent, check_illegal, make_pool
 from regret_envs.envs.spaces import observation_space
 from regret_envs.errors import check_choice, check_int
