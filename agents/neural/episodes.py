@@ -16,7 +16,7 @@ from agents.neural.rewards import reward_levels
 from regret_envs.engines.playout import batch_rows, no_legal_action, play, random_deals, sample
 from regret_envs.errors import TooLargeError, check_int
 from regret_envs.game import Game, shortest_episode
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, first_of_new, observation_keys
 
 #: (tensors, masks) -> float64 probabilities, as an agent's `batch_probs` gives them.
@@ -153,10 +153,9 @@ class _Recorder:
         self._game, self._index, self._moves = game, KeyIndex(), 0
         self._tensors = [np.empty((0, game.observation_size), np.float32)]
         self._masks = [np.empty((0, game.num_actions), np.int8)]
-        self._parts: list[tuple[Array, ...]] = [(np.empty(0, np.int32),) * 7]
+        self._parts: list[tuple[Array, ...]] = [(np.empty(0, np.int32),) * 6]
         #: The latest move of each seat in each episode.
         self._latest = np.full(episodes * game.num_players, -1, np.int32)
-        self._turns = np.zeros(len(self._latest), np.int32)
 
     def number(self, tensors: Array, masks: Array) -> Array:
         """The rows of some distinct observations, which are added if they are new."""
@@ -170,9 +169,7 @@ class _Recorder:
         """`where` is each move's place in the flattened returns."""
         game, count = self._game, len(actions)
         movers = np.full(count, mover, np.int32)
-        turns, previous = self._turns[where], self._latest[where]
-        self._parts.append((infosets, actions, movers, where, returns.take(where), previous, turns))
-        self._turns[where] = turns + 1
+        self._parts.append((infosets, actions, movers, where, returns.take(where), self._latest[where]))
         self._latest[where] = np.arange(self._moves, self._moves + count)
         self._moves += count
         row_bytes = 4 * game.observation_size + game.num_actions
@@ -180,13 +177,23 @@ class _Recorder:
             raise TooLargeError(f"One batch of episodes of {game} takes over 1 GiB. Lower batch_size.")
 
     def finish(self, returns: Array) -> tuple[Episodes, Array]:
-        infosets, actions, movers, where, before, previous, turns = map(
+        infosets, actions, movers, where, before, previous = map(
             np.concatenate, zip(*self._parts, strict=True)
         )
         later = (previous >= 0).nonzero()[0]
         successors, after = np.full(self._moves, -1, np.int32), returns.take(where)
         successors[previous[later]], after[previous[later]] = later, before[later]
         tensors, masks = np.concatenate(self._tensors), np.concatenate(self._masks)
-        rewards, seats = after - np.where(turns, before, 0), where % self._game.num_players
-        rewards = reward_levels(self._game).centred(rewards, seats, turns, successors < 0).astype(np.float32)
-        return Episodes(tensors, masks, infosets, actions, rewards, successors), movers
+        # A seat's first move also gets what it was paid before, as its first step does in an environment.
+        rewards, levels = after - before * (previous >= 0), reward_levels(self._game)
+        if levels.any():
+            turns = np.empty(self._moves, np.intp)
+            _count_turns(previous, turns)
+            rewards = levels.centred(rewards, where % self._game.num_players, turns, successors < 0)
+        return Episodes(tensors, masks, infosets, actions, rewards.astype(np.float32), successors), movers
+
+
+@kernel
+def _count_turns(previous: Array, turns: Array) -> None:
+    for move in range(len(previous)):
+        turns[move] = turns[previous[move]] + 1 if previous[move] >= 0 else 0

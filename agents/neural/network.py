@@ -6,16 +6,18 @@ Its weights come from our own generators, so torch's global one is neither used 
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adam import adam
 
 from agents.core.storage import StateDict, checked_array
 from agents.neural.cards import CardInputs
@@ -26,8 +28,11 @@ _ROWS_AT_ONCE = 16_384
 
 _FETCHED = ("tensors", "targets", "masks")
 
+_ADAM_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+_ADAM_DEFAULTS |= {"amsgrad": False, "maximize": False}
+
 #: The inputs; a function of the outputs and some columns that gives the loss; and those columns.
-Minibatch: TypeAlias = tuple[Array, Callable[..., Tensor], tuple[Array, ...]]
+Minibatch: TypeAlias = tuple[Array | Tensor, Callable[..., Tensor], tuple[Array | Tensor, ...]]
 
 #: Given the weights, it returns a function that moves them in place, by one step along some gradients.
 Optimiser: TypeAlias = Callable[[list[Tensor]], Callable[[Sequence[Tensor]], None]]
@@ -149,24 +154,17 @@ class Network:
 
         def minibatch(rows: Array) -> Minibatch:
             tensors, targets, masks = fetch(rows)
-            return tensors, loss_of, (targets, masks, shares[rows])
+            return self.tensor(tensors), loss_of, tuple(map(self.tensor, (targets, masks, shares[rows])))
 
-        def adam(weights: list[Tensor]) -> Callable[[Sequence[Tensor]], None]:
-            optimiser = torch.optim.Adam(weights, fused=self._device.type in ("cpu", "cuda"))
-            rates = (rate * (1 + math.cos(math.pi * step / steps)) / 2 for step in range(steps))
-
-            def step(gradients: Sequence[Tensor]) -> None:
-                for weight, gradient in zip(weights, gradients, strict=True):
-                    weight.grad = gradient
-                optimiser.param_groups[0]["lr"] = next(rates)
-                optimiser.step()
-
-            return step
-
+        optimiser = functools.partial(
+            _adam, [rate * (1 + math.cos(math.pi * step / steps)) / 2 for step in range(steps)]
+        )
         if size <= batch:
-            return self.trained([minibatch(np.arange(size))] * steps, adam, should_stop)
+            # It is made within `trained`, where no caller's inference_mode can mark its tensors.
+            whole = functools.cache(lambda: minibatch(np.arange(size)))
+            return self.trained((whole() for _ in range(steps)), optimiser, should_stop)
         return self.trained(
-            (minibatch(rng.integers(size, size=batch)) for _ in range(steps)), adam, should_stop
+            (minibatch(rng.integers(size, size=batch)) for _ in range(steps)), optimiser, should_stop
         )
 
     def pack(self, name: str) -> dict[str, Array]:
@@ -179,11 +177,13 @@ class Network:
             for i, weight in enumerate(self.weights)
         )
 
-    def tensor(self, array: Array) -> Tensor:
+    def tensor(self, array: Array | Tensor) -> Tensor:
         """An array as float32 on this network's device."""
+        if isinstance(array, Tensor):
+            return array
         return torch.from_numpy(np.require(array, np.float32, "W")).to(self._device)
 
-    def _forward(self, tensors: Array) -> Tensor:
+    def _forward(self, tensors: Array | Tensor) -> Tensor:
         layer = self.tensor(tensors)
         if self._cards:
             matrix, ranks = self._cards
@@ -192,6 +192,18 @@ class Network:
         for i in range(0, len(self.weights), 2):
             layer = functional.linear(layer.relu_() if i else layer, *self.weights[i : i + 2])
         return layer
+
+
+def _adam(rates: Sequence[float], weights: list[Tensor]) -> Callable[[Sequence[Tensor]], None]:
+    """An `Optimiser`. It calls torch's function, since torch's class is slower on such small networks."""
+    fused, schedule = weights[0].device.type in ("cpu", "cuda"), iter(rates)
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    steps = [
+        torch.zeros((), dtype=torch.float32, device=weight.device if fused else "cpu") for weight in weights
+    ]
+    return lambda gradients: adam(
+        weights, list(gradients), means, squares, [], steps, fused=fused, lr=next(schedule), **_ADAM_DEFAULTS
+    )
 
 
 def squared_error(outputs: Tensor, targets: Tensor, masks: Tensor, shares: Tensor) -> Tensor:

@@ -29,6 +29,10 @@ class RewardLevels(NamedTuple):
     #: The width of the payoff range, less any distance between the ranges of different seats.
     width: float
 
+    def any(self) -> bool:
+        """Whether anything is taken off at all."""
+        return bool(self.along.any() or self.final.any())
+
     def centred(self, rewards: Array, seats: Array, turns: Array, last: Array) -> Array:
         """The rewards of some moves, each of which runs until its seat's next move, less their levels."""
         turns = np.minimum(turns, self.along.shape[1] - 1)

@@ -62,7 +62,7 @@ class PublishedPolicy:
         dictionary, table = self._dictionary, self._dictionary.table
         table.enter_sets(new.sets, len(new.moves))
         picking = table.columns["chosen_at"][new.sets["row"]] <= self._round_start
-        if picking.any():
+        if np.count_nonzero(picking):
             self._start_round(new, picking)
         _play_picks(new.sets, new.moves, *dictionary.columns("first", dictionary.weights, "picked"))
 
@@ -70,10 +70,11 @@ class PublishedPolicy:
         """Pick the children of the information sets that this round meets for the first time."""
         table, network, choice = self._dictionary.table, self._network, self._choice
         rows, counts = new.sets["row"][picking], new.counts[picking]
-        cells, (values, tries, ages) = table.cells(rows), table.read(rows, "value", "count", "age")
-        asking = (counts > choice.k) & (np.minimum.reduceat(ages, counts.cumsum() - counts) == 0)
+        cells = table.cells(rows)
+        values, tries, ages = (table.columns[name][cells] for name in ("value", "count", "age"))
         guessed = np.zeros(len(cells), np.bool_)
         if network is not None:
+            asking = (counts > choice.k) & (np.minimum.reduceat(ages, counts.cumsum() - counts) == 0)
             network.demand += int(asking.sum())
             if network.ready and asking.any():
                 picking[picking], moves = asking, asking.repeat(counts)

@@ -133,10 +133,10 @@ class Traversal:
         # Few buckets stay in the processor's cache, so there are only as many as the last traversal needed.
         self._work = work._replace(
             streams=streams,
+            tally=np.zeros(1, TALLY),
             buckets=_empty_buckets(int(1.25 * work.tally[0]["sets"])),
             paths=self._paths_for(work),
         )
-        work.tally[:] = 0
         self._simulated, self._advance = _NOTHING_SIMULATED, advance
         #: By depth, the states that the simulator made for the batch in hand.
         self._states: dict[int, Array] = {}
@@ -150,11 +150,11 @@ class Traversal:
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Work until it is done, and return True, or until `should_stop` says so. It can then run again."""
-        cache, tally, outcomes = self._node_cache, self._work.tally, self._game.num_chance_outcomes
+        cache, tally, outcomes = self._node_cache, self._work.tally[0], self._game.num_chance_outcomes
         cache.in_use = True
         try:
-            while tally[0]["tasks"] or self._started < self._roots:
-                if not tally[0]["tasks"]:
+            while tally["tasks"] or self._started < self._roots:
+                if not tally["tasks"]:
                     size = min(self._width, self._roots - self._started)
                     self._started += size
                     steps.start_roots(
@@ -176,7 +176,7 @@ class Traversal:
             cache.clear()  # It may hold marks for nodes that never came.
             raise
         work = self._work
-        self.sets, self.moves = work.sets[: tally[0]["sets"]], work.moves[: tally[0]["moves"]]
+        self.sets, self.moves = work.sets[: tally["sets"]], work.moves[: tally["moves"]]
         cache.in_use, cache.workspace = False, work
         return True
 
@@ -214,16 +214,13 @@ class Traversal:
         return int(self._work.tasks["depth"][self._work.tally[0]["tasks"] - 1])
 
     def _plan(self) -> None:
-        work = self._work
-        sets = work.sets[work.tally[0]["planned"] : work.tally[0]["sets"]]
-        moves, depth = (
-            work.moves[sets[0]["first"] : work.tally[0]["moves"]],
-            self._depth() if self._states else 0,
-        )
+        work, tally = self._work, self._work.tally[0]
+        sets, depth = work.sets[tally["planned"] : tally["sets"]], self._depth() if self._states else 0
+        moves = work.moves[sets[0]["first"] : tally["moves"]]
         new = NewInfosets(self._node_cache, self._states.get(depth), self.seat, sets, moves)
         self._policy(new)
         if self._seen is not None:
-            self._seen[int(work.tally[0]["planned"])] = new
+            self._seen[int(tally["planned"])] = new
 
     def _simulate(self) -> None:
         game, work, cache, depth = self._game, self._work, self._node_cache, self._depth()
