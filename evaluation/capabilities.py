@@ -1,13 +1,13 @@
-"""What a game may bring in place of a general measure or page. Its own folder registers each here."""
+"""What a game may bring in place of a general measure or page."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import singledispatch
 from typing import Protocol
 
 import numpy as np
 
+from regret_envs.capability import capability
 from regret_envs.engines.seats import Seat
 from regret_envs.game import Game
 from regret_envs.policy import Policy
@@ -37,19 +37,19 @@ class LocalResponder(Protocol):
         """Unbiased estimates, float64[2, episodes], of what it wins in each seat."""
 
 
-@singledispatch
+@capability
 def own_aivat(game: Game) -> Callable[[Policy, int, np.random.Generator], LuckRemover] | None:
     """What makes a game's own AIVAT, from the known policy, its place among the players, and a generator."""
     return None
 
 
-@singledispatch
+@capability
 def own_responder(game: Game) -> LocalResponder | None:
     """A game's local best response, which is then its default responder."""
     return None
 
 
-@singledispatch
+@capability
 def own_page(game: Game, players: Sequence[Policy], lines: Sequence[str], cards: Sequence[str]) -> str | None:
     """A game's own page of a strategy. `lines` and `cards` choose what it shows."""
     return None

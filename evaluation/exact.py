@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from agents.core.agent import Agent
 from agents.policies.simple import RandomAgent
 from agents.policies.tabular import table_of
 from regret_envs.engines.exact import exact_engine
@@ -109,7 +108,7 @@ def exploitability(
 
 def best_response(
     game: GameLike, players: Players, seat: int, *, max_nodes: int | None = None, engine: str = "auto"
-) -> Agent:
+) -> Any:
     """The agent that gets the most in one seat against the others.
 
     Args:

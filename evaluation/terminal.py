@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
 from agents.cfr.agent import CFRAgent
 from evaluation.finding import find_agent
+from regret_envs.capability import capability
 from regret_envs.errors import InputError, RegretError
 from regret_envs.game import Game
 from regret_envs.util.jit import Array
@@ -68,7 +68,7 @@ class Host:
             print("That could mean several moves." if meant else "That is not one of the moves.")
 
 
-@singledispatch
+@capability
 def host_of(game: Game) -> Host:
-    """A game's host. A game that has its own registers it here."""
+    """A game's host."""
     return Host(game)

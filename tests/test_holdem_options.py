@@ -232,3 +232,9 @@ def test_play_shows_the_opponents_cards_only_at_a_showdown(spec, hidden, capsys,
         ending = capsys.readouterr().out.rpartition(" > ")[2]
         assert "You get" in ending
         assert ("????" not in ending if hidden else "player_1" in ending) == shown, last
+
+
+def test_a_stored_lock_keeps_a_range_that_would_now_be_ambiguous():
+    agent = agents.load_agent(SAMPLES / "weighted_lock-v2.safetensors").learn(5)
+    shoves = evaluation.analyze(agent.game, agent, line="", where="AA, AKs").query("action_name == 'all-in'")
+    assert shoves.probability.tolist() == [1] * 10

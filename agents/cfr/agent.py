@@ -90,7 +90,7 @@ class CFRAgent(Learner):
         self._settings["engine"] = chosen.name
 
     @locked
-    def average_policy(self) -> Agent:
+    def average_policy(self) -> Any:
         """The average strategy as it is now, which is what the agent plays.
 
         Returns:
@@ -100,7 +100,7 @@ class CFRAgent(Learner):
         return self._solver.average_policy()
 
     @locked
-    def current_policy(self) -> Agent:
+    def current_policy(self) -> Any:
         """The strategy of the next iteration, which need not converge.
 
         Returns:
@@ -132,7 +132,7 @@ class CFRAgent(Learner):
     @locked
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         if getattr(self.average_policy, "__func__", None) is not CFRAgent.average_policy:
-            return self.average_policy().batch_probs(tensors, masks)  # A subclass has its own.
+            return np.asarray(self.average_policy().batch_probs(tensors, masks))  # A subclass has its own.
         return self._solver.probs(tensors, masks)
 
     @within_learn

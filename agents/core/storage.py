@@ -143,6 +143,8 @@ def read(path: PathLike) -> AgentFile:
         else:
             options, state = (decode(header[name], tensors) for name in ("options", "state"))
             contents = Contents(options, state, header["counters"])
+            if header["kind"] == "cfr":
+                upgrades.from_format_2(options)
         if header["game"] and "abstraction" in header["game"]:
             header["game"]["abstraction"] = decode(header["game"]["abstraction"], tensors)
         return AgentFile(str(header["kind"]), header["game"], contents, checksum)

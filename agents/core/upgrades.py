@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
 
 from regret_envs.util.jit import Array
+
+_WEIGHTED_HANDS = re.compile(r"[^:{}\[\]]+(:[\d.]+%?)?")
 
 
 def from_format_1(header: dict[str, Any], tensors: dict[str, Array]) -> tuple[Any, Any, Any]:
@@ -18,6 +21,17 @@ def from_format_1(header: dict[str, Any], tensors: dict[str, Array]) -> tuple[An
     if header["kind"] == "retre" and form == ["full", "support", None]:
         options |= {"variant": "quadratic"}  # It was the default for this form.
     return options, state, header["state"]
+
+
+def from_format_2(options: dict[str, Any]) -> None:
+    """A lock's range may have weights that are now ambiguous as text. They were each for the hands before."""
+    for lock in options.get("locks") or ():
+        text = lock.get("hands") if isinstance(lock, dict) else None
+        entries = (
+            re.findall(r"[^\s,;]+", re.sub(r"\s*([:-])\s*", r"\1", text)) if isinstance(text, str) else []
+        )
+        if ":" in "".join(entries) and all(map(_WEIGHTED_HANDS.fullmatch, entries)):
+            lock["hands"] = {hands: weight or 1 for hands, _, weight in (e.partition(":") for e in entries)}
 
 
 def _sparse_rows(table: Array) -> dict[str, Array]:

@@ -165,11 +165,11 @@ def _samples_deals(game: Game) -> TypeGuard[HoldemGame]:
     return is_heads_up(game) and game.spot is None
 
 
-@blueprint_learner.register
+@blueprint_learner.of(HoldemGame)
 def _(game: HoldemGame, sizes: dict[str, Any], buckets: Any, seed: int) -> Learner:
     counts = bucket_counts(buckets, card_buckets_for(game))
     if not _samples_deals(game) or None in counts:
-        return blueprint_learner.dispatch(object)(game, sizes, buckets, seed)
+        return blueprint_learner.general(game, sizes, buckets, seed)
     # The tree's size is estimated first, since buckets take a while to build.
     sized: Any = game if sizes["sizes"] is None else abstract(game, **sizes)
     lines = estimate_size(_WithoutCards(sized)).nodes

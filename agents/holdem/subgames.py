@@ -137,6 +137,6 @@ class HoldemSubgames(BettingSubgames):
         return best
 
 
-@subgames_of.register
+@subgames_of.of(HoldemGame)
 def _(game: HoldemGame) -> type[Subgames]:
     return HoldemSubgames if has_public_tree(game) else ListedSubgames

@@ -59,7 +59,7 @@ def _spread_rows(starts: Array, actions: Array, values: Array, slots: Array, out
                 out[i, actions[entry]] = values[entry]
 
 
-def tabulate(game: GameLike, agent: Policy, *, max_nodes: int | None = None, engine: str = "auto") -> Agent:
+def tabulate(game: GameLike, agent: Policy, *, max_nodes: int | None = None, engine: str = "auto") -> Any:
     """Any fixed policy as a table, by asking it once about every information set.
 
     Args:

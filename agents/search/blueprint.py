@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import singledispatch
 from typing import Any, Self
 
 from agents.core import nesting
@@ -11,9 +10,10 @@ from agents.core.agent import Agent
 from agents.core.learner import Learner, StopLearning, locked, within_learn
 from agents.search.lifting import LiftedAgent
 from agents.search.resolving import DEFAULT_ITERATIONS, ResolvingAgent, check_round
-from regret_envs.abstraction.actions import has_many_sizes
-from regret_envs.abstraction.cards import has_cards
+from regret_envs.abstraction.actions import with_sizes
+from regret_envs.abstraction.cards import card_buckets_for
 from regret_envs.abstraction.sizes import Sizes
+from regret_envs.capability import capability
 from regret_envs.errors import UnsupportedGameError, check_bool, check_int
 from regret_envs.game import Game
 from regret_envs.loading.abstraction import abstract
@@ -25,9 +25,9 @@ from regret_envs.util.jit import Array
 _SIZES, _RAISE_SIZES = (0.5, 1), (1,)
 
 
-@singledispatch
+@capability
 def blueprint_learner(game: Game, sizes: dict[str, Any], buckets: Any, seed: int) -> Learner:
-    """A learner for the game's abstraction. A game that has a faster one than MCCFR registers it here."""
+    """A learner for the game's abstraction."""
     from agents.sampling.mccfr import MCCFRAgent
 
     return MCCFRAgent(abstract(game, **sizes, buckets=buckets, seed=seed), seed=seed)
@@ -68,7 +68,7 @@ class BlueprintAgent(Learner):
         seed: int = 0,
     ) -> None:
         self._set_up(game, resolve, from_round, resolve_iterations)
-        if sizes is None and has_many_sizes(self.game):
+        if sizes is None and with_sizes.special_for(self.game):
             sizes, raise_sizes = _SIZES, _RAISE_SIZES if raise_sizes is None else raise_sizes
         both = {"sizes": sizes, "raise_sizes": raise_sizes}
         self._solver = blueprint_learner(self.game, both, buckets, check_int("seed", seed, 0))
@@ -77,7 +77,7 @@ class BlueprintAgent(Learner):
         self, game: GameLike, resolve: bool, from_round: int | str | None, resolve_iterations: int
     ) -> None:
         super().__init__(game)
-        if not has_cards(self.game):
+        if not card_buckets_for.special_for(self.game):
             raise UnsupportedGameError(
                 f"A blueprint is built for hold'em, kuhn, leduc and poker, and not for {self.game}. For "
                 f"another game, use regret_envs.abstract, agents.lift and agents.ResolvingAgent."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import singledispatch
 from typing import Any, Self
 
 from agents.core import nesting
@@ -14,8 +13,9 @@ from agents.search.poker_subgames import PokerSubgames
 from agents.search.resolver import Resolver
 from agents.search.subgames import Settings, Subgames
 from regret_envs.abstraction.betting import betting_of
+from regret_envs.capability import capability
 from regret_envs.errors import InputError, UnsupportedGameError, check_bool, check_choice, check_int
-from regret_envs.game import Game, buckets_may_forget, is_built_in, require_branching
+from regret_envs.game import Game, buckets_may_forget, require_branching
 from regret_envs.games.poker import Leduc, Poker
 from regret_envs.loading.spec import GameLike, load_game
 from regret_envs.policy import Policy, check_seated, frozen, require_fixed
@@ -138,15 +138,15 @@ class ResolvingAgent(Agent):
         return f"<{type(self).__name__} for {self.game}, {form}>"
 
 
-@singledispatch
+@capability
 def subgames_of(game: Game) -> type[Subgames]:
-    """How a game's subgames are found. A game whose public states need no walk registers its way here."""
+    """How a game's subgames are found. A game whose public states need no walk offers its own way."""
     return ListedSubgames
 
 
-@subgames_of.register
-def _(game: Leduc | Poker) -> type[Subgames]:
-    return PokerSubgames if is_built_in(game) else ListedSubgames
+@subgames_of.of(Leduc, Poker)
+def _(game: Game) -> type[Subgames]:
+    return PokerSubgames
 
 
 def check_round(game: Game, given: int | str | None) -> int | None:

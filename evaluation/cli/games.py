@@ -10,7 +10,7 @@ from typing import Any
 
 from agents.sampling.limits import traversal_limit, traversal_size
 from evaluation.cli.common import GAME_HELP, add_json, add_max_bytes, add_max_nodes, emit, with_limits
-from regret_envs.abstraction.cards import has_cards
+from regret_envs.abstraction.cards import card_buckets_for
 from regret_envs.engines.exact import exact_engine, own_engine
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.engines.sequence_form.size import Size, estimate_size
@@ -92,7 +92,7 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
         solvers.append("deep_cfr")
     if game.branchable:
         solvers.append("retre")
-    if has_cards(game):
+    if card_buckets_for.special_for(game):
         solvers.append("blueprint")
     solvers += ["nfsp", "psro", "mmd", "the RL baselines"]
     return {

@@ -109,6 +109,6 @@ class HoldemEstimator:
         return sure, at_risk
 
 
-@own_aivat.register
+@own_aivat.of(HoldemGame)
 def _(game: HoldemGame) -> Callable[..., HoldemEstimator] | None:
     return partial(HoldemEstimator, game) if is_heads_up(game) else None

@@ -60,7 +60,7 @@ class LocalBestResponse:
         return np.array([responder.winnings(episodes, start, advance) for responder in responders])
 
 
-@own_responder.register
+@own_responder.of(HoldemGame)
 def _(game: HoldemGame) -> LocalBestResponse | None:
     return LocalBestResponse(game) if is_heads_up(game) else None
 

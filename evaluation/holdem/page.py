@@ -219,7 +219,7 @@ class _Page:
             self._steps.append(step)
 
 
-@own_page.register
+@own_page.of(HoldemGame)
 def _(game: HoldemGame, players: Sequence[Policy], lines: Sequence[str], cards: Sequence[str]) -> str | None:
     if not has_public_tree(game):
         return None

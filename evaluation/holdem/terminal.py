@@ -26,6 +26,7 @@ from regret_envs.util.jit import Array
 _LISTED_MOVES = 12
 
 
+@host_of.of(HoldemGame)
 class HoldemHost(Host):
     """The table of a hold'em game."""
 
@@ -74,6 +75,3 @@ class HoldemHost(Host):
             amounts = self.game.raise_amounts(state[None].repeat(len(raises), axis=0), raises)
             raises = raises[amounts == int(asked[1])]
         return list(raises.tolist())
-
-
-host_of.register(HoldemGame, HoldemHost)

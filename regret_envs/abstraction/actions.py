@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -11,33 +10,24 @@ import numpy as np
 from regret_envs.abstraction.answers import Answers, Function, ask_where_moving, read_actions
 from regret_envs.abstraction.betting import CALL, RAISE, PokerBetting, betting_of
 from regret_envs.abstraction.wrapper import GameWrapper
+from regret_envs.capability import capability
 from regret_envs.errors import InputError, UnsupportedGameError
-from regret_envs.game import Game, is_built_in
+from regret_envs.game import Game
 from regret_envs.games.poker import Poker
 from regret_envs.games.poker_rules import BETS
 from regret_envs.util.jit import Array
 from regret_envs.util.keys import KeyIndex, observation_keys
 
 
-@singledispatch
-def sized(game: Game, sizes: Any, raise_sizes: Any) -> Game:
-    """`with_sizes` for a built-in game. Each kind of game that has many bet sizes registers here."""
+@capability
+def with_sizes(game: Game, sizes: Any, raise_sizes: Any) -> Game:
+    """A betting game whose bets are these checked fractions of the pot."""
     raise UnsupportedGameError(
         f"sizes= is for the games with many bet sizes, holdem and poker, and not for {game}. Use actions=."
     )
 
 
-def has_many_sizes(game: Game) -> bool:
-    """Whether `with_sizes` takes a game."""
-    return is_built_in(game) and sized.dispatch(type(game)) is not sized.dispatch(object)
-
-
-def with_sizes(game: Game, sizes: Any, raise_sizes: Any) -> Game:
-    """A betting game whose bets are these checked fractions of the pot."""
-    return sized.dispatch(type(game) if is_built_in(game) else object)(game, sizes, raise_sizes)
-
-
-@sized.register
+@with_sizes.of(Poker)
 def _(game: Poker, sizes: Any, raise_sizes: Any) -> Game:
     if isinstance(sizes, Mapping) or isinstance(raise_sizes, Mapping):
         raise InputError(f"The sizes of {game} are the same in every round, as in (0.5, 1), and not a dict.")

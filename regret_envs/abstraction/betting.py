@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
 from regret_envs.abstraction.wrapper import GameWrapper
-from regret_envs.game import CHANCE, Game, is_built_in
+from regret_envs.capability import capability
+from regret_envs.game import CHANCE, Game
 from regret_envs.games import poker_rules as poker
 from regret_envs.games.poker import Leduc, Poker
 from regret_envs.util.jit import Array
@@ -102,6 +102,13 @@ class Betting(ABC):
         return state
 
 
+@capability
+def betting_by(rules: Game, game: Game) -> Betting | None:
+    """The betting of a game that plays by some rules, if those are a betting game's."""
+    return None
+
+
+@betting_by.of(Leduc, Poker)
 class PokerBetting(Betting):
     """`leduc` and `poker`, in which a hand is one card, and so is each later round's deal."""
 
@@ -175,16 +182,6 @@ def rules_of(game: Game) -> Game:
     return rules_of(game.inner) if isinstance(game, GameWrapper) else game
 
 
-@singledispatch
-def betting_by(rules: Game, game: Game) -> Betting | None:
-    """The betting of a game that plays by some built-in rules. Each kind of betting game registers here."""
-    return None
-
-
-betting_by.register(Leduc | Poker, PokerBetting)
-
-
 def betting_of(game: Game) -> Betting | None:
     """A game's betting, if it plays by the rules of a built-in betting game."""
-    rules = rules_of(game)
-    return betting_by(rules, game) if is_built_in(rules) else None
+    return betting_by(rules_of(game), game)

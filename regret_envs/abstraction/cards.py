@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
 from regret_envs.abstraction.clustering import cluster, features_of, nearest
+from regret_envs.capability import capability
 from regret_envs.errors import TooLargeError, UnsupportedGameError
-from regret_envs.game import Game, is_built_in
+from regret_envs.game import Game
 from regret_envs.games.kuhn import Kuhn
 from regret_envs.games.poker import Leduc, Poker
 from regret_envs.util.jit import Array
@@ -58,6 +58,16 @@ class CardBuckets(ABC):
             raise ValueError("its buckets do not fit its game")
 
 
+@capability
+def card_buckets_for(game: Game) -> CardBuckets:
+    """Buckets for a card game, with no tables yet."""
+    raise UnsupportedGameError(
+        f"A number of buckets is for the built-in card games, and not for {game}. Give buckets= a function "
+        "from an observation to its bucket."
+    )
+
+
+@card_buckets_for.of(Kuhn, Leduc, Poker)
 class RankBuckets(CardBuckets):
     """For games with one private card, and one public card in each later round.
 
@@ -118,25 +128,3 @@ class RankBuckets(CardBuckets):
             if table is not None:
                 buckets[rounds == round_] = table[tuple(cards[rounds == round_, : round_ + 1].T)]
         return rounds, buckets
-
-
-@singledispatch
-def buckets_of(rules: Game) -> CardBuckets:
-    """`card_buckets_for` a built-in game. Each kind of card game registers here."""
-    raise UnsupportedGameError(
-        f"A number of buckets is for the built-in card games, and not for {rules}. Give buckets= a function "
-        "from an observation to its bucket."
-    )
-
-
-buckets_of.register(Kuhn | Leduc | Poker, RankBuckets)
-
-
-def has_cards(game: Game) -> bool:
-    """Whether `card_buckets_for` takes a game."""
-    return is_built_in(game) and buckets_of.dispatch(type(game)) is not buckets_of.dispatch(object)
-
-
-def card_buckets_for(game: Game) -> CardBuckets:
-    """Buckets for a card game, with no tables yet."""
-    return buckets_of.dispatch(type(game) if is_built_in(game) else object)(game)

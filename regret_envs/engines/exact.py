@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import singledispatch
-
+from regret_envs.capability import capability
 from regret_envs.engines.interface import ExactEngine
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import UnsupportedGameError, check_choice, check_int
@@ -12,7 +11,7 @@ from regret_envs.game import Game, buckets_may_forget
 ENGINES = ("auto", "sequence_form", "public_tree")
 
 
-@singledispatch
+@capability
 def own_engine(game: Game, required: bool = False) -> ExactEngine | None:
     """The engine that a game brings in place of the sequence form, whether or not its tree would fit.
 

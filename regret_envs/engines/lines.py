@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
+from regret_envs.capability import capability
 from regret_envs.errors import InputError, InputTypeError, suggest
 from regret_envs.game import CHANCE, Game
 from regret_envs.util.jit import Array
@@ -94,7 +94,7 @@ def _states_after(game: Game, line: Sequence[str]) -> tuple[Array, Array]:
     return states, hands
 
 
-@singledispatch
+@capability
 def decisions_after(game: Game, line: str | Sequence[str], hands: Any = None) -> Array:
     """A state of each information set that a line leads to. `hands` names some of the mover's hands."""
     states, dealt = _states_after(game, split_line(line))
@@ -108,7 +108,7 @@ def decisions_after(game: Game, line: str | Sequence[str], hands: Any = None) ->
     return states[np.isin(held, wanted)]
 
 
-@singledispatch
+@capability
 def text_filter(game: Game, states: Array, where: str, line: str | Sequence[str] | None) -> Array:
     """Which of some decisions a user means by some text. `line` is the line that led to them, if any."""
     movers = game.player(states).tolist()

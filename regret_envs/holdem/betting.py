@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.abstraction.actions import sized
+from regret_envs.abstraction.actions import with_sizes
 from regret_envs.abstraction.betting import Betting, betting_by
 from regret_envs.abstraction.sizes import as_written
 from regret_envs.game import Game
@@ -28,6 +28,7 @@ from regret_envs.holdem.observation import cards_in
 from regret_envs.util.jit import Array
 
 
+@betting_by.of(HoldemGame)
 class HoldemBetting(Betting):
     """The hold'em games."""
 
@@ -85,10 +86,7 @@ class HoldemBetting(Betting):
         return left[np.arange(len(states)), states[:, PLAYER]]
 
 
-betting_by.register(HoldemGame, HoldemBetting)
-
-
-@sized.register
+@with_sizes.of(Holdem)
 def _(game: Holdem, sizes: Any, raise_sizes: Any) -> Game:
     """Going all-in stays as it is."""
     small = Holdem(**game.definition | {"bets": as_written(sizes), "raise_sizes": as_written(raise_sizes)})

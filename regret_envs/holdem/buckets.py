@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.abstraction.cards import CardBuckets, buckets_of
+from regret_envs.abstraction.cards import CardBuckets, card_buckets_for
 from regret_envs.abstraction.clustering import FEATURES, SCALE, cluster, nearest
 from regret_envs.holdem.bucket_equities import BoardRows, Equities
 from regret_envs.holdem.game import HoldemGame
@@ -22,6 +22,7 @@ _SAMPLED_HANDS, _SAMPLED_BOARDS = 40_000, 120
 _ROUNDS = np.array([0, -1, -1, 1, 2, 3])
 
 
+@card_buckets_for.of(HoldemGame)
 class HoldemBuckets(CardBuckets):
     """Before the flop, the table has each hand's bucket. Later it has the centres of the buckets.
 
@@ -115,6 +116,3 @@ class HoldemBuckets(CardBuckets):
             for name, value in vars(self).items()
             if name not in ("_equities", "_found", "_by_equity")
         }
-
-
-buckets_of.register(HoldemGame, HoldemBuckets)

@@ -89,7 +89,7 @@ def in_any_suits(game: HoldemGame, hands: Array) -> Array:
     return np.asarray(hands[hand_images(game.deck, every)].any(axis=0))
 
 
-@decisions_after.register
+@decisions_after.of(HoldemGame)
 def _decisions_after(game: HoldemGame, line: str | Sequence[str], hands: Any = None) -> Array:
     hand, held = read_line(game, line), parse_range(hands, game.deck, "range") > 0
     cards = np.concatenate(list(with_hands(game, boards_like(game, hand.board), held)))
@@ -98,12 +98,12 @@ def _decisions_after(game: HoldemGame, line: str | Sequence[str], hands: Any = N
     return states
 
 
-@text_filter.register
-def _text_filter(game: HoldemGame, states: Array, where: str, line: str | Sequence[str] | None) -> Array:
+@text_filter.of(HoldemGame)
+def _(game: HoldemGame, states: Array, where: str, line: str | Sequence[str] | None) -> Array:
     """A range or one card picks the hands of the seat to move. Any other text is looked for as it is."""
     held, deck = _hands_named(game, where), game.deck
     if held is None:
-        passing = text_filter.dispatch(object)(game, states, where, line)
+        passing = text_filter.general(game, states, where, line)
     elif game.spot is None and line is not None and max(read_line(game, line).board, default=BLANK) >= 0:
         # The states have renamed suits, so they are compared by what the seat observes.
         ours, named = (

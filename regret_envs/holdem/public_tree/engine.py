@@ -183,7 +183,7 @@ def has_public_tree(game: Game) -> bool:
 def public_engine(game: Game) -> PublicEngine:
     """A game's public-tree engine, whether or not its tables would fit."""
     if not is_heads_up(game):
-        own_engine.dispatch(object)(game, required=True)
+        own_engine.general(game, required=True)
     if not has_public_tree(game):
         raise UnsupportedGameError(
             f"Over {1 - _LEAST_UNBLOCKED:.0%} of the pairs of hands in {game} share a card, by weight, which "
@@ -195,6 +195,6 @@ def public_engine(game: Game) -> PublicEngine:
     return engine
 
 
-@own_engine.register
+@own_engine.of(HoldemGame)
 def _(game: HoldemGame, required: bool = False) -> PublicEngine | None:
     return public_engine(game) if required or has_public_tree(game) else None
