@@ -249,7 +249,7 @@ class Learner(Agent):
             raise InputTypeError(f"callback must be a function of the agent, not {callback!r}.")
         every = check_int("every", every, 1)
         target = None if target is None else check_real("target", target, 0, above=True)
-        start = self._reading()
+        start, step_many = self._reading(), _step_many_of(type(self))
         end, measurements = start.plus(iterations, nodes, seconds), Measurements(self, target, record)
         with (
             learning(self) as run,
@@ -261,7 +261,7 @@ class Learner(Agent):
             self._measure_if_due(measurements)
             while going and not (measurements.reached or run.interrupted() or end.spent_at(self._reading())):
                 next_call = math.inf if callback is None else (self.iterations // every + 1) * every
-                if not self._advance(run, min(measurements.due_at, next_call)):
+                if not self._advance(run, step_many, min(measurements.due_at, next_call)):
                     break
                 self._measure_if_due(measurements)
                 if callback is not None and self.iterations == next_call:
@@ -282,9 +282,8 @@ class Learner(Agent):
             with self._held_still():
                 measurements.take()
 
-    def _advance(self, run: Run, next_stop: float) -> bool:
+    def _advance(self, run: Run, step_many: Callable[..., tuple[int, int]], next_stop: float) -> bool:
         """Run a slice of iterations, and count them. Returns False if the learner paused or stopped."""
-        name, step_many = type(self).__name__, _step_many_of(type(self))
         with self._held_still():
             count = run.slice(before := self._reading(), next_stop)
             try:
@@ -296,8 +295,9 @@ class Learner(Agent):
                 if run.pausing:
                     return False
                 raise InputError(
-                    f"{name}.step() raised StopIteration after {self.iterations:,} iterations, as next() "
-                    "does when an iterator runs out. To end learning early, raise agents.StopLearning."
+                    f"{type(self).__name__}.step() raised StopIteration after {self.iterations:,} "
+                    "iterations, as next() does when an iterator runs out. To end learning early, raise "
+                    "agents.StopLearning."
                 ) from error
             finally:
                 self.seconds += time.perf_counter() - before.clock
@@ -306,7 +306,7 @@ class Learner(Agent):
         run.time_slice(before, self._reading())
         if not self.nodes_touched and min(run.end.iterations, run.end.clock) == math.inf > run.end.nodes:
             raise InputError(
-                f"{name}.step() counts no nodes, so a budget in nodes would never be spent. "
+                f"{type(self).__name__}.step() counts no nodes, so a budget in nodes would never be spent. "
                 "Return the nodes that it touched, or give iterations or seconds."
             )
         return True
