@@ -43,7 +43,13 @@ def plot_curves(curves: Mapping[str, Sequence[CurvePoint]], path: PathLike, *, t
                 own = [point for point in points if is_estimate(point) == rough]
                 spent, values = [getattr(p, field) for p in own], [p.exploitability for p in own]
                 axes.plot(spent, values, ".--" if rough else ".-", label=name + " (estimate)" * rough)
-        axes.set(xlabel=field, xscale="log", yscale="log" if positive else "linear")
+        # Over less than a decade, the labels of a log scale run into each other.
+        low, high = axes.dataLim.intervalx
+        axes.set(
+            xlabel=field,
+            xscale="log" if high > 10 * low else "linear",
+            yscale="log" if positive else "linear",
+        )
         axes.grid(alpha=0.3)
     panels[0].set_ylabel("exploitability")
     for text in (figure.suptitle(title), *panels[1].legend().get_texts()):

@@ -220,11 +220,6 @@ def policy_mover(game: Game, players: Sequence[Policy | None], rng: np.random.Ge
     return move
 
 
-def play_chance(game: Game, states: Array, rng: np.random.Generator) -> Array:
-    """Make every pending chance move in place. Returns the rewards, float64[n, num_players]."""
-    return play(game, states, None, random_deals(rng))
-
-
 def play_out(game: Game, players: Sequence[Policy], episodes: int, rng: np.random.Generator) -> Array:
     """The returns, float64[episodes, num_players], of fresh episodes between fixed policies."""
     returns, step = np.zeros((episodes, game.num_players)), batch_rows(game)
