@@ -181,7 +181,7 @@ def test_the_command_trains_resumes_and_plots(tmp_path, capsys):
     summary, agent = json.loads(capsys.readouterr().out), agents.load_agent(out)
     assert (summary["timesteps"], agent.model.ent_coef, plot.exists()) == (6144, 0.3, True)
     assert summary["exploitability"] == pytest.approx(evaluation.exploitability(KUHN, agent))
-    assert main([*first, "--set", "entropy=1"]) == 2
+    assert main([*first, "--force", "--set", "entropy=1"]) == 2
     assert "no option 'entropy'" in capsys.readouterr().err
 
 
@@ -218,15 +218,17 @@ def test_models_that_do_not_fit():
         SB3Agent.from_zip(__file__, KUHN)
 
 
-def test_training_that_goes_on_keeps_a_better_checkpoint_and_a_new_run_does_not(tmp_path):
+def test_training_that_goes_on_keeps_a_better_checkpoint_and_a_new_run_sets_it_aside(tmp_path):
     path = tmp_path / "best.safetensors"
     (solved := agents.CFRAgent(KUHN).learn(100)).save(path)
     watch = evaluation.ExploitabilityCallback(KUHN, best_path=path)
     train_baseline(KUHN, "a2c", 100).learn(100, callback=watch)
     assert watch.best_exploitability == pytest.approx(evaluation.exploitability(KUHN, solved))
     assert isinstance(agents.load_agent(path), agents.CFRAgent)
-    train_baseline(KUHN, "a2c", 100, callback=evaluation.ExploitabilityCallback(KUHN, best_path=path))
+    with pytest.warns(UserWarning, match="held another training"):
+        train_baseline(KUHN, "a2c", 100, callback=evaluation.ExploitabilityCallback(KUHN, best_path=path))
     assert isinstance(agents.load_agent(path), SB3Agent)
+    assert agents.load_agent(tmp_path / "best.1.safetensors").iterations == 100
 
 
 def test_the_librarys_log_stays_out_of_the_commands_json(capsys):
