@@ -15,7 +15,10 @@ import numpy as np
 import agents
 import evaluation
 import regret_envs
-from benchmarks.harness import Figure, Row
+from benchmarks.harness import (
+    Figure,
+    Row,
+)
 from regret_envs.engines.sequence_form.compiler import get_tree
 
 TITLE = "RL baselines"

@@ -8,7 +8,6 @@ run resumes from `benchmarks/unfinished`.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -18,7 +17,11 @@ import numpy as np
 import agents
 import regret_envs
 from benchmarks.equal_time import Cells, train
-from benchmarks.harness import Figure, Row
+from benchmarks.harness import (
+    CPU,
+    Figure,
+    Row,
+)
 from evaluation import approximate_exploitability, play_match
 from regret_envs import Game
 
@@ -60,9 +63,9 @@ def move_seconds(blueprint: Any) -> list[float]:
             if state.player == regret_envs.CHANCE:
                 move = rng.choice([card for card, _ in state.chance_outcomes()])
             elif state.player == hand % 2:
-                started = time.process_time()
+                started = CPU()
                 move = agent.act(state, rng)
-                seconds.append(time.process_time() - started)
+                seconds.append(CPU() - started)
             else:
                 raises = [action for action in state.legal_actions() if action >= 2]
                 move = raises[0] if raises and str(state).startswith("river") and rng.random() < 0.7 else 1

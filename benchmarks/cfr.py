@@ -14,7 +14,13 @@ from unittest import mock
 
 from agents import CFRAgent
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, in_turns, repeated, seconds_each
+from benchmarks.harness import (
+    Figure,
+    Race,
+    Row,
+    in_turns,
+    repeated,
+)
 from benchmarks.peers import liteefg, pyspiel
 from evaluation import exploitability
 from regret_envs import load_game
@@ -56,7 +62,7 @@ def race(spec: str, name: str, batch: int, peer_batch: int, scoring_target: floa
     yield Race(f"exploitability, {name}, a later one", ours, "LiteEFG", theirs[1])
     yield Figure(
         f"compiling the tree, {name}",
-        seconds_each(lambda: compiler.compile_tree(load_game(spec), 10**8)),
+        in_turns((lambda: compiler.compile_tree(load_game(spec), 10**8), 1))[0],
         unit="s",
     )
 

@@ -23,7 +23,13 @@ import numpy as np
 import pettingzoo
 
 import regret_envs
-from benchmarks.harness import Race, Row, Work, in_turns, peer
+from benchmarks.harness import (
+    Race,
+    Row,
+    Work,
+    in_turns,
+    peer,
+)
 from benchmarks.peers import openspiel_game, pyspiel
 
 TITLE = "Environments"

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import agents
-from benchmarks.harness import cpu_seconds
+from benchmarks.harness import (
+    CPU,
+    learn_for,
+    timed,
+)
 from regret_envs import Game
 
 #: Finished cells and trained agents wait here until their benchmark is whole.
@@ -23,12 +26,12 @@ def train(name: str, game: Game, options: Mapping[str, Any], seconds: float, see
     if name == "maskable_ppo":
         # Its schedules run out with its budget, so that must be in timesteps.
         pilot: Any = agents.make(name, game, seed=seed, **options)
-        pace = _PILOT_TIMESTEPS / cpu_seconds(lambda: pilot.learn(_PILOT_TIMESTEPS))
+        pace = _PILOT_TIMESTEPS / timed(lambda: pilot.learn(_PILOT_TIMESTEPS))
         baseline: Any = agents.make(name, game, seed=seed, **options)
         return baseline.learn(int(seconds * pace))
-    end = time.process_time() + seconds
+    started = CPU()
     agent: Any = agents.make(name, game, **({"threads": 1} if name == "dcfr" else {"seed": seed}), **options)
-    return agent.learn(10**9, callback=lambda _: time.process_time() < end)
+    return learn_for(agent, seconds - (CPU() - started))
 
 
 class Cells:

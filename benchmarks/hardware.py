@@ -10,33 +10,35 @@ process's peak.
 
 from __future__ import annotations
 
-import json
-import subprocess
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from agents import CFRAgent
-from benchmarks.harness import Figure, Race, Row, seconds_each, stopwatch
+from benchmarks.harness import (
+    WALL,
+    Figure,
+    Race,
+    Row,
+    alone,
+    in_turns,
+)
+from evaluation import exploitability
 from regret_envs import load_game
 from regret_envs.engines.sequence_form import Tree, get_tree
 
 TITLE = "Threads, memory and large trees"
 
-_SOLVE = """
-import json, resource, sys, time
-from agents import CFRAgent
-from evaluation import exploitability
-CFRAgent(sys.argv[1].partition("(")[0]).learn(target=0.1)  # so that compiling kernels is not timed
-started = time.perf_counter()
-agent = CFRAgent(sys.argv[1], variant="dcfr").learn(target=1e-3)
-seconds = time.perf_counter() - started
-assert exploitability(agent.game, agent) <= 1e-3
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
-print(json.dumps([agent.nodes_touched / agent.iterations / 2, seconds, peak]))
-"""
+
+def solve(spec: str) -> tuple[float, float]:
+    """A game's nodes, and the seconds to compile and solve it."""
+    CFRAgent(spec.partition("(")[0]).learn(target=0.1)  # so that compiling kernels is not timed
+    started = WALL()
+    agent = CFRAgent(spec, variant="dcfr").learn(target=1e-3)
+    seconds = WALL() - started
+    assert exploitability(agent.game, agent) <= 1e-3
+    return agent.nodes_touched / agent.iterations / 2, seconds
 
 
 def threads(spec: str, batch: int) -> Race:
@@ -48,13 +50,11 @@ def threads(spec: str, batch: int) -> Race:
             lambda: two.learn(batch),
             lambda: list(pool.map(lambda agent: agent.learn(batch), apart)),
         ]
-        alone, shared, separate = np.array([list(map(stopwatch, works)) for _ in range(32)])[1:].T / batch
+        single, shared, separate = in_turns(*((work, batch) for work in works), repeats=31, clock=WALL)
     assert np.array_equal(one._solver._tables.average, two._solver._tables.average)
-    ceiling = 2 * np.median(alone) / np.median(separate)
+    ceiling = 2 * np.median(single) / np.median(separate)
     note = f"{get_tree(game).num_nodes:,} nodes, equal results, and a ceiling of {ceiling:.2f}"
-    return Race(
-        f"iteration on 2 threads, `{spec}`", list(shared), "1 thread", list(alone), at_least=1.5, note=note
-    )
+    return Race(f"iteration on 2 threads, `{spec}`", shared, "1 thread", single, at_least=1.5, note=note)
 
 
 def bytes_an_iteration(tree: Tree) -> int:
@@ -65,8 +65,9 @@ def bytes_an_iteration(tree: Tree) -> int:
 def bandwidth(spec: str) -> Race:
     agent, a, b = CFRAgent(spec, threads=1), np.ones(32 << 20), np.ones(32 << 20)
     moved = bytes_an_iteration(get_tree(agent.game))
-    ours = seconds_each(lambda: agent.learn(5), per=5)
-    per_byte = seconds_each(lambda: np.add(a, b, out=a), per=24 * len(a))
+    ours, per_byte = in_turns(
+        (lambda: agent.learn(5), 5), (lambda: np.add(a, b, out=a), 24 * len(a)), repeats=5
+    )
     note = f"It moves {moved / 1e6:,.0f} MB, and memory gives {1e-9 / np.median(per_byte):.1f} GB/s"
     return Race(
         f"iteration, `{spec}`",
@@ -79,14 +80,12 @@ def bandwidth(spec: str) -> Race:
 
 
 def large_solve(spec: str, gibibytes: float) -> Iterator[Row]:
-    output = subprocess.run([sys.executable, "-c", _SOLVE, spec], check=True, capture_output=True).stdout
-    nodes, seconds, peak = json.loads(output)
+    (nodes, seconds), peak = alone(solve, spec)
     yield Figure(f"`{spec}`, {nodes:,.0f} nodes, compiled and solved to 1e-3", [seconds], unit="s")
-    yield Figure(f"`{spec}`, peak memory", [peak], at_most=gibibytes, unit="GiB")
+    yield Figure(f"`{spec}`, peak memory", [peak / 2**30], at_most=gibibytes, unit="GiB")
 
 
 def run() -> Iterator[Row]:
-    # First, since a process inherits its parent's peak memory.
     yield from large_solve("leduc(ranks=100)", 2)
     yield from large_solve("goofspiel(cards=7)", 6)
     yield threads("goofspiel(cards=6)", 100)

@@ -8,11 +8,16 @@ from __future__ import annotations
 import functools
 import importlib
 import math
+import multiprocessing
+import resource
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
 @dataclass
@@ -56,17 +61,15 @@ class Figure:
 Row = Race | Figure
 
 
-def stopwatch(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+#: Other processes disturb CPU time less, so only work on several threads or processes goes by the wall clock.
+CPU, WALL = time.process_time, time.perf_counter
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """For long runs on one thread, which other processes then disturb less."""
-    started = time.process_time()
+def timed(work: Callable[[], object], clock: Callable[[], float] = CPU) -> float:
+    """The seconds that one call takes. Every other way of timing is built on this."""
+    started = clock()
     work()
-    return time.process_time() - started
+    return clock() - started
 
 
 def time_to(goal: float, learn: Callable[[int], object], score: Callable[[], float], first: int) -> float:
@@ -74,38 +77,23 @@ def time_to(goal: float, learn: Callable[[int], object], score: Callable[[], flo
     seconds, done = 0.0, 0
     while not done or score() > goal:
         more = max(first, done // 8)
-        seconds, done = seconds + cpu_seconds(functools.partial(learn, more)), done + more
+        seconds, done = seconds + timed(functools.partial(learn, more)), done + more
     return seconds
-
-
-def seconds_each(
-    work: Callable[[], object], *, per: float = 1, repeats: int = 5, at_least: float = 0.2
-) -> list[float]:
-    """Seconds for one of the `per` units in a call, after a warm-up. Each repeat lasts `at_least` seconds."""
-    work()
-    samples = []
-    for _ in range(repeats):
-        calls, started = 0, time.perf_counter()
-        while not calls or time.perf_counter() - started < at_least:
-            work()
-            calls += 1
-        samples.append((time.perf_counter() - started) / calls / per)
-    return samples
 
 
 #: Something to time, and the number of units of work, such as decisions, in one call of it.
 Work = tuple[Callable[[], object], float]
 
 
-def in_turns(*works: Work | None, repeats: int = 11) -> list[list[float]]:
-    """CPU seconds for a unit of each work, after a warm-up. A missing peer is None, and gets no times.
+def in_turns(*works: Work | None, repeats: int = 11, clock: Callable[[], float] = CPU) -> list[list[float]]:
+    """Seconds for a unit of each work, after a warm-up. A missing peer is None, and gets no times.
 
     The works take turns, so that a busy machine slows them alike.
     """
     times: list[list[float]] = [[] for _ in works]
     for _ in range(repeats + 1):
         for work, own in zip(works, times, strict=True):
-            own += [cpu_seconds(work[0]) / work[1]] if work else []
+            own += [timed(work[0], clock) / work[1]] if work else []
     return [own[1:] for own in times]
 
 
@@ -125,3 +113,22 @@ def peer(module: str) -> ModuleType | None:
         return importlib.import_module(module)
     except ImportError:
         return None
+
+
+def learn_for(agent: Any, seconds: float) -> Any:
+    """The agent, after it has learned for this much CPU time."""
+    end = CPU() + seconds
+    return agent.learn(10**9, callback=lambda _: CPU() < end)
+
+
+def alone(work: Callable[..., Any], *arguments: Any) -> tuple[Any, int]:
+    """What a function returns in a fresh process, and that process's peak memory in bytes."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_memory, work, *arguments).result()
+
+
+def _with_memory(work: Callable[..., Any], *arguments: Any) -> tuple[Any, int]:
+    result, status = work(*arguments), Path("/proc/self/status")
+    # Not ru_maxrss where Linux has better, since that counts the parent's memory before the exec.
+    peak = status.read_text().split("VmHWM:")[1].split()[0] if status.exists() else None
+    return result, 1024 * int(peak or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)

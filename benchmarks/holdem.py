@@ -21,7 +21,15 @@ import agents
 import evaluation
 import regret_envs
 from benchmarks.environments import aec, openspiel_state, rlcard_loop
-from benchmarks.harness import Figure, Race, Row, Work, cpu_seconds, in_turns, peer
+from benchmarks.harness import (
+    Figure,
+    Race,
+    Row,
+    Work,
+    in_turns,
+    peer,
+    timed,
+)
 from regret_envs.holdem.cards import Deck
 from regret_envs.holdem.evaluator import CLASS_SHIFT, strengths
 
@@ -83,7 +91,7 @@ def local_best_response(decision: list[float]) -> Race:
     )
     bounds = [run(episodes=300, seed=1)]
     episodes = int(1.1 * 300 * ((bounds[0].interval[1] - bounds[0].value) / 5) ** 2)
-    seconds = cpu_seconds(lambda: bounds.append(run(episodes=episodes)))
+    seconds = timed(lambda: bounds.append(run(episodes=episodes)))
     note = f"It found {bounds[1].mbb:,.0f} ± {10 * (bounds[1].interval[1] - bounds[1].value):.0f} mbb."
     theirs, work = [200_000 * each for each in decision], "Local best response to always calling, to ±50 mbb"
     return Race(work, [seconds], "200,000 PettingZoo decisions", theirs, at_least=1, note=note)
@@ -121,7 +129,7 @@ def run() -> Iterator[Row]:
         yield Race(work, batched, f"{state}, one game", openspiel, at_least=10)
     yield local_best_response(decisions["limit_holdem"])
     counts: list[int] = []
-    seconds = cpu_seconds(lambda: counts.extend(count_seven_card_hands()))
+    seconds = timed(lambda: counts.extend(count_seven_card_hands()))
     wrong = sum(found != known for found, known in zip(counts, SEVEN_CARD_COUNTS, strict=True))
     yield Figure(
         f"Classes whose count is wrong, over all {sum(counts):,} seven-card hands", [wrong], at_most=0

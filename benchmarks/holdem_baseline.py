@@ -6,7 +6,10 @@ from collections.abc import Iterator
 
 import agents
 import evaluation
-from benchmarks.harness import Figure, Row
+from benchmarks.harness import (
+    Figure,
+    Row,
+)
 
 TITLE = "An RL baseline on hold'em"
 LONG = True

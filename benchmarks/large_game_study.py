@@ -8,7 +8,6 @@ that game. An interrupted study resumes from `benchmarks/unfinished`.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -17,7 +16,12 @@ import numpy as np
 import agents
 import regret_envs
 from benchmarks.equal_time import Cells, train
-from benchmarks.harness import Figure, Row, cpu_seconds
+from benchmarks.harness import (
+    CPU,
+    Figure,
+    Row,
+    timed,
+)
 from evaluation import exploitability
 from regret_envs import Game
 
@@ -56,14 +60,14 @@ def methods(spec: str) -> dict[str, Method]:
     # The wide poker's abstractions are small enough for CFR to solve at once.
     blueprints = [one["abstract"] | {"resolve": False} for one in smaller]
     sampled = {} if spec == POKER else {"abstraction with MCCFR": Method("blueprint", blueprints)}
-    cards, wide = {"card_features": True}, {"hidden": (128, 128)}
+    plain, cards, wide = {"card_features": False}, {"card_features": True}, {"hidden": (128, 128)}
     return {
         "NFSP": Method("nfsp", [{}, faster["nfsp"], slower["nfsp"], {"anticipatory": 0.5}]),
         "MMD": Method("mmd", [{}, slower["mmd"], {"temperature": 0.1}, {"temperature": 0.04}]),
         "PPO": Method("maskable_ppo", [{}, {"ent_coef": 0.05}, {"ent_coef": 0.015}, {"opponent": "pool"}]),
-        "Deep CFR": Method("deep_cfr", [{}, cards, cards | {"steps": 30}, cards | wide]),
+        "Deep CFR": Method("deep_cfr", [plain, cards, cards | {"steps": 30}, cards | wide]),
         "MCCFR": Method("mccfr", [{}, {"sampling": "average"}, {"sampling": "outcome"}, {"baselines": True}]),
-        "RETRE": Method("retre", [{}, cards, cards | {"bound": "ucb"}, cards | {"bound": "bernstein"}]),
+        "RETRE": Method("retre", [plain, cards, cards | {"bound": "ucb"}, cards | {"bound": "bernstein"}]),
         "abstraction with CFR": Method("dcfr", smaller),
         **sampled,
     }
@@ -73,12 +77,12 @@ def trained(
     game: Game, learner: str, setting: dict[str, Any], seconds: float, seed: int
 ) -> tuple[Any, float]:
     """An agent for the real game, and the CPU seconds that it took to get ready after it had learned."""
-    options, started = dict(setting), time.process_time()
+    options, started = dict(setting), CPU()
     if "bound" in options:
         options["bound"] = BOUNDS.get(options["bound"], options["bound"])
     small = regret_envs.abstract(game, **options.pop("abstract")) if "abstract" in options else game
-    agent = train(learner, small, options, seconds - (time.process_time() - started), seed)
-    fitting = cpu_seconds(agent.network_policy) if hasattr(agent, "network_policy") else 0.0
+    agent = train(learner, small, options, seconds - (CPU() - started), seed)
+    fitting = timed(agent.network_policy) if hasattr(agent, "network_policy") else 0.0
     if learner == "blueprint":
         return agent.freeze(), fitting
     return agent if small is game else agents.lift(agent), fitting
@@ -91,7 +95,7 @@ def trial(game: Game, learner: str, setting: dict[str, Any], seconds: float) -> 
 
 
 def result(cells: Cells, spec: str, name: str, method: Method) -> dict[str, Any]:
-    """The trials of a method, its best setting, and the exact score of its final run."""
+    """A method's best setting, and the exact score of its final run."""
     game, seconds, learner = regret_envs.load_game(spec), SECONDS[spec], method.learner
 
     def work() -> dict[str, Any]:
@@ -106,7 +110,6 @@ def result(cells: Cells, spec: str, name: str, method: Method) -> dict[str, Any]
             cells.path(f"{spec} {name}", ".agent")
         )
         return {
-            "trials": [one["score"] for one in trials],
             "best": best,
             "score": exploitability(game, agent),
         }
@@ -119,9 +122,9 @@ def refined(cells: Cells, spec: str, name: str) -> dict[str, float]:
     """The exact score of a final agent with re-solving, and the CPU seconds that scoring it took."""
 
     def work() -> dict[str, float]:
-        game, started = regret_envs.load_game(spec), time.process_time()
+        game, started = regret_envs.load_game(spec), CPU()
         agent = agents.ResolvingAgent(game, agents.load_agent(cells.path(f"{spec} {name}", ".agent")))
-        return {"score": exploitability(game, agent), "seconds": time.process_time() - started}
+        return {"score": exploitability(game, agent), "seconds": CPU() - started}
 
     found: dict[str, float] = cells.get(f"{spec} {name} re-solved", work)
     return found
@@ -139,11 +142,9 @@ def run() -> Iterator[Row]:
         for name, method in methods(spec).items():
             found = result(cells, spec, name, method)
             scores[name] = found["score"]
-            tried = [
-                f"{_written(one)}: {score:.3g}"
-                for one, score in zip(method.settings, found["trials"], strict=True)
-            ]
-            yield Figure(f"`{spec}`: {name}", [found["score"]], note=f"Trials: {'; '.join(tried)}")
+            yield Figure(
+                f"`{spec}`: {name}", [found["score"]], note=f"With {_written(method.settings[found['best']])}"
+            )
         best = min(scores, key=lambda name: scores[name])
         for name in dict.fromkeys([best, "abstraction with CFR"] if spec == POKER else [best]):
             again = refined(cells, spec, name)

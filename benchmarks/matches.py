@@ -18,7 +18,14 @@ import numpy as np
 
 import agents
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, Work, in_turns, peer
+from benchmarks.harness import (
+    Figure,
+    Race,
+    Row,
+    Work,
+    in_turns,
+    peer,
+)
 from evaluation import play_match
 
 TITLE = "Matches"

@@ -14,7 +14,14 @@ from scipy.optimize import linprog
 
 import agents
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, seconds_each, stopwatch
+from benchmarks.harness import (
+    Figure,
+    Race,
+    Row,
+    in_turns,
+    repeated,
+    timed,
+)
 
 TITLE = "Matrix games"
 
@@ -29,10 +36,8 @@ def race_products(variant: str) -> Race:
     game = regret_envs.matrix_game(random_table(0))
     table, mix = game.payoffs[0], np.full(SIZE, 1 / SIZE)
     agent = agents.RegretMatchingAgent(game, variant=variant)
-    ours, bare = [], []
-    for _ in range(5):
-        ours += seconds_each(lambda: agent.learn(ITERATIONS), per=ITERATIONS, repeats=1)
-        bare += seconds_each(lambda: (table @ mix, mix @ table), repeats=1)
+    products = repeated(lambda: (table @ mix, mix @ table), ITERATIONS)
+    ours, bare = in_turns((lambda: agent.learn(ITERATIONS), ITERATIONS), products)
     return Race(f"self-play iteration, {variant}", ours, "two bare products", bare, at_most=1.5)
 
 
@@ -56,9 +61,9 @@ def run() -> Iterator[Row]:
     for variant in ("plain", "plus", "discounted", "predictive"):
         yield race_products(variant)
     tables, exact, found = [random_table(seed) for seed in range(3)], [], []
-    highs = [stopwatch(lambda table=table: exact.append(solve_by_highs(table))) for table in tables]
+    highs = [timed(lambda table=table: exact.append(solve_by_highs(table))) for table in tables]
     for variant in ("plain", "plus", "discounted", "predictive"):
-        ours = [stopwatch(lambda t=t, v=variant: found.append(solve_by_self_play(t, v))) for t in tables]
+        ours = [timed(lambda t=t, v=variant: found.append(solve_by_self_play(t, v))) for t in tables]
         yield Race(f"to exploitability 1e-3, {variant}", ours, "SciPy's HiGHS, exact", highs)
     errors = np.abs(np.reshape(found, (-1, len(tables))) - exact).max(axis=0)
     yield Figure("largest difference from the exact value", errors.tolist(), at_most=2 * TARGET)

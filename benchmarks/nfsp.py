@@ -12,7 +12,11 @@ import statistics
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.harness import Race, Row, peer
+from benchmarks.harness import (
+    Race,
+    Row,
+    peer,
+)
 from benchmarks.peers import openspiel_game
 from benchmarks.self_play import curves, until
 

@@ -14,7 +14,14 @@ from tempfile import TemporaryDirectory
 
 import agents
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, cpu_seconds, in_turns, peer
+from benchmarks.harness import (
+    Figure,
+    Race,
+    Row,
+    in_turns,
+    peer,
+    timed,
+)
 from regret_envs import CHANCE, TERMINAL
 from regret_envs.engines.sequence_form import get_tree
 
@@ -78,7 +85,7 @@ def solving(folder: Path, spec: str, openspiel: str, python: dict[str, type]) ->
     sources = {**python, "an .efg file": path} | ({"OpenSpiel": openspiel} if peer("pyspiel") else {})
     for name, source in sources.items():
         made = []
-        seconds = cpu_seconds(lambda source=source, made=made: made.append(agents.CFRAgent(source)))
+        seconds = timed(lambda source=source, made=made: made.append(agents.CFRAgent(source)))
         nodes = get_tree(made[0].game).num_nodes
         assert nodes == get_tree(built_in.game).num_nodes
         works = [(functools.partial(agent.learn, 500), 500) for agent in (made[0], built_in)]
@@ -92,7 +99,7 @@ def parsing(folder: Path) -> Iterator[Row]:
     seconds: dict[int, list[float]] = {depth: [] for depth in nodes}
     for _ in range(2):
         for depth, samples in seconds.items():
-            samples.append(cpu_seconds(lambda depth=depth: regret_envs.load_game(folder / f"{depth}.efg")))
+            samples.append(timed(lambda depth=depth: regret_envs.load_game(folder / f"{depth}.efg")))
     for depth in (5, 6):
         smaller = f"{nodes[depth - 1]:,} nodes"
         yield Race(f"parse {nodes[depth]:,} nodes", seconds[depth], smaller, seconds[depth - 1], at_most=13)

@@ -5,7 +5,11 @@ from collections.abc import Iterator
 
 import agents
 import regret_envs
-from benchmarks.harness import Race, Row, cpu_seconds
+from benchmarks.harness import (
+    Race,
+    Row,
+    timed,
+)
 
 TITLE = "Patrol on a map"
 
@@ -17,7 +21,7 @@ def run() -> Iterator[Row]:
     for name, iterations in (("dcfr", 300), ("mccfr", 100)):
         learners = [agents.make(name, game).learn(iterations) for game in games]
         times = [
-            [cpu_seconds(functools.partial(learner.learn, iterations)) / iterations for learner in learners]
+            [timed(functools.partial(learner.learn, iterations)) / iterations for learner in learners]
             for _ in range(9)
         ]
         ours, theirs = zip(*times, strict=True)

@@ -14,7 +14,11 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import regret_envs
-from benchmarks.harness import peer, seconds_each
+from benchmarks.harness import (
+    in_turns,
+    peer,
+    repeated,
+)
 
 pyspiel, liteefg = peer("pyspiel"), peer("LiteEFG")
 
@@ -52,7 +56,7 @@ def file_handicap(spec: str) -> float:
     if spec in _NATIVE:
         return 1.0
     solvers = [pyspiel.CFRPlusSolver(game) for game in (_through_gambit("leduc"), openspiel_game("leduc"))]
-    file, own = (min(seconds_each(solver.evaluate_and_update_policy)) for solver in solvers)
+    file, own = map(min, in_turns(*(repeated(solver.evaluate_and_update_policy, 10) for solver in solvers)))
     return max(1.0, file / own)
 
 

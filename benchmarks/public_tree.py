@@ -3,20 +3,17 @@ kernels, on one thread. The time is CPU time, and includes building the tree and
 (commit 9d1509f) is on no registry, so its side is **indirect**: times that were recorded on this kind of
 processor in yardsticks, without building or measuring, and that are good to about a quarter. A yardstick is
 the median CPU time of `np.add(a, b, out=a)` on 32 million float64, and is timed again in this run. The spots
-are read from the file that `HOLDEM_SPOTS` names, which is not part of this repository, and are skipped
-without it. The `libratus` ones have the boards and ranges that Carnegie Mellon's Sandholm Lab published.
+are those of `tests/samples/spots.toml`, and of any file like it that `HOLDEM_SPOTS` names. The `libratus`
+ones came from such a file: their boards and ranges are Carnegie Mellon's Sandholm Lab's, and are not in this
+repository.
 """
 
 from __future__ import annotations
 
-import json
-import multiprocessing
 import os
-import resource
 import statistics
-import time
+import tomllib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,40 +21,50 @@ import numpy as np
 
 import agents
 import evaluation
-from benchmarks.harness import Figure, Race, Row, cpu_seconds
+from benchmarks.harness import (
+    CPU,
+    WALL,
+    Figure,
+    Race,
+    Row,
+    alone,
+    timed,
+)
 from regret_envs import load_game
 
 TITLE = "Solving hold'em"
 LONG = True
 
-SPOTS = Path(os.environ.get("HOLDEM_SPOTS", Path(__file__).parents[2] / "shared" / "holdem" / "spots.json"))
+_FILES = Path(__file__).parents[1] / "tests" / "samples" / "spots.toml", os.environ.get("HOLDEM_SPOTS")
+SPOTS = {
+    name: spot
+    for path in filter(None, _FILES)
+    for name, spot in tomllib.loads(Path(path).read_text()).items()
+}
 VARIANT = "dcfr+"
 
 
 def yardstick() -> float:
     a, b = np.ones(32_000_000), np.ones(32_000_000)
-    return statistics.median(cpu_seconds(lambda: np.add(a, b, out=a)) for _ in range(15))
+    return statistics.median(timed(lambda: np.add(a, b, out=a)) for _ in range(15))
 
 
-def alone(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_memory, work, *arguments).result()
+def warm_and_alone(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """What a function returns in a fresh process that has loaded its kernels, with the peak in `bytes`."""
+    result, peak = alone(_after_warm_up, work, *arguments)
+    return result | {"bytes": peak}
 
 
-def _with_memory(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+def _after_warm_up(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
     agents.CFRAgent("flop_holdem(ranks=4,suits=2)").learn(2).measure()
-    result = work(*arguments)
-    # Not ru_maxrss where Linux has better, since that counts the parent's memory before the exec.
-    status = Path("/proc/self/status")
-    peak = status.read_text().split("VmHWM:")[1].split()[0] if status.exists() else None
-    return result | {"bytes": 1024 * int(peak or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)}
+    return work(*arguments)
 
 
 def solve(name: str, options: dict[str, Any], target: float, threads: int) -> dict[str, Any]:
-    cpu, wall = time.process_time(), time.perf_counter()
+    cpu, wall = CPU(), WALL()
     game = load_game(name, **options)
     agent = agents.CFRAgent(game, variant=VARIANT, threads=threads).learn(target=target)
-    times = {"cpu": time.process_time() - cpu, "wall": time.perf_counter() - wall}
+    times = {"cpu": CPU() - cpu, "wall": WALL() - wall}
     value = evaluation.expected_returns(game, agent)[0]
     return times | {"iterations": agent.iterations, "value": value, "exploitability": agent.measure()}
 
@@ -74,23 +81,22 @@ def _score_network() -> dict[str, Any]:
     class Network(agents.Agent):
         def batch_probs(self, tensors: Any, masks: Any) -> Any:
             with torch.inference_mode():
-                started = time.process_time()
+                started = CPU()
                 logits = net(torch.from_numpy(tensors))
-                forward[0] += time.process_time() - started
+                forward[0] += CPU() - started
                 odds = logits.exp().numpy() * masks
             return odds / (odds @ np.ones((masks.shape[1], 1), np.float32))
 
-    return {"cpu": cpu_seconds(lambda: evaluation.exploitability(game, Network())), "forward": forward[0]}
+    return {"cpu": timed(lambda: evaluation.exploitability(game, Network())), "forward": forward[0]}
 
 
 def run() -> Iterator[Row]:
-    spots = json.loads(SPOTS.read_text()) if SPOTS.exists() else {}
-    unit = alone(_yardstick_alone)["seconds"]
+    unit, _ = alone(yardstick)
     yield Figure("one yardstick", [unit], unit="s")
 
-    for name, spot in spots.items():
+    for name, spot in SPOTS.items():
         if "peer_yardsticks" in spot:
-            solved = alone(solve, "holdem", spot["options"], spot["options"]["pot"] / 1000, 1)
+            solved = warm_and_alone(solve, "holdem", spot["options"], spot["options"]["pot"] / 1000, 1)
             assert abs(solved["value"] - spot["value"]) <= spot["value_error"] + 2 * solved["exploitability"]
             note = f"{solved['iterations']} iterations against {spot['peer_iterations']}"
             peer = "postflop-solver, indirect"
@@ -104,7 +110,7 @@ def run() -> Iterator[Row]:
             yield Figure(f"`{name}`: memory, in MB", [solved["bytes"] / 1e6], at_most=limit, note=note)
 
     errors = []
-    for spot in spots.values():
+    for spot in SPOTS.values():
         ours = evaluation.exploitability(load_game("holdem", **spot["options"]), agents.RandomAgent())
         errors.append(abs(ours / spot["uniform_exploitability"] - 1))
     game = load_game("flop_holdem")
@@ -115,11 +121,7 @@ def run() -> Iterator[Row]:
         f"largest relative gap from {len(errors)} reference exploitabilities", [max(errors)], at_most=1e-4
     )
 
-    scored = alone(_score_network)
+    scored = warm_and_alone(_score_network)
     work = "exact exploitability of a 128 by 128 network on `flop_holdem`"
     yield Race(work, [scored["cpu"]], "its forward passes", [scored["forward"]], at_most=2)
     yield Figure("memory for that network's exploitability, in GiB", [scored["bytes"] / 2**30], at_most=2)
-
-
-def _yardstick_alone() -> dict[str, Any]:
-    return {"seconds": yardstick()}

@@ -1,4 +1,4 @@
-"""Stores each benchmark's rows, and writes the manual's performance page and its chart from them."""
+"""Stores each benchmark's rows, and writes the full tables and the manual's summary from them."""
 
 from __future__ import annotations
 
@@ -11,18 +11,22 @@ import platform
 import re
 import statistics
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Figure, Race, Row
+from benchmarks.harness import (
+    Figure,
+    Race,
+    Row,
+)
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "benchmarks" / "results"
 IMAGES = ROOT / "docs" / "images"
 
-#: These open the page, and the others follow by name.
+#: These open the full tables, and the others follow by name.
 _FIRST = (
     "solving",
     "cfr",
@@ -42,35 +46,33 @@ _FIRST = (
     "retre_large",
     "retre_study",
 )
-#: The races that open the page, as a benchmark and the start of a row's name. Every lost race joins them.
+#: The races that the manual shows, as a benchmark and the starts of a row's name and of its peer's.
 _HEADLINES = (
-    ("solving", "solve"),
-    ("cfr", "CFR+ iteration, Leduc"),
-    ("cfr", "exploitability, Leduc"),
-    ("environments", "A move in"),
-    ("environments", "AEC decision"),
-    ("public_tree", "`turn`"),
-    ("public_tree", "`flop`"),
-    ("sampling_speed", "RETRE to 0.01, `poker(ranks=8"),
-    ("samplers", "external sampling"),
-    ("samplers_neural", "Deep CFR"),
+    ("solving", "solve", "OpenSpiel"),
+    ("solving", "solve Goofspiel", "LiteEFG"),
+    ("cfr", "exploitability, Leduc", "OpenSpiel"),
+    ("environments", "A move in", "pgx, scanned"),
+    ("environments", "AEC decision", "PettingZoo"),
+    ("public_tree", "`turn`", ""),
+    ("public_tree", "`flop`", ""),
+    ("samplers", "external sampling to 0.05, `leduc`, both", ""),
+    ("samplers_neural", "Deep CFR to 0.3, `leduc`, from scratch", ""),
 )
 #: A ratio nearer to 1 than this is a tie.
 _TIE = 1.25
 
 _PACKAGES = ("numba", "numpy", "torch", "open_spiel", "LiteEFG", "pgx", "pettingzoo", "rlcard", "scipy")
 
+_TABLES = "../benchmarks/README.md"
+
 _INTRODUCTION = """\
-# Performance
+# Benchmarks
 
-`make bench` runs the short races against every peer that installs, and writes this page. Start the others by
-name, with the command given under each. A cell is the median of the repeats or seeds, with the least and the
-most in brackets. Everything runs on one thread unless the row says otherwise. Except under "Starting", times
-leave out starting Python and loading or compiling kernels, which takes about a second once they are cached.
+These are the full tables, of which [Performance](../docs/performance.md) has the headlines and the general
+method. `python -m benchmarks` writes both from the files in `benchmarks/results`. A cell is the median of the
+repeats or seeds, with the least and the most in brackets.
 
-"Times faster" is the peer's cost divided by ours, so below 1 we lose. The machine is a virtual one with other
-work on it, so trust the ratios more than the times, and read a ratio within a quarter of 1 as a tie. The
-[glossary](glossary.md) defines the terms.
+Unless a section says otherwise, it was measured on: {machine}.\
 """
 
 
@@ -164,23 +166,25 @@ def _markdown(header: list[str], rows: Sequence[list[str]]) -> list[str]:
     return ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if rows else []
 
 
-def _headlines(documents: dict[str, dict[str, Any]]) -> list[tuple[str, Race]]:
-    """The races that open the page, with the titles of their sections. The losses come last."""
-    found = []
+def _summary_table(documents: dict[str, dict[str, Any]], chosen: Callable[[str, Race], bool]) -> str:
+    """The chosen races of all the benchmarks, each with a link to its full table."""
+    rows = []
     for name, document in documents.items():
-        chosen = tuple(start for benchmark, start in _HEADLINES if benchmark == name)
-        for row in document["rows"]:
-            raced = isinstance(row, Race) and row.theirs and row.at_most is None
-            if raced and (row.ratio < 1 or row.work.startswith(chosen)):
-                found.append((document["title"], row))
-    return sorted(found, key=lambda pair: pair[1].ratio < 1)
+        anchor = re.sub(r"[^\w -]", "", document["title"].lower()).replace(" ", "-")
+        for race in document["rows"]:
+            if isinstance(race, Race) and race.theirs and race.at_most is None and chosen(name, race):
+                against = f"{race.peer}, stopped before the goal" if race.stopped else race.peer
+                tie = ", a tie" if 1 / _TIE <= race.ratio < _TIE else ""
+                ours = _summary([statistics.median(race.ours)], race.unit)
+                rows.append([f"[{race.work}]({_TABLES}#{anchor})", ours, against, _ratio(race) + tie])
+    return "".join(_markdown(["work", "ours", "against", "times faster"], rows))
 
 
-def _headline(title: str, race: Race) -> list[str]:
-    anchor = re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
-    outcome = ", a loss" if race.ratio < 1 / _TIE else ", a tie" if race.ratio < _TIE else ""
-    against = f"{race.peer}, stopped before the goal" if race.stopped else race.peer
-    return [f"[{title}](#{anchor})", race.work, against, _ratio(race) + outcome]
+def _is_headline(name: str, race: Race) -> bool:
+    return any(
+        name == own and race.work.startswith(work) and race.peer.startswith(peer)
+        for own, work, peer in _HEADLINES
+    )
 
 
 def _load() -> dict[str, dict[str, Any]]:
@@ -197,12 +201,19 @@ def write_page() -> None:
     if not documents:
         return
     machine = statistics.mode(document["machine"] for document in documents.values())
-    headlines = _headlines(documents)
-    table = _markdown(["section", "work", "against", "times faster"], [_headline(*one) for one in headlines])
-    parts = [_INTRODUCTION.strip(), *table, f"Measured on: {machine}."]
-    if headlines:
-        _chart([race for _, race in headlines])
-        parts.append("![Times faster than each peer](images/speed.png)")
+    summary = (
+        Path(__file__)
+        .with_name("performance.template")
+        .read_text("utf-8")
+        .format(
+            headlines=_summary_table(documents, _is_headline),
+            losses=_summary_table(documents, lambda _, race: race.ratio < 1),
+            tables=_TABLES,
+            machine=machine,
+        )
+    )
+    (ROOT / "docs" / "performance.md").write_text(summary, encoding="utf-8")
+    parts = [_INTRODUCTION.format(machine=machine)]
     for name, document in documents.items():
         elsewhere = "" if document["machine"] == machine else f" Measured on: {document['machine']}."
         elsewhere += f" The code was that of commit {document['commit']}." if document.get("commit") else ""
@@ -214,24 +225,4 @@ def write_page() -> None:
         races = [row for row in document["rows"] if isinstance(row, Race)]
         parts += _table(["work", "ours", "against", "theirs", "times faster"], races)
         parts += _table(["measure", "result"], [r for r in document["rows"] if isinstance(r, Figure)])
-    (ROOT / "docs" / "performance.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
-
-
-def _chart(races: Sequence[Race]) -> None:
-    from matplotlib.figure import Figure as Canvas
-
-    canvas = Canvas(figsize=(11, 1 + 0.26 * len(races)), layout="constrained")
-    axes = canvas.subplots()
-    labels = [f"{race.work} / {race.peer}".replace("`", "") for race in races]
-    ratios = [race.ratio for race in races]
-    colours = ["#2b6cb0" if ratio >= 1 else "#c53030" for ratio in ratios]
-    bars = axes.barh(range(len(races)), [ratio - 1 for ratio in ratios], left=1, color=colours, log=True)
-    axes.bar_label(bars, [_ratio(race) for race in races], padding=3, fontsize=8)
-    axes.set_yticks(range(len(races)), labels, fontsize=8)
-    axes.set(
-        xlabel="times faster", xlim=(min(*ratios, 1) / 3, max(ratios) * 4), ylim=(len(races) - 0.4, -0.6)
-    )
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.spines[["top", "right"]].set_visible(False)
-    IMAGES.mkdir(exist_ok=True)
-    canvas.savefig(IMAGES / "speed.png", dpi=100)
+    (ROOT / "benchmarks" / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")

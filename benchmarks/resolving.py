@@ -12,7 +12,10 @@ from typing import Any
 import agents
 import regret_envs
 from benchmarks.equal_time import Cells
-from benchmarks.harness import Figure, Row
+from benchmarks.harness import (
+    Figure,
+    Row,
+)
 from evaluation import exploitability
 
 TITLE = "Buckets, translation and re-solving"

@@ -7,13 +7,17 @@ exploitability. There is one seed. Payoffs are in chips or points.
 from __future__ import annotations
 
 import collections
-import time
 from collections.abc import Iterator
 from functools import partial
 
 from agents import DeepCFRAgent, MCCFRAgent, MMDAgent, RETREAgent
 from agents.core.learner import Learner
-from benchmarks.harness import Figure, Row, cpu_seconds
+from benchmarks.harness import (
+    Figure,
+    Row,
+    learn_for,
+    timed,
+)
 from evaluation import approximate_exploitability, play_match
 from regret_envs import load_game
 
@@ -36,8 +40,7 @@ GAMES = {
 
 def learn(agent: Learner, seconds: float) -> float:
     """Learn for this much CPU time. Returns how much it took, with the last iteration."""
-    end = time.process_time() + seconds
-    return cpu_seconds(lambda: agent.learn(10**9, callback=lambda _: time.process_time() < end))
+    return timed(lambda: learn_for(agent, seconds))
 
 
 def compare(spec: str, rivals: tuple[str, ...]) -> Iterator[Row]:
@@ -46,7 +49,7 @@ def compare(spec: str, rivals: tuple[str, ...]) -> Iterator[Row]:
     bounds, wins, margins = (collections.defaultdict(list) for _ in range(3))
     for seed in SEEDS:
         ours = RETREAgent(game, seed=seed)
-        learning, fitting = learn(ours, SECONDS), cpu_seconds(ours.network_policy)
+        learning, fitting = learn(ours, SECONDS), timed(ours.network_policy)
         bounds["RETRE"].append(approximate_exploitability(game, ours, BUDGET, seed=seed).value)
         for name in rivals:
             rival = RIVALS[name](game, seed=seed)

@@ -3,7 +3,7 @@ against each other, and head to head. Every run has 10^7 nodes, and three seeds 
 scores are exact. Compiled CFR counts its whole tree in each pass, while RETRE skips the opponent's moves of
 probability zero, so "DCFR+, pruned" is the like-for-like rival: it is RETRE with every action expanded. Its
 rule, plain DCFR+, served it best of the six that we tried, RETRE's own among them. Seconds are CPU time, and
-leave out building trees and fitting policy networks. [RETRE](retre.md) shows the curves.
+leave out building trees and fitting policy networks. [RETRE](../docs/retre.md) shows the curves.
 """
 
 from __future__ import annotations
@@ -16,7 +16,11 @@ import numpy as np
 import agents
 from agents import CFRAgent, MCCFRAgent, RETREAgent
 from benchmarks import retre_pictures
-from benchmarks.harness import Figure, Row, cpu_seconds
+from benchmarks.harness import (
+    Figure,
+    Row,
+    timed,
+)
 from evaluation import exploitability, play_match
 from regret_envs import Game, load_game
 
@@ -64,7 +68,7 @@ def train(game: Game, name: str) -> tuple[np.ndarray, list[agents.Agent]]:
         agent, points, seconds = make(game, seed=seed), [], 0.0
         # A policy network is fitted for each score, so those runs are scored less often.
         for stop in STOPS[:: 4 if name in ("Deep CFR", "policy network alone") else 1]:
-            seconds += cpu_seconds(functools.partial(agent.learn, nodes=max(0, stop - agent.nodes_touched)))
+            seconds += timed(functools.partial(agent.learn, nodes=max(0, stop - agent.nodes_touched)))
             points.append((agent.nodes_touched, seconds, exploitability(game, agent)))
         curves.append(points)
         tables.append(agents.tabulate(game, agent))

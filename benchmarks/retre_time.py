@@ -13,7 +13,13 @@ from typing import Any
 
 from agents import CFRAgent, RETREAgent
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, cpu_seconds, time_to
+from benchmarks.harness import (
+    Figure,
+    Race,
+    Row,
+    time_to,
+    timed,
+)
 from benchmarks.peers import pyspiel
 from benchmarks.solving import first_at_goal, time_peer
 from evaluation import exploitability
@@ -49,7 +55,7 @@ def our_time(seed: int) -> float:
 
 def compiled_time(iterations: int) -> float:
     gc.collect()  # which frees the last run's tree, so that it is compiled again
-    return cpu_seconds(lambda: CFRAgent(WIDE, variant="dcfr+", threads=1).learn(iterations))
+    return timed(lambda: CFRAgent(WIDE, variant="dcfr+", threads=1).learn(iterations))
 
 
 def without(spec: str, nodes: float) -> Iterator[Row]:

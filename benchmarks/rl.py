@@ -8,7 +8,6 @@ is under [Environments](#environments). The share of PPO's time is that inside t
 opponent included, over `train_baseline` with its defaults.
 """
 
-import time
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -17,7 +16,16 @@ import numpy as np
 
 import agents
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, Work, in_turns, peer, repeated
+from benchmarks.harness import (
+    WALL,
+    Figure,
+    Race,
+    Row,
+    Work,
+    in_turns,
+    peer,
+    repeated,
+)
 from regret_envs.envs.sb3 import GameVecEnv
 
 TITLE = "Gymnasium and vector environments"
@@ -51,9 +59,9 @@ def environment_share(opponent: Any, seed: int) -> float:
 
     def timed(self: GameVecEnv, actions: Any) -> Any:
         nonlocal spent
-        started = time.perf_counter()
+        started = WALL()
         outcome = step(self, actions)
-        spent += time.perf_counter() - started
+        spent += WALL() - started
         return outcome
 
     with mock.patch.object(GameVecEnv, "step", timed):

@@ -10,7 +10,13 @@ from collections.abc import Iterator
 
 import agents
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, cpu_seconds, time_to
+from benchmarks.harness import (
+    Figure,
+    Race,
+    Row,
+    time_to,
+    timed,
+)
 from benchmarks.peers import pyspiel
 from evaluation import exploitability
 
@@ -40,7 +46,7 @@ def outcome_scaling() -> Iterator[Row]:
     spec, runs = "goofspiel(cards=13)", {}
     for nodes in (1e6, 1e7) * 3:
         agent = agents.MCCFRAgent(spec, sampling="outcome")
-        seconds = cpu_seconds(functools.partial(agent.learn, nodes=nodes)) * nodes / agent.nodes_touched
+        seconds = timed(functools.partial(agent.learn, nodes=nodes)) * nodes / agent.nodes_touched
         runs.setdefault(nodes, []).append(seconds)
     yield Race(f"outcome sampling, `{spec}`, 10^7 nodes", runs[1e7], "10^6 nodes", runs[1e6], at_most=13)
     note = f"{agent.num_infosets:,} sets"

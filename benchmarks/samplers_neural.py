@@ -16,7 +16,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import agents
-from benchmarks.harness import Race, Row, cpu_seconds, peer
+from benchmarks.harness import (
+    Race,
+    Row,
+    peer,
+    timed,
+)
 from benchmarks.peers import openspiel_game, pyspiel
 from evaluation import exploitability
 
@@ -35,8 +40,8 @@ def to_goal(
     seconds, best = 0.0, float("inf")
     while True:
         while seconds < min(due, CAP):
-            seconds += cpu_seconds(iterate)
-        fitting = cpu_seconds(fit)
+            seconds += timed(iterate)
+        fitting = timed(fit)
         best, due = min(best, score()), seconds * 4 / 3
         if best <= GOAL or seconds >= CAP:
             return seconds + fitting, best

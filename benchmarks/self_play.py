@@ -12,7 +12,11 @@ from collections.abc import Callable, Iterator
 
 import agents
 import evaluation
-from benchmarks.harness import Figure, Row, cpu_seconds
+from benchmarks.harness import (
+    Figure,
+    Row,
+    timed,
+)
 
 TITLE = "Self-play"
 LONG = True
@@ -30,7 +34,7 @@ def until(
         more = max(first, done // 8)
         if done:
             more = min(more, 1 + int((cap - spent) * done / spent))
-        curve.append((spent + cpu_seconds(functools.partial(learn, more)), score()))
+        curve.append((spent + timed(functools.partial(learn, more)), score()))
         done += more
     return curve
 

@@ -17,14 +17,21 @@ from __future__ import annotations
 import functools
 import gc
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from agents import CFRAgent
 from agents.core.rules import RULES
 from benchmarks import peers
-from benchmarks.harness import Figure, Race, Row, cpu_seconds, in_turns, repeated
+from benchmarks.harness import (
+    CPU,
+    Figure,
+    Race,
+    Row,
+    in_turns,
+    repeated,
+    timed,
+)
 from benchmarks.peers import Solver, liteefg, pyspiel
 from evaluation import exploitability
 
@@ -53,7 +60,7 @@ class Times(NamedTuple):
 
 def our_seconds(spec: str, variant: str) -> float:
     gc.collect()  # which frees the last run's tree, so that it is compiled again
-    return cpu_seconds(lambda: CFRAgent(spec, variant=variant, threads=1).learn(target=TARGET))
+    return timed(lambda: CFRAgent(spec, variant=variant, threads=1).learn(target=TARGET))
 
 
 def first_at_goal(spec: str, variant: str, goal: float = TARGET) -> int:
@@ -69,7 +76,7 @@ def finish(solver: Solver, done: int, needed: int) -> tuple[float, int]:
     seconds, twentieths = 0.0, 17
     while True:
         stop = needed * twentieths // 20
-        seconds += cpu_seconds(repeated(solver.iterate, stop - done)[0])
+        seconds += timed(repeated(solver.iterate, stop - done)[0])
         done, twentieths = stop, twentieths + 1
         if solver.score() <= TARGET:
             return seconds, done
@@ -79,12 +86,12 @@ def finish(solver: Solver, done: int, needed: int) -> tuple[float, int]:
 def time_peer(
     make: Callable[[], Solver], needed: int, handicap: float, whole: bool
 ) -> tuple[list[float], tuple[float, int] | None]:
-    started = time.process_time()
+    started = CPU()
     solver = make()
-    building = time.process_time() - started
+    building = CPU() - started
     repeated(solver.iterate, WARM_UP - 1)[0]()
     (costs,) = in_turns((solver.iterate, 1), repeats=SAMPLES)
-    implied, spent = [building + needed * cost / handicap for cost in costs], time.process_time() - started
+    implied, spent = [building + needed * cost / handicap for cost in costs], CPU() - started
     if not whole:
         return implied, None
     seconds, iterations = finish(solver, WARM_UP + SAMPLES, needed)

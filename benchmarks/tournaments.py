@@ -11,7 +11,14 @@ from typing import Any
 
 import agents
 import regret_envs
-from benchmarks.harness import Figure, Race, Row, seconds_each, stopwatch
+from benchmarks.harness import (
+    WALL,
+    Figure,
+    Race,
+    Row,
+    in_turns,
+    timed,
+)
 from evaluation import Tournament, play_match
 from regret_envs.engines.sequence_form import get_tree
 
@@ -38,13 +45,13 @@ def run() -> Iterator[Row]:
 
     with tempfile.TemporaryDirectory() as out:
         exact = Tournament(game, {name: Counted(table) for name, table in tables.items()})
-        seconds = stopwatch(lambda: exact.run(out=out))
+        seconds = timed(lambda: exact.run(out=out), WALL)
     asked = Counted.asked / len(tables) / get_tree(game).num_infosets
     yield Figure("100 tabular entrants, exact: times that each is asked for its policy", [asked], at_most=1)
     yield Figure("100 tabular entrants, exact: the whole run", [seconds], unit="s")
 
     eight = dict(list(tables.items())[::13])
-    pace = min(seconds_each(lambda: play_match(game, solver, 100_000), per=100_000))
+    pace = min(in_turns((lambda: play_match(game, solver, 100_000), 100_000))[0])
     long = Tournament(game, eight, episodes=int(LONG_SECONDS / 28 / pace))
-    one, two = stopwatch(long.run), stopwatch(lambda: long.run(workers=2))
+    one, two = timed(long.run, WALL), timed(lambda: long.run(workers=2), WALL)
     yield Race("A long tournament with two workers", [two], "one worker", [one], at_least=1.7)

@@ -1,8 +1,6 @@
 """CFR against OpenSpiel, known game values, and a plain recursive version of every update rule."""
 
 import collections
-import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +11,6 @@ from evaluation import expected_returns, exploitability, nash_conv
 from regret_envs import CHANCE, TERMINAL, RegretError, load_game
 from regret_envs.engines.sequence_form import compiler, get_tree
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference.json"
 VARIANTS = ["cfr", "cfr+", "linear", "dcfr", "dcfr+", "pcfr+", "pdcfr+"]
 GOOFSPIEL = "goofspiel(num_cards=4,imp_info=True,points_order=descending)"
 OPENSPIEL = {
@@ -24,15 +21,26 @@ OPENSPIEL = {
     "goofspiel(cards=4)": f"turn_based_simultaneous_game(game={GOOFSPIEL})",
 }
 
+#: NashConv of the average strategy after 1, 2, 10 and 100 iterations, by OpenSpiel 2.0.2's solvers.
+REFERENCE = {
+    ("kuhn", "cfr"): [0.9166666667, 0.5416666667, 0.1373975876, 0.0164519546],
+    ("kuhn", "cfr+"): [0.9166666667, 0.5277777778, 0.0653741813, 0.0023888082],
+    ("kuhn(players=3)", "cfr"): [2.0625, 1.359375, 0.3124812059, 0.0370156242],
+    ("kuhn(players=3)", "cfr+"): [2.0625, 1.224537037, 0.1493301756, 0.0029549936],
+    ("leduc", "cfr"): [4.7472222222, 4.1226388889, 1.7771579663, 0.191432706],
+    ("leduc", "cfr+"): [4.7472222222, 4.1158333333, 1.2208778032, 0.0268319899],
+    ("liars_dice(sides=4)", "cfr"): [1.3101190476, 0.8811633685, 0.2832765136, 0.0340871153],
+    ("liars_dice(sides=4)", "cfr+"): [1.3101190476, 0.7791148667, 0.2131236101, 0.0045904281],
+    ("goofspiel(cards=4)", "cfr"): [1.4166666667, 0.9644886364, 0.2993096589, 0.0651778967],
+    ("goofspiel(cards=4)", "cfr+"): [1.4166666667, 0.8137626263, 0.2859937567, 0.0222597045],
+}
 
-@pytest.mark.skipif(not REFERENCE.exists(), reason="the reference figures are not beside this checkout")
-def test_reference_figures():
-    reference = json.loads(REFERENCE.read_text())
-    for spec, variants in reference["nash_conv"].items():
-        for variant, expected in variants.items():
-            agent = CFRAgent(spec, variant=variant)
-            found = [nash_conv(spec, agent.learn(t - agent.iterations)) for t in reference["iterations"]]
-            assert found == pytest.approx(expected, abs=1e-6), (spec, variant)
+
+@pytest.mark.parametrize(("spec", "variant"), REFERENCE)
+def test_reference_figures(spec, variant):
+    agent = CFRAgent(spec, variant=variant)
+    found = [nash_conv(spec, agent.learn(t - agent.iterations)) for t in (1, 2, 10, 100)]
+    assert found == pytest.approx(REFERENCE[spec, variant], abs=1e-6)
 
 
 @pytest.mark.parametrize("variant", ["cfr", "cfr+"])

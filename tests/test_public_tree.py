@@ -1,10 +1,10 @@
 """The public-tree engine, against the sequence form, published figures and sampled play."""
 
 import copy
-import json
 import os
 import pickle
 import signal
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from agents.core.rules import RULES
 from evaluation import approximate_exploitability, best_response, expected_returns, exploitability
 from regret_envs import RegretError, load_game
 
-SPOTS = Path(__file__).parents[2] / "shared" / "holdem" / "spots.json"
+SPOTS = tomllib.loads((Path(__file__).parent / "samples" / "spots.toml").read_text())
 SMALL = {
     "flop": "flop_holdem(ranks=4,suits=2)",
     "preflop": "holdem(rounds=1,ranks=3,suits=3,stack=(7,12),ante=1)",
@@ -105,14 +105,18 @@ def test_a_small_deck_matches_the_published_figures():
     assert 3.30 < expected_returns(game, CFRAgent(game, variant="dcfr").learn(target=0.02))[0] < 3.36
 
 
-@pytest.mark.skipif(not SPOTS.exists(), reason="needs the reference spots")
-@pytest.mark.parametrize("name", ["river", "turn-two-tone", "libratus2", "libratus3", "libratus4"])
-def test_reference_spots(name):
-    spot = json.loads(SPOTS.read_text())[name]
+@pytest.mark.parametrize("name", ["river", "turn", "turn-two-tone", "flop-3bet"])
+def test_uniform_play_in_the_reference_spots(name):
+    spot, uniform = SPOTS[name], agents.RandomAgent()
     game = load_game("holdem", **spot["options"])
-    assert exploitability(game, agents.RandomAgent()) == pytest.approx(
-        spot["uniform_exploitability"], rel=1e-4
-    )
+    assert exploitability(game, uniform) == pytest.approx(spot["uniform_exploitability"], rel=1e-4)
+    assert expected_returns(game, uniform)[0] == pytest.approx(spot["uniform_value"], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["river", "turn-two-tone"])
+def test_the_values_of_the_reference_spots(name):
+    spot = SPOTS[name]
+    game = load_game("holdem", **spot["options"])
     agent = CFRAgent(game, variant="dcfr", threads=1).learn(target=0.01 * spot["options"]["pot"])
     assert abs(expected_returns(game, agent)[0] - spot["value"]) <= spot["value_error"] + 2 * agent.measure()
 
