@@ -55,6 +55,9 @@ class BlueprintAgent(Learner):
     #: Commands lift its file to the game that they are given, which may have other bet sizes.
     lifts_itself = True
 
+    #: It solves as it plays, so an exact score solves every subgame, and waits to be asked for.
+    searches = True
+
     def __init__(
         self,
         game: GameLike,

@@ -15,7 +15,6 @@ from agents.core.checkpoint import claim
 from agents.core.interrupts import Terminated
 from agents.core.learner import Learner
 from agents.core.making import load_agent, make_learner
-from agents.search.blueprint import BlueprintAgent
 from agents.search.lifting import lift
 from evaluation.budgets import BUDGETS, split_keywords, with_opponent_found
 from evaluation.cli import common
@@ -202,8 +201,7 @@ def _progress(learner: Any) -> dict[str, int]:
 
 def _summary(args: argparse.Namespace, learner: Any, *, scored: bool) -> tuple[dict[str, Any], str]:
     game, score = learner.game, None
-    # To score an agent that re-solves, every subgame would have to be solved.
-    real, scored = game.real_game or game, scored and not isinstance(learner, BlueprintAgent)
+    real, scored = game.real_game or game, scored and not getattr(learner, "searches", False)
     limit = args.max_nodes or (_SCORED_NODES if compiled_tree(real) is None else None)
     with contextlib.suppress(RegretError):
         # A network's exact score on a large public tree takes minutes, so that waits to be asked for.

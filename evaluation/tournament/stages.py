@@ -13,7 +13,7 @@ from agents.core.learner import Learner
 from agents.core.making import load_agent
 from evaluation.approximate.bound import episode_length
 from evaluation.big_blinds import big_blind_of
-from evaluation.capabilities import own_aivat
+from evaluation.capabilities import own_responder
 from evaluation.jobs.job import Done, Failed, Job
 from evaluation.jobs.payload import Payload
 from evaluation.match.result import plain
@@ -31,7 +31,7 @@ from evaluation.tournament.identity import (
 from evaluation.tournament.settings import Settings
 from evaluation.tournament.tasks import Finished, Output, Task
 from evaluation.tournament.training import Training, training_record
-from regret_envs.engines.sequence_form import Tree
+from regret_envs.engines.exact import small_tree
 from regret_envs.game import Game
 from regret_envs.policy import frozen, is_adaptive
 from regret_envs.util.digest import digest
@@ -69,11 +69,12 @@ class Stages:
     ) -> None:
         self.game, self.payload = game, Payload(game, "constant")
         self._field, self._settings, self._folder = field, settings, folder
-        self._tree = work.engine_if_it_fits(game, settings.max_nodes)
-        self._exact = self._tree is not None and settings.episodes is None
-        #: Whether exact matches are worked out from tables. Those of a public tree would be too large.
-        self._tables = self._exact and isinstance(self._tree, Tree)
-        self._bound_nodes = 0 if self._tree is not None else _bound_nodes(game, settings.bound_nodes)
+        self._engine = work.engine_if_it_fits(game, settings.max_nodes)
+        self._small = small_tree(self._engine)
+        self._exact = self._engine is not None and settings.episodes is None
+        #: Whether exact matches are worked out from tables.
+        self._tables = self._exact and self._small is not None
+        self._bound_nodes = 0 if self._engine is not None else _bound_nodes(game, settings.bound_nodes)
         self._kept, self._warm_up = kept, functools.partial(work.warm_up, max_nodes=settings.max_nodes)
         version = check_version("game_version", settings.game_version)
         self._game_identity = game_identity(game, version) if kept else None
@@ -100,7 +101,7 @@ class Stages:
             if self._identities[entrant.name] is None:
                 if entrant.name in self._trainings:
                     yield f"the training of {entrant.group!r}"
-                elif isinstance(self._tree, Tree) and not is_adaptive(entrant.source):
+                elif self._small and not is_adaptive(entrant.source):
                     yield f"the table of {entrant.name!r}, and its matches if that differs"
                 else:
                     yield f"all work for {entrant.name!r}"
@@ -110,7 +111,7 @@ class Stages:
         tasks = []
         for name, _, training, seed, _ in self._field:
             if name in self._trainings:
-                key = self._key("training", [name], [seed, training.recipe.record, self._tree is not None])
+                key = self._key("training", [name], [seed, training.recipe.record, self._engine is not None])
                 own = key or digest([str(self.game), name])
                 checkpoint = self._folder.checkpoint(name, own) if self._kept else None
                 keywords = {"seed": seed, "checkpoint": checkpoint, "resume": key is not None}
@@ -129,7 +130,7 @@ class Stages:
                     "bound_nodes": self._bound_nodes,
                     "seed": self._seed([name]),
                 }
-                key = self._key("measurement", [name], keywords if self._tree is None else self._exact)
+                key = self._key("measurement", [name], keywords if self._engine is None else self._exact)
                 job = self._job(work.measure, [self._players[name]], keywords)
                 output = (
                     Output("tables", functools.partial(load_agent, game=self.game)) if self._tables else None
@@ -174,8 +175,8 @@ class Stages:
             entrant["measurement"] = _without(outcome.record, "table", "file", "digest")
             # A policy's table says all that its matches depend on, whatever code gave it.
             self._identities[name] = outcome.record.get("table", self._identities[name])
-            if isinstance(self._tree, Tree) and outcome.value is not None:
-                self._strategies[name] = self._tree.strategy_of(outcome.value, range(self.game.num_players))
+            if self._small and outcome.value is not None:
+                self._strategies[name] = self._small.strategy_of(outcome.value, range(self.game.num_players))
 
     def document(self) -> dict[str, Any]:
         """All that the standings are worked out from, as JSON."""
@@ -187,7 +188,7 @@ class Stages:
             "payoff_range": plain(list(game.payoff_range)),
             "big_blind": big_blind_of(game),
             "perfect_recall": game.perfect_recall,
-            "bound_skipped": self._tree is None
+            "bound_skipped": self._engine is None
             and not self._bound_nodes
             and self._settings.bound_nodes is None,
             "entrants": list(self._entrants.values()),
@@ -266,7 +267,7 @@ def _bound_nodes(game: Game, given: int | None) -> int:
     """A responder's budget: the given one, or a default that keeps its cost in proportion."""
     if given is not None:
         return given
-    if own_aivat(game):
+    if own_responder(game):
         return DEFAULT_LOCAL_BOUND_NODES
     length = episode_length(game)
     usual = DEFAULT_BOUND_NODES if game.branchable else DEFAULT_UNBRANCHABLE_BOUND_NODES

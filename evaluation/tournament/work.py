@@ -16,9 +16,9 @@ from evaluation.match.play import exact_match, play_match
 from evaluation.match.result import plain
 from evaluation.match.seatings import seatings_of
 from evaluation.tournament.training import Training, file_content
-from regret_envs.engines.exact import exact_engine
+from regret_envs.engines.exact import exact_engine, small_tree
 from regret_envs.engines.interface import ExactEngine
-from regret_envs.engines.sequence_form import Tree, get_tree
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.engines.sequence_form.size import MOST_NODES
 from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
@@ -59,10 +59,11 @@ def measure(
     game: Game, agent: Any, *, table: bool, max_nodes: int | None, bound_nodes: int, seed: int
 ) -> Done:
     """An agent's exploitability and, for exact matches, its table. It is asked everything only once."""
-    if (tree := engine_if_it_fits(game, max_nodes)) is None:
+    if (engine := engine_if_it_fits(game, max_nodes)) is None:
         return Done(_bound(game, agent, bound_nodes, seed))
-    if not isinstance(tree, Tree):
-        return Done({"exploitability": tree.nash_conv_of([agent, agent]) / 2, "kind": "exact"})
+    if (tree := small_tree(engine)) is None:
+        seats = game.num_players
+        return Done({"exploitability": engine.nash_conv_of([agent] * seats) / seats, "kind": "exact"})
     # The first question in a process loads kernels, which is not the agent's time.
     if len(first := tree.states[:1]):
         row = SparseRows.from_dense(uniform(game.legal_mask(first)))
