@@ -1,10 +1,16 @@
 """Saved work is reused only where data proves that it is the same, or under the user's version."""
 
+import functools
 import os
 import signal
 import sys
 import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
 from sparring import Prefers, Tiring
 
@@ -112,6 +118,38 @@ def test_new_weights_need_no_new_version(run):
         result = run(solver := Mine(KUHN).learn(iterations), versions={"mine": 1})
         found = result.standings().set_index("name").exploitability["mine"]
         assert (result.work_done, found) == (done, pytest.approx(exploitability(KUHN, solver)))
+
+
+@dataclass(frozen=True)
+class Setting:
+    bets: int
+
+
+class Config:
+    def __init__(self, bets):
+        self.bets, self.parent = bets, self
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (Config, lambda option: option.bets),
+        (Setting, lambda option: option.bets),
+        (lambda bets: SimpleNamespace(bets=bets), lambda option: option.bets),
+        (lambda bets: Path(str(bets)), lambda option: int(option.name)),
+        (lambda bets: functools.partial(int, bets), lambda option: option()),
+        (lambda bets: pd.Series(bets * (np.arange(2001) == 1000)), lambda option: option.sum()),
+    ],
+    ids=["object", "dataclass", "namespace", "path", "partial", "series"],
+)
+def test_a_new_option_of_any_type_needs_no_new_version(wrap, unwrap, run):
+    def make(game, seed, option):
+        return agents.FixedAgent([1 - unwrap(option), unwrap(option)])
+
+    for bets, done in ((0, 4), (0, 0), (1, 3)):
+        result = run(Recipe(make, option=wrap(bets), version=1))
+        exact = play_match(KUHN, [agents.FixedAgent([1 - bets, bets]), RANDOM]).mean[0]
+        assert (result.work_done, result.payoff) == (done, pytest.approx(exact))
 
 
 class Needle(PythonGame):

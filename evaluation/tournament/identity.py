@@ -7,7 +7,10 @@ Code proves nothing, since it may read anything. Ours is known by its source. Th
 from __future__ import annotations
 
 import functools
+import re
 from contextlib import suppress
+from dataclasses import is_dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +52,16 @@ def game_identity(game: Game, version: str | None) -> str | None:
         return None
     # Taken once, since play may fill the game's own caches.
     if "own_data" not in cache_of(game):
-        cache_of(game)["own_data"] = digest([own_attributes(game), declarations(game)], _unproven)
+        cache_of(game)["own_data"] = _digest_of_shown([own_attributes(game), declarations(game)])
     return digest([version, declared, type(game).__qualname__, game.fingerprint, cache_of(game)["own_data"]])
 
 
 def identity_of(thing: Any, version: str | None) -> str | None:
     """A digest of an agent, or of a recipe's settings. None if it holds code and has no version."""
+    if version is not None:
+        return _digest_of_shown([version, thing])
     with suppress(NotDataError):
-        return digest([version, thing], _proven if version is None else _unproven)
+        return digest([version, thing], _proven)
     return None
 
 
@@ -81,12 +86,38 @@ def _proven(item: Any) -> Any:
     return built_in_name(type(item)), data, item.adaptive, item.seat
 
 
-def _unproven(item: Any) -> Any:
-    """The data that an object shows, for a version to go with. New weights then need no new version."""
+def _digest_of_shown(data: Any) -> str:
+    """A digest of all the data that objects show, for a version to go with. New data needs no new version."""
+    found: list[Any] = []
+    places: dict[int, int] = {}
+
+    def stand_in(item: Any) -> Any:
+        if isinstance(item, Enum) or getattr(getattr(item, "__dataclass_params__", None), "frozen", False):
+            return type(item).__qualname__, _shown(item)
+        # Unlike those values, other objects may form cycles or long chains. Each is digested once, later.
+        if places.setdefault(id(item), len(found)) == len(found):
+            found.append(item)
+        return type(item).__qualname__, places[id(item)]
+
+    return digest([digest(data, stand_in), *(digest(_shown(item), stand_in) for item in found)])
+
+
+def _shown(item: Any) -> Any:
+    """What an object shows of its data. Code shows only its name."""
     if isinstance(item, Game):
         return item.fingerprint
-    name = getattr(item, "__qualname__", None) if callable(item) else None
-    return name or type(item).__qualname__, _saved_data(item) if issubclass(type(item), Agent) else None
+    if callable(item) and hasattr(item, "__qualname__"):
+        return item.__qualname__
+    if issubclass(type(item), Agent):
+        return _saved_data(item)
+    if isinstance(item, functools.partial):
+        return item.func, item.args, item.keywords
+    for method in ("state_dict", "tolist", "to_dict"):  # Networks, tensors and tables, which print cut short.
+        with suppress(Exception):  # A user's method may raise anything.
+            return getattr(item, method)()
+    if hasattr(item, "__dict__") and (is_dataclass(item) or repr(item) == object.__repr__(item)):
+        return vars(item)
+    return re.sub(r" at 0x\w+", "", repr(item))
 
 
 def _saved_data(agent: Agent) -> Any:
