@@ -156,6 +156,7 @@ def test_sizes_may_be_percentages(bets):
     ("options", "message"),
     [
         ({"bets": (33, 75)}, "'33%' or 0.33"),
+        ({"bets": {"preflop": 1, "flop": (33, 75)}, "rounds": 2}, "'33%' or 0.33"),
         ({"bets": 50}, "'5000%' if you do"),
         (
             {"raise_sizes": dict.fromkeys(["preflop", "flop", "turn", "river"], 60)},
@@ -176,6 +177,8 @@ def test_an_option_that_cannot_be_meant_is_refused(options, message):
 
 def test_huge_sizes_can_be_meant_and_stored():
     assert load_game("holdem", bets=(0.5, 20)).action_names[3] == "raise 20 pot"
+    by_round = load_game("holdem", rounds=2, bets={"preflop": 1, "flop": "2000%"})
+    assert load_game(by_round.spec).action_names[3] == "raise 20 pot"
     agent = agents.load_agent(SAMPLES / "huge_bets-v2.safetensors")
     assert evaluation.expected_returns(agent.game, agent)[0] == pytest.approx(0.0281173, abs=1e-6)
     with pytest.raises(RegretError, match="'33%'"):
