@@ -12,7 +12,7 @@ import agents
 from agents import CFRAgent, load_agent
 from evaluation import Tournament
 from evaluation.cli import main
-from regret_envs import RegretError, export_game, load_game
+from regret_envs import RegretError, abstract, export_game, load_game
 from regret_envs.util import files
 
 
@@ -83,6 +83,9 @@ def test_a_game_is_not_exported_over_its_own_file():
     export_game("rps", "rps.nfg")
     with pytest.raises(RegretError, match="was read from"):
         export_game(load_game("./rps.nfg"), "rps.nfg")
+    export_game("kuhn", "kuhn.efg")
+    with pytest.raises(RegretError, match="was read from"):
+        export_game(abstract("kuhn.efg", actions=lambda observation: [0]), "kuhn.efg")
 
 
 def test_the_draft_of_a_killed_save_is_removed_and_a_live_one_is_not():

@@ -41,7 +41,8 @@ def export_game(game: GameLike, path: PathLike) -> None:
     game = load_game(game)
     kind = check_choice("file ending", Path(path).suffix.lower(), (".efg", ".nfg"))
     check_writable(path)
-    if any(is_same_file(path, source) for source in (str(game), str(game).rpartition("(")[0] or str(game))):
+    spec = str(game.real_game or game)
+    if any(is_same_file(path, source) for source in (spec, spec.rpartition("(")[0] or spec)):
         raise FileError(f"{path} is the file that this game was read from. Choose another name.")
     data = bytearray()
     for line in _efg_lines(game) if kind == ".efg" else _nfg_lines(game):
