@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -17,6 +16,9 @@ SUM_TOLERANCE = 1e-5
 
 #: The same for a row of half-precision numbers: a few roundings of bfloat16, which has 8 significant bits.
 _HALF_TOLERANCE = 2.0**-6
+
+#: Where in a large batch are the rows that an agent may be asked about again: multiples of the golden ratio.
+_SPREAD = np.arange(64) * 0.6180339887498949 % 1
 
 _FAULTS = ("are NaN or infinite", "are negative", "are not zero on an illegal action", "do not sum to 1")
 
@@ -148,7 +150,7 @@ def as_floats(answer: Any, dtype: type = np.float64) -> Array:
 
 
 @kernel
-def _normalise(probs: Array, masks: Array) -> int:
+def _normalise(probs: Array, masks: Array, tolerance: float) -> int:
     """Rescale each row in place. Returns 4 * row + fault for the first bad row, or -1."""
     for row in range(len(probs)):
         total = 0.0
@@ -161,11 +163,8 @@ def _normalise(probs: Array, masks: Array) -> int:
             if prob > 0 and not masks[row, action]:
                 return 4 * row + 2
             total += prob
-        if abs(total - 1) > SUM_TOLERANCE:
-            # Half precision shows in the numbers, which keep at most 11 bits even after a cast to float32.
-            for action in range(probs.shape[1]):
-                if abs(total - 1) > _HALF_TOLERANCE or math.frexp(probs[row, action])[0] * 2048 % 1:
-                    return 4 * row + 3
+        if abs(total - 1) > tolerance:
+            return 4 * row + 3
         if total != 1:
             for action in range(probs.shape[1]):
                 probs[row, action] /= total
@@ -186,7 +185,10 @@ def checked_probs(
             f"{who} gave probabilities of shape {probs.shape} where {masks.shape} was needed: "
             "one row for each observation, with one number for each action of the game, legal or not."
         )
-    code = _normalise(probs, masks)
+    code = _normalise(probs, masks, SUM_TOLERANCE)
+    # Half precision shows in the numbers, which keep at most 11 bits even after a cast to float32.
+    if code >= 0 and np.isfinite(probs).all() and not (np.frexp(probs[code // 4 :])[0] * 2048 % 1).any():
+        code = _normalise(probs, masks, _HALF_TOLERANCE)
     if code >= 0:
         row, fault = divmod(code, 4)
         where = ""
@@ -214,27 +216,30 @@ def ask_observed(
     game: Game, agent: Policy, tensors: Array, masks: Array, states: Array | None, *, fixed: bool = False
 ) -> Array:
     """`ask`, for a caller that has the observations already. The states serve only for error messages."""
-    doubted = fixed and not (type(agent) in _holders and is_exactly(agent, type(agent)))
-    # An agent may write to its observation, and a doubted one will be shown some rows again.
-    observation = {"observation": tensors.copy() if doubted else tensors, "action_mask": masks.copy()}
+    observation = {"observation": tensors, "action_mask": masks.copy()}
+    if not fixed or (type(agent) in _holders and is_exactly(agent, type(agent))):
+        return checked_probs(agent, agent.action_probs(observation), masks, game, states)
+    # Rows that are spread over the batch in no regular pattern, copied in case the agent writes to them.
+    rows = np.arange(len(masks)) if len(masks) <= 256 else (_SPREAD * len(masks)).astype(np.intp)
+    kept = tensors[rows]
     probs = checked_probs(agent, agent.action_probs(observation), masks, game, states)
-    if doubted:
-        _refuse_random_answers(game, agent, tensors, masks, probs)
+    _refuse_random_answers(game, agent, kept, masks[rows], probs[rows])
     return probs
 
 
 def _refuse_random_answers(game: Game, agent: Policy, tensors: Array, masks: Array, probs: Array) -> None:
     """Ask about some rows again. A one-hot answer may be a sample, so those are asked about the most."""
-    choices = np.flatnonzero(np.count_nonzero(masks, axis=1) > 1)
-    pure = choices[probs[choices].max(axis=1) == 1]
-    pool, count = (pure, min(256, 64 * len(pure))) if len(pure) else (choices, min(8, len(choices)))
+    choices = np.flatnonzero(masks.sum(axis=1) > 1)
+    pure = choices[(probs[choices] == 1).nonzero()[0]]
+    often = 256 if len(masks) < len(_SPREAD) else len(masks)
+    pool, count = (pure, often) if len(pure) else (choices, min(8, len(choices)))
     if not count:
         return
     rows = pool[np.arange(count) * len(pool) // count]
     again = ask_observed(game, agent, tensors[rows], masks[rows], None)
-    changed = np.abs(again - probs[rows]).max(axis=1)
-    if changed.max() <= 1e-3:
+    if (gaps := np.abs(again - probs[rows])).max() <= 1e-3:
         return
+    changed = gaps.max(axis=1)
     # A network rounds differently in a batch of another size, which can tip a rare tie between two actions.
     # That repeats exactly, and a random draw does not.
     repeats = np.allclose(ask_observed(game, agent, tensors[rows], masks[rows], None), again, 0, 1e-3)

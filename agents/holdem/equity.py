@@ -30,7 +30,7 @@ from regret_envs.holdem.layout import (
 )
 from regret_envs.holdem.rules import amount_of, card_set, chips_left, is_live, pot_raise, to_call
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.jit import Array, embedded, inline, kernel
 from regret_envs.util.keys import mix
 
 #: Showdowns sampled for an equity. Before the flop there are few hands, and the cache holds them all.
@@ -99,7 +99,7 @@ class EquityAgent(Agent):
         """
 
 
-@inline
+@embedded
 def _equity(row: Array, rules: Rules, opponents: int, cache: Array) -> float:
     own = card_set(row, rules, column(row[PLAYER], HOLE), 2)
     board = card_set(row, rules, BOARD, 5)
@@ -131,7 +131,7 @@ def _nearest_raise(row: Array, rules: Rules, mask: Array) -> tuple[int, int]:
     return best, amount
 
 
-@inline
+@embedded
 def _weigh_actions(row: Array, rules: Rules, mask: Array, cache: Array, probs: Array) -> None:
     seat = row[PLAYER]
     owed, opponents, final_pot, pressure = to_call(row, rules, seat), 0, rules.dead_pot, 0.0

@@ -8,7 +8,7 @@ from agents.core.streams import draw
 from agents.sampling.node_cache import Nodes
 from agents.sampling.records import FAR, NEAR, SamplingScheme, Simulated, Workspace
 from regret_envs.game import CHANCE, TERMINAL
-from regret_envs.util.jit import Array, inline
+from regret_envs.util.jit import Array, embedded, inline
 from regret_envs.util.vectors import index_at, prefetch
 
 #: Along a path of hundreds of moves, importance weights would overflow. An estimate that large is all noise,
@@ -32,7 +32,7 @@ def count_children(
     return most, added
 
 
-@inline
+@embedded
 def expand(
     work: Workspace,
     cache: Nodes,

@@ -30,7 +30,7 @@ from regret_envs.holdem.layout import (
 )
 from regret_envs.holdem.rules import card_set, chips_left, pot_size, replay, to_call
 from regret_envs.holdem.suits import SAME_SUITS, canonical_renaming
-from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.jit import Array, embedded, inline, kernel
 from regret_envs.util.simd import bit_length, count_bits
 
 _CLASSES, _STRENGTH, _DRAWS, _HOLE_FEATURES, _POT = 9, 3, 2, 4, 4
@@ -92,7 +92,7 @@ def _ranks_of(cards: int) -> int:
     return suit_ranks(cards, 0) | suit_ranks(cards, 1) | suit_ranks(cards, 2) | suit_ranks(cards, 3)
 
 
-@inline
+@embedded
 def _describe_hand(hole: int, board: int, more_to_come: bool, at: int, out: Array) -> None:
     """What a network would struggle to work out from the cards."""
     made, own, common = strength(hole | board), _ranks_of(hole), _ranks_of(board)
@@ -122,7 +122,7 @@ def _describe_hand(hole: int, board: int, more_to_come: bool, at: int, out: Arra
     out[at + 2], out[at + 3] = count_bits(own) == 1, suited
 
 
-@inline
+@embedded
 def _describe_betting(row: Array, seat: int, rules: Rules, log_most: float, out: Array) -> None:
     seats, scale, at = rules.players, rules.scale, _betting_start(rules)
     out[at + seat] = 1

@@ -36,9 +36,16 @@ def allocating_kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """A helper that only kernels can call. It can make arrays if its caller can."""
-    with contextlib.suppress(OSError):
-        note_source(function.__code__.co_filename)
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _helper(function, "never")
+
+
+def embedded(function: F) -> F:
+    """`inline`, for a helper that is large or calls large ones, and that a kernel calls in one place.
+
+    numba compiles any other helper on its own, with all that it calls, and then again inside its caller. This
+    kind is compiled only there, which shortens the wait after installing.
+    """
+    return _helper(function, "always")
 
 
 def specialised(function: F, *arguments: Any) -> F:
@@ -49,6 +56,13 @@ def specialised(function: F, *arguments: Any) -> F:
     if numba.config.DISABLE_JIT:
         return function
     return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+
+
+def _helper(function: F, inlined_by_numba: str) -> F:
+    with contextlib.suppress(OSError):
+        note_source(function.__code__.co_filename)
+    options = {"inline": inlined_by_numba, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(F, numba.njit(**options, **_OPTIONS)(function))
 
 
 def _cached(function: F, **options: bool) -> F:

@@ -10,7 +10,7 @@ import numpy as np
 
 from regret_envs.engines.sequence_form.layout import Treeplex
 from regret_envs.engines.sequence_form.payoffs import Payoffs, counterfactual_values
-from regret_envs.util.jit import Array, inline, kernel
+from regret_envs.util.jit import Array, embedded, inline, kernel
 
 
 @inline
@@ -56,7 +56,7 @@ def realise(treeplex: Treeplex, strategy: Array, reach: Array) -> None:
                 reach[start + i] = strategy[start + i] * reach[parents[infoset + i]]
 
 
-@inline
+@embedded
 def _expect(
     treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array
 ) -> float:
@@ -74,7 +74,7 @@ def _expect(
     return expected
 
 
-@inline
+@embedded
 def _respond(
     treeplex: Treeplex, payoffs: Payoffs, seat: int, reach: Array, values: Array, work: Array, locked: Array
 ) -> tuple[float, float]:
