@@ -79,6 +79,15 @@ def held_strategy(agent: object, engine: object) -> Any:
     return give(agent, engine) if methods == [getattr(kind, name, None) for name in _PLAYING] else None
 
 
+_never_drawing: set[type] = set()
+
+
+def never_draws(kind: type[P]) -> type[P]:
+    """Mark a class whose answers come from its own data alone, so that `ask` need not check them twice."""
+    _never_drawing.add(kind)
+    return kind
+
+
 def frozen(agent: Any) -> Any:
     """A fixed copy of an agent. A wrapper is copied itself, even if it forwards `freeze` to what it wraps."""
     if hasattr(type(agent), "freeze"):
@@ -217,7 +226,7 @@ def ask_observed(
 ) -> Array:
     """`ask`, for a caller that has the observations already. The states serve only for error messages."""
     observation = {"observation": tensors, "action_mask": masks.copy()}
-    if not fixed or (type(agent) in _holders and is_exactly(agent, type(agent))):
+    if not fixed or (type(agent) in _never_drawing and is_exactly(agent, type(agent))):
         return checked_probs(agent, agent.action_probs(observation), masks, game, states)
     # Rows that are spread over the batch in no regular pattern, copied in case the agent writes to them.
     rows = np.arange(len(masks)) if len(masks) <= 256 else (_SPREAD * len(masks)).astype(np.intp)

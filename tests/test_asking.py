@@ -64,6 +64,18 @@ def test_an_agent_that_samples_its_reply_plays_a_sampled_match_as_its_mix_does()
     assert evaluation.play_match(LEDUC, [sampler(1), raiser], 4000).mean[0] == pytest.approx(exact, abs=0.3)
 
 
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [(SPOT, {"sizes": (1,)}), (SPOT, {"sizes": (1,), "buckets": 3}), (LEDUC, {"buckets": 2})],
+    ids=["sizes", "both", "buckets"],
+)
+def test_lifting_does_not_hide_that_an_agent_samples(game, options):
+    agent = sampler(1)
+    agent.game = regret_envs.abstract(game, **options)
+    with pytest.raises(RegretError, match="no fixed function"):
+        evaluation.exploitability(game, agents.lift(agent))
+
+
 def test_dropout_is_noticed(network):
     with pytest.raises(RegretError, match="eval mode"):
         evaluation.exploitability(LEDUC, softmax_agent(network))

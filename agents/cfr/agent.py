@@ -21,10 +21,11 @@ from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import InputError, check_int
 from regret_envs.game import buckets_may_forget, has_nash_guarantee
 from regret_envs.loading.spec import GameLike
-from regret_envs.policy import holds_strategy, plays_like
+from regret_envs.policy import holds_strategy, never_draws, plays_like
 from regret_envs.util.jit import Array
 
 
+@never_draws
 class CFRAgent(Learner):
     """Counterfactual regret minimisation on the whole game.
 

@@ -29,7 +29,7 @@ from regret_envs.holdem.evaluator import strengths
 from regret_envs.holdem.game import HoldemGame, is_heads_up
 from regret_envs.holdem.layout import BLANK, BOARD_SIZES, FOLDED, PLAYER, ROUND
 from regret_envs.loading.abstraction import abstract, bucket_counts
-from regret_envs.policy import as_strategy
+from regret_envs.policy import as_strategy, never_draws
 from regret_envs.util.draws import uniform_draw
 from regret_envs.util.jit import Array, allocating_kernel
 from regret_envs.util.keys import mix
@@ -177,6 +177,7 @@ def _(game: HoldemGame, sizes: dict[str, Any], buckets: Any, seed: int) -> Learn
     return DealSampler(abstract(game, **sizes, buckets=buckets, seed=seed), seed=seed)
 
 
+@never_draws
 class DealSampler(Learner):
     """Linear MCCFR, in which an iteration is a batch of deals. `BlueprintAgent` makes one."""
 

@@ -30,6 +30,7 @@ from regret_envs.holdem.layout import (
 )
 from regret_envs.holdem.rules import amount_of, card_set, chips_left, is_live, pot_raise, to_call
 from regret_envs.loading.spec import GameLike, load_game
+from regret_envs.policy import never_draws
 from regret_envs.util.jit import Array, embedded, inline, kernel
 from regret_envs.util.keys import mix
 
@@ -42,6 +43,7 @@ _CACHE_ENTRIES, _LEVELS = 1 << 21, 0xFFFF
 _BET_SIZE, _BLUFFS = 0.75, 0.12
 
 
+@never_draws
 class EquityAgent(Agent):
     """A sound rule-based hold'em player for any number of seats: the opponent worth beating.
 

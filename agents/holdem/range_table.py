@@ -14,7 +14,7 @@ from regret_envs.errors import check_int
 from regret_envs.game import Game
 from regret_envs.holdem.public_tree.engine import Held, Layout, PublicEngine, public_engine
 from regret_envs.holdem.public_tree.tree import NO_TABLE, PublicTree
-from regret_envs.policy import as_strategy, holds_strategy
+from regret_envs.policy import as_strategy, holds_strategy, never_draws
 from regret_envs.util.jit import Array
 
 
@@ -28,6 +28,7 @@ def fill_tables(tree: PublicTree, tables: Sequence[Array], saved: Sequence[Any],
         table[:] = numbers
 
 
+@never_draws
 class RangeTable(Agent):
     """A fixed strategy for every information set of a heads-up hold'em game.
 

@@ -10,7 +10,7 @@ from agents.neural.agent import NetworkAgent
 from agents.neural.episodes import MINIBATCH, Behaviour, Episodes
 from agents.neural.network import Minibatch, Network, weighted_squared_error
 from agents.neural.soap import Trainable
-from regret_envs.policy import uniform
+from regret_envs.policy import never_draws, uniform
 from regret_envs.util.jit import Array
 
 
@@ -21,6 +21,7 @@ def greedy(values: Array, masks: Array) -> Array:
     return probs
 
 
+@never_draws
 class GreedyAgent(NetworkAgent):
     """Plays the legal action that its network values most."""
 

@@ -11,10 +11,11 @@ from agents.core.agent import Agent
 from agents.core.storage import checked_array
 from regret_envs.errors import InputError, InputTypeError
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.policy import SUM_TOLERANCE, as_floats, holds_strategy, uniform
+from regret_envs.policy import SUM_TOLERANCE, as_floats, holds_strategy, never_draws, uniform
 from regret_envs.util.jit import Array
 
 
+@never_draws
 class RandomAgent(Agent):
     """Plays every legal action equally often.
 

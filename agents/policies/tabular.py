@@ -21,7 +21,7 @@ from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import InputError, InputTypeError, check_int
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.policy import Policy, check_seated, require_fixed, uniform
+from regret_envs.policy import Policy, check_seated, never_draws, require_fixed, uniform
 from regret_envs.util.files import PathLike, spreadsheet_text, write_csv
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, observation_keys
@@ -114,6 +114,7 @@ def table_of(engine: Any, strategy: Any, seat: int | None = None, value: float |
     return response
 
 
+@never_draws
 class TabularAgent(Agent):
     """A row of probabilities for each information set. `tabulate` makes one.
 
