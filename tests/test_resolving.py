@@ -124,6 +124,16 @@ def test_resolving_an_unknown_size_beats_translating_it(spec):
     assert resolving.uses_estimates == (spec == RIVER) == ("estimates" in repr(resolving))
 
 
+def test_an_unknown_size_after_its_own_mixed_move_in_a_subgame_does_no_harm():
+    game = load_game("holdem(board='AhJs3c6d',pot=10,stack=6,bets='any',ranges=('A5s','AKs,KQs'))")
+    blueprint = lift(CFRAgent(abstract(game, sizes=(0.25, 0.5, 1)), variant="dcfr+").learn(300))
+    agent, state = ResolvingAgent(game, blueprint), game.initial_state()
+    for move in ("Ad", "5d", "Ks", "Qs", "raise 3", "call", "5s", "call", "raise 2"):
+        state = state.child(move)
+    assert agent.action_probs(state)[0] < 0.01  # Its two pair beat every hand, so it must not fold.
+    assert exploitability(game, agent) < exploitability(game, blueprint) + 1e-4
+
+
 def test_a_blueprint_for_any_amount_is_asked_with_its_own_masks():
     spec = "holdem(ranks=6,suits=2,board='2c2d4c6d7d',pot=4,stack=6,bets='any')"
     table = CFRAgent(spec).learn(4)

@@ -50,15 +50,17 @@ class Resolver:
             return Standing(ranges)
         own, settings = ranges[seat] / ranges[seat].max(), self.subgames.settings
         reach, entering = subgame.by_view(seat, own), subgame.by_view(1 - seat, ranges[1 - seat])
-        known = self.subgames.alternatives(place, seat, own, before.solution) if settings.safe else None
-        known = None if known is None else subgame.by_view(1 - seat, known)
+        # The solution above is scored from its own root, and applies the seat's moves since then itself.
+        above, start = before.solution, before.solution.start if before.solution else ranges[seat]
+        known = self.subgames.alternatives(place, seat, start / start.max(), above) if settings.safe else None
+        known = None if known is None else subgame.by_view(1 - seat, known) * start.max() / ranges[seat].max()
         if not settings.safe:
             strategy = solve_trusting(subgame, seat, reach, entering, settings.iterations)
-        elif before.solution:
+        elif above:
             strategy = solve_nested(subgame, seat, reach, known, settings.iterations)
         else:
             strategy = solve_safely(subgame, seat, reach, entering, known, settings.iterations)
-        return Standing(ranges, None if strategy is None else Solution(subgame, strategy))
+        return Standing(ranges, None if strategy is None else Solution(subgame, strategy, ranges[seat]))
 
     def _subgame(self, place: Place, seat: int) -> Subgame | None:
         try:

@@ -78,6 +78,8 @@ class Solution(NamedTuple):
 
     subgame: Subgame
     strategy: Any
+    #: That seat's range where the subgame begins.
+    start: Array
 
 
 class Standing(NamedTuple):
@@ -153,5 +155,8 @@ class Subgames(ABC):
         """Where a place is, in words."""
 
     def alternatives(self, place: Place, seat: int, reach: Array, above: Solution | None) -> Array | None:
-        """If the opponent has just made an unknown move, what each hand could have had by a known one."""
+        """If the opponent has just made an unknown move, what each hand could have had by a known one.
+
+        `reach` is the seat's range where the solution above begins, or here if there is none.
+        """
         return None
