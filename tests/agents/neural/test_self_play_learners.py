@@ -1,11 +1,11 @@
 """NFSP, PSRO and magnetic mirror descent, against closed forms and exact values."""
 
 import itertools
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from places import SAMPLES
 from sparring import Toll
 
 import agents
@@ -167,7 +167,7 @@ def test_bad_options(name, option):
 
 @pytest.mark.parametrize("name", MAKERS)
 def test_a_sample_plays_as_it_did_and_learns_on(name):
-    agent = agents.load_agent(Path(__file__).parent / "samples" / f"{name}-v2.safetensors")
+    agent = agents.load_agent(SAMPLES / f"{name}-v2.safetensors")
     written = {"nfsp": 0.1221773, "mmd": 0.1345325, "psro": 0.5}[name]
     assert expected_returns("kuhn", [agent, agents.RandomAgent()])[0] == pytest.approx(written, abs=1e-6)
     assert agent.learn(1).iterations == 3

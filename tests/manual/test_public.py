@@ -1,16 +1,15 @@
 """The manual is the contract: it names all that the packages export, and every command."""
 
 import re
-from pathlib import Path
 
 import pytest
+from places import ROOT
 
 import agents
 import evaluation
 import regret_envs
 from evaluation.cli import COMMANDS
 
-ROOT = Path(__file__).parents[1]
 MANUAL = "\n".join(page.read_text("utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
 
 

@@ -5,10 +5,10 @@ import os
 import pickle
 import signal
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import SAMPLES
 
 import agents
 import regret_envs
@@ -17,7 +17,7 @@ from agents.core.rules import RULES
 from evaluation import approximate_exploitability, best_response, expected_returns, exploitability
 from regret_envs import RegretError, load_game
 
-SPOTS = tomllib.loads((Path(__file__).parent / "samples" / "spots.toml").read_text())
+SPOTS = tomllib.loads((SAMPLES / "spots.toml").read_text())
 SMALL = {
     "flop": "flop_holdem(ranks=4,suits=2)",
     "preflop": "holdem(rounds=1,ranks=3,suits=3,stack=(7,12),ante=1)",

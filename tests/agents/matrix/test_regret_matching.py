@@ -2,10 +2,10 @@
 
 import copy
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import SAMPLES
 from scipy.optimize import linprog
 
 import agents
@@ -18,7 +18,6 @@ from regret_envs import RegretError, load_game, matrix_game
 
 FORMS = {"plain": "cfr", "plus": "cfr+", "discounted": "dcfr", "predictive": "pcfr+"}
 BIASED = FixedAgent([0.4, 0.3, 0.3])
-SAMPLES = Path(__file__).parent / "samples"
 
 
 def play(game, players, episodes=1, seed=0):

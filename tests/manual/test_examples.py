@@ -4,13 +4,13 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from peers import skip_if_a_peer_is_missing
+from places import ROOT
 
-EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 
 #: The first seat's value in Leduc, and the exploitability of uniform play in three games.
 LEDUC_VALUE = -0.085606424

@@ -1,7 +1,6 @@
 """Games in plain Python, their names, and what `check_game` finds in broken ones."""
 
 import sys
-from pathlib import Path
 
 import cloudpickle
 import gymnasium
@@ -9,6 +8,7 @@ import numpy as np
 import pettingzoo
 import pytest
 from pettingzoo.test import api_test, parallel_api_test
+from places import SAMPLES
 
 import agents
 import evaluation
@@ -131,7 +131,7 @@ def test_an_agent_notices_other_rules(tmp_path):
 
 def test_a_stored_agent_still_fits_its_game():
     """The fingerprint and the hash of the text are part of the file format."""
-    agent = agents.load_agent(Path(__file__).parent / "samples" / "python-game-v1.safetensors", Poker())
+    agent = agents.load_agent(SAMPLES / "python-game-v1.safetensors", Poker())
     assert evaluation.exploitability(Poker(), agent) < 1e-3
 
 

@@ -5,6 +5,7 @@ A block with `title="name"` is written to that file. The Python blocks of a page
 """
 
 import io
+import os
 import re
 import shlex
 import subprocess
@@ -14,8 +15,8 @@ from pathlib import Path
 
 import pytest
 from peers import skip_if_a_peer_is_missing
+from places import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
@@ -43,7 +44,10 @@ def run_page(page):
     "page", [p for p in PAGES if "```" in p.read_text("utf-8")], ids=lambda page: page.stem
 )
 def test_a_page_runs(page, tmp_path):
-    done = subprocess.run([sys.executable, __file__, page], cwd=tmp_path, capture_output=True, text=True)
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(
+        [sys.executable, __file__, page], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
     skip_if_a_peer_is_missing(done.stderr)
     assert done.returncode == 0, done.stderr
 

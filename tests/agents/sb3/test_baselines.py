@@ -4,11 +4,11 @@ import pickle
 import random
 import signal
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from places import SAMPLES
 from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
@@ -23,7 +23,6 @@ from evaluation.cli import main
 from regret_envs import RegretError, gym_env, sb3_vec_env
 from regret_envs.engines.sequence_form import get_tree
 
-SAMPLES = Path(__file__).parent / "samples"
 KUHN, LEDUC = regret_envs.load_game("kuhn"), regret_envs.load_game("leduc")
 BASELINES = ("maskable_ppo", "ppo", "a2c", "dqn")
 RANDOM = agents.RandomAgent()

@@ -6,12 +6,12 @@ import subprocess
 import sys
 import tomllib
 import zipfile
-from pathlib import Path
 
 import pytest
 import safetensors.numpy
+from places import ROOT
 
-SOURCE = Path(__file__).parent / "plugin"
+SOURCE = ROOT / "tests" / "plugin"
 
 STUDY = """
 game = "bluff"

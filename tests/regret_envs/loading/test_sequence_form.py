@@ -1,10 +1,10 @@
 """The sequence form as matrices, against a linear program and against exact play."""
 
 import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import ROOT
 
 import agents
 from evaluation import expected_returns
@@ -12,7 +12,7 @@ from regret_envs import RegretError, sequence_form
 
 
 def test_the_linear_program_gives_the_known_value_of_leduc():
-    result = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "linear_program.py"))["result"]
+    result = runpy.run_path(str(ROOT / "examples" / "linear_program.py"))["result"]
     assert -result.fun == pytest.approx(-0.085606424, abs=1e-9)
 
 

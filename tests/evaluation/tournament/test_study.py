@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from places import ROOT
 from sparring import without_timings
 
 import agents
@@ -125,7 +126,7 @@ def test_a_failure_gives_a_report_and_a_nonzero_exit(study, monkeypatch, capsys)
 
 
 def test_the_shipped_study_is_valid():
-    field = Tournament.from_file(Path(__file__).parent.parent / "examples" / "leduc_study.toml")._fields[0]
+    field = Tournament.from_file(ROOT / "examples" / "leduc_study.toml")._fields[0]
     assert {entrant.source.name for entrant in field} == {
         "cfr+",
         "mccfr",

@@ -3,12 +3,12 @@
 import json
 import os
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors
 import safetensors.numpy
+from places import SAMPLES
 
 import agents
 from agents import CFRAgent, load_agent
@@ -16,8 +16,6 @@ from agents.core import registry, storage
 from evaluation import expected_returns, nash_conv
 from regret_envs import RegretError, load_game
 from regret_envs.util.keys import observation_keys
-
-SAMPLES = Path(__file__).parent / "samples"
 
 #: What each sample's agent scored, and how long it had learned, when the file was written.
 WRITTEN = {

@@ -2,17 +2,16 @@
 
 import io
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import SAMPLES
 
 import agents
 import evaluation
 from evaluation.cli import main
 from regret_envs import CHANCE, TERMINAL, RegretError, abstract, load_game
 
-SAMPLES = Path(__file__).parent / "samples"
 SPOT = "holdem(board='Qs9h5h2c3d',pot=100,stack=300,bets=0.75,ranges=('AK,JTs,99','QQ+,AQ'))"
 
 

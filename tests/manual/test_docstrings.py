@@ -5,15 +5,14 @@ import re
 import subprocess
 import sys
 from functools import cached_property
-from pathlib import Path
 
 import pytest
+from places import ROOT
 
 import agents
 import evaluation
 import regret_envs
 
-ROOT = Path(__file__).parents[1]
 PACKAGES = {package.__name__: package for package in (regret_envs, agents, evaluation)}
 #: Users get these only from our functions, so their constructors are not public.
 MADE_BY_US = ("TabularAgent", "State", "MatchResult", "TournamentResult")

@@ -1,8 +1,7 @@
 """Ranges as people type them, and as other poker tools save them."""
 
-from pathlib import Path
-
 import pytest
+from places import SAMPLES
 
 import agents
 from regret_envs import RegretError, equity, load_game
@@ -81,7 +80,7 @@ def test_relative_weights_above_one_survive_a_spec_and_a_file(tmp_path):
 
 
 def test_a_stored_range_keeps_the_meaning_that_it_was_written_with():
-    agent = agents.load_agent(Path(__file__).parent / "samples" / "heavy_range-v2.safetensors")
+    agent = agents.load_agent(SAMPLES / "heavy_range-v2.safetensors")
     assert agent.game == spot({"AA": 1, "AK": 50})
 
 

@@ -5,11 +5,11 @@ import shutil
 import sys
 import threading
 import types
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from places import SAMPLES
 from sparring import Prefers, Tiring, without_timings
 
 import agents
@@ -22,7 +22,6 @@ from evaluation.tournament.folder import Folder
 from regret_envs import RegretError
 from regret_envs.util.imports import is_users
 
-SAMPLES = Path(__file__).parent / "samples"
 KUHN = regret_envs.load_game("kuhn")
 RANDOM = agents.RandomAgent()
 

@@ -3,10 +3,10 @@
 import io
 import itertools
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import SAMPLES
 from pokerkit import StandardHighHand
 
 import agents
@@ -89,7 +89,7 @@ def test_the_equity_agent_is_a_function_of_the_observation(tmp_path):
         agent.action_probs(seen)[::-7], agents.load_agent(tmp_path / "agent").action_probs(seen[::-7])
     )
     assert len(np.unique(agent.action_probs(seen), axis=0)) > 5
-    sample = agents.load_agent(Path(__file__).parent / "samples" / "equity-v2.safetensors")
+    sample = agents.load_agent(SAMPLES / "equity-v2.safetensors")
     assert (type(sample), sample.game) == (agents.EquityAgent, load_game("limit_holdem"))
     with pytest.raises(RegretError, match="cannot play kuhn"):
         agents.EquityAgent("kuhn")

@@ -5,10 +5,10 @@ import json
 import re
 import warnings
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import ROOT
 
 import agents
 import evaluation
@@ -18,7 +18,7 @@ from regret_envs import RegretError, export_game, load_game
 from regret_envs.loading.formats import efg
 from regret_envs.util import text
 
-SHARED = Path(__file__).parents[2] / "shared" / "gambit"
+SHARED = ROOT.parent / "shared" / "gambit"
 EXPECTED = json.loads((SHARED / "expected.json").read_text()) if SHARED.is_dir() else {}
 UNIFORM = agents.RandomAgent()
 
