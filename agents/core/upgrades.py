@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,16 @@ def from_format_2(options: dict[str, Any]) -> None:
         )
         if ":" in "".join(entries) and all(map(_WEIGHTED_HANDS.fullmatch, entries)):
             lock["hands"] = {hands: weight or 1 for hands, _, weight in (e.partition(":") for e in entries)}
+
+
+def with_packed_observations(
+    state: Mapping[str, Any], name: str, records: Any, pack: Callable[[Any, Array, Array], Array]
+) -> Mapping[str, Any]:
+    """RETRE's samples may hold whole tensors and masks. `pack` adds those to `records`, which is empty."""
+    if f"{name}.packed" in state:
+        return state
+    places = pack(records, state[f"{name}.tensors"], state[f"{name}.masks"])
+    return {**state, f"{name}.places": places, f"{name}.packed": records.data}
 
 
 def _sparse_rows(table: Array) -> dict[str, Array]:

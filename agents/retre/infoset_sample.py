@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from agents.core import upgrades
 from agents.core.storage import StateDict, checked_array
 from agents.neural.reservoir import Lottery
 from agents.sampling.packed import PackedRecords, narrowed, widened
@@ -42,7 +43,10 @@ class InfosetSample:
         chosen, rows = self._lottery.draw(len(keys))
         replaced = self._places.array[rows[rows < len(self)]]
         self._records.discard(replaced, self._counts(len(replaced)))
-        self._store(rows, keys[chosen], tensors[chosen], masks[chosen])
+        self._keys.grow_to(len(self._lottery))
+        self._places.grow_to(len(self._lottery))
+        self.keys[rows] = keys[chosen]
+        self._places.array[rows] = _pack(self._records, tensors[chosen], masks[chosen])
         if self._records.wasteful:
             self._compact()
 
@@ -54,31 +58,28 @@ class InfosetSample:
     def unpack(self, name: str, state: StateDict) -> None:
         self._lottery.unpack(name, state)
         count, self._records = len(self._lottery), PackedRecords([np.float32])
+        state = upgrades.with_packed_observations(state, name, PackedRecords([np.float32]), _pack)
         keys = checked_array(state, f"{name}.keys", np.uint64, count)
-        if f"{name}.packed" in state:
-            places = widened(state, f"{name}.places", np.int64, count)
-            data = checked_array(state, f"{name}.packed", np.uint8, None)
-            self._records.restore(data, places, self._counts(count))
-            for column, values in ((self._keys, keys), (self._places, places)):
-                column.grow_to(0)
-                column.extend(values)
-        else:
-            # Earlier files hold the observations as they are.
-            tensors = checked_array(state, f"{name}.tensors", np.float32, count, self._size)
-            masks = checked_array(state, f"{name}.masks", np.int8, count, self._width - self._size)
-            self._store(np.arange(count), keys, tensors, masks)
-
-    def _store(self, rows: Array, keys: Array, tensors: Array, masks: Array) -> None:
-        self._keys.grow_to(len(self._lottery))
-        self._places.grow_to(len(self._lottery))
-        self.keys[rows], step = keys, 1 + _NUMBERS_AT_ONCE // self._width
-        for start in range(0, len(rows), step):
-            part = slice(start, start + step)
-            numbers = np.hstack((tensors[part], masks[part]), dtype=np.float32)
-            self._places.array[rows[part]] = self._records.add([numbers.ravel()], self._counts(len(numbers)))
+        places = widened(state, f"{name}.places", np.int64, count)
+        data = checked_array(state, f"{name}.packed", np.uint8, None)
+        self._records.restore(data, places, self._counts(count))
+        for column, values in ((self._keys, keys), (self._places, places)):
+            column.grow_to(0)
+            column.extend(values)
 
     def _compact(self) -> None:
         self._records.compact(self._places.array, self._counts(len(self)))
 
     def _counts(self, rows: int) -> Array:
         return np.full(rows, self._width, np.int32)
+
+
+def _pack(records: PackedRecords, tensors: Array, masks: Array) -> Array:
+    """Add a record for each observation, and return their places."""
+    width = tensors.shape[1] + masks.shape[1]
+    places, step = np.empty(len(masks), np.int64), 1 + _NUMBERS_AT_ONCE // width
+    for start in range(0, len(masks), step):
+        part = slice(start, start + step)
+        numbers = np.hstack((tensors[part], masks[part]), dtype=np.float32)
+        places[part] = records.add([numbers.ravel()], np.full(len(numbers), width, np.int32))
+    return places
