@@ -245,6 +245,21 @@ class Agent:
         return f"<{type(self).__name__}{f' for {self.game}' if self.game else ''}>"
 
 
+class Saveable(Agent):
+    """An agent of ours that is no `Learner`, and that a file can hold. By default it has no state."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that a file holds of the agent, beside its game and its options."""
+        return {}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Take back what `state_dict` gave.
+
+        Args:
+            state: The state of an agent that has the same game and options.
+        """
+
+
 A = TypeVar("A", bound=Agent)
 
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from agents.core.agent import Agent
+from agents.core.agent import Saveable
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import cache_of
 from regret_envs.holdem import showdowns
@@ -44,7 +42,7 @@ _BET_SIZE, _BLUFFS = 0.75, 0.12
 
 
 @never_draws
-class EquityAgent(Agent):
+class EquityAgent(Saveable):
     """A sound rule-based hold'em player for any number of seats: the opponent worth beating.
 
     It estimates its equity against as many random hands as are still in, and discounts that for each raise
@@ -78,27 +76,10 @@ class EquityAgent(Agent):
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
         if "equities" not in (cache := cache_of(self.game)):
             cache["equities"] = np.zeros(_CACHE_ENTRIES, np.uint64)
-        states, probs = (
-            self.game.states_from(np.ascontiguousarray(tensors, np.float32)),
-            np.zeros(masks.shape),
-        )
+        states = self.game.states_from(np.ascontiguousarray(tensors, np.float32))
+        probs = np.zeros(masks.shape)
         _decide(states, np.ascontiguousarray(masks, np.int8), self.game.rules, cache["equities"], probs)
         return probs
-
-    def state_dict(self) -> dict[str, Any]:
-        """It learns nothing.
-
-        Returns:
-            An empty dict.
-        """
-        return {}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Do nothing.
-
-        Args:
-            state: What `state_dict` gave.
-        """
 
 
 @embedded

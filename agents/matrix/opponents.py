@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.core.agent import Agent
+from agents.core.agent import Agent, Saveable
 from agents.core.storage import checked_array
 from agents.matrix.rounds import MixAgent, best_moves, by_seat, matrix_of, padded, payoffs_against, read_round
 from regret_envs.errors import InputError, InputTypeError, check_choice, check_int
@@ -18,7 +18,7 @@ from regret_envs.policy import plays_like
 from regret_envs.util.jit import Array
 
 
-class _Replier(Agent, ABC):
+class _Replier(Saveable, ABC):
     """Answers the last round: the one in its observation, or else the one that ended the last episode."""
 
     adaptive = True
@@ -46,19 +46,9 @@ class _Replier(Agent, ABC):
             self._last = [None] * self.game.num_players
 
     def state_dict(self) -> dict[str, Any]:
-        """What it remembers.
-
-        Returns:
-            The last round that each seat was told of, and whether it still adapts.
-        """
         return {"adaptive": self.adaptive, "last": list(self._last)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Replace what it remembers.
-
-        Args:
-            state: What `state_dict` gave.
-        """
         self.adaptive, self._last = bool(state["adaptive"]), [None] * self.game.num_players
         for seat, moves in enumerate(state["last"]):
             if moves is not None:
@@ -116,7 +106,7 @@ class BeatLastAgent(_Replier):
         return best_moves(np.zeros(count) if moves is None else payoffs_against(self.game, seat, moves))
 
 
-class FictitiousPlayAgent(Agent):
+class FictitiousPlayAgent(Saveable):
     """Plays what would have been best over all rounds so far (Brown 1951). It draws among equals.
 
     Args:
@@ -163,18 +153,8 @@ class FictitiousPlayAgent(Agent):
         return best_moves(self._earned[seat, : len(self.game.move_names[seat])])
 
     def state_dict(self) -> dict[str, Any]:
-        """What it has seen.
-
-        Returns:
-            For each seat and move, what the move would have earned, and how often it was played.
-        """
         return {"earned": self._earned, "played": self._played}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Replace what it has seen.
-
-        Args:
-            state: What `state_dict` gave.
-        """
         self._earned = checked_array(state, "earned", np.float64, *self._earned.shape)
         self._played = checked_array(state, "played", np.float64, *self._played.shape)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents.core.agent import Agent
+from agents.core.agent import Agent, Saveable
 from agents.core.storage import checked_array
 from regret_envs.errors import InputError, InputTypeError
 from regret_envs.loading.spec import GameLike, load_game
@@ -16,7 +16,7 @@ from regret_envs.util.jit import Array
 
 
 @never_draws
-class RandomAgent(Agent):
+class RandomAgent(Saveable):
     """Plays every legal action equally often.
 
     Args:
@@ -33,26 +33,11 @@ class RandomAgent(Agent):
     def saved_options(self) -> dict[str, Any]:
         return {}
 
-    def state_dict(self) -> dict[str, Any]:
-        """It learns nothing.
-
-        Returns:
-            An empty dict.
-        """
-        return {}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Do nothing.
-
-        Args:
-            state: What `state_dict` gave.
-        """
-
 
 holds_strategy(RandomAgent, lambda agent, engine: engine.uniform_strategy())
 
 
-class FixedAgent(Agent):
+class FixedAgent(Saveable):
     """Plays one mix of the actions everywhere. The legal ones share the probability of any that are not.
 
     Args:
@@ -104,19 +89,9 @@ class FixedAgent(Agent):
         return {}
 
     def state_dict(self) -> dict[str, Any]:
-        """The mix.
-
-        Returns:
-            A dict with `probs`.
-        """
         return {"probs": self.probs}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Replace the mix.
-
-        Args:
-            state: What `state_dict` gave.
-        """
         self.probs = FixedAgent(state["probs"], game=self.game).probs
 
     @classmethod

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from agents.core import nesting
-from agents.core.agent import Agent
+from agents.core.agent import Agent, Saveable
 from agents.core.learner import Learner
 from agents.search.shadowing import ActionTranslator
 from agents.search.sizes import SizeTranslator
@@ -67,7 +67,7 @@ def lift(agent: Policy, game: GameLike | None = None) -> Agent:
     return LiftedAgent(real, frozen(agent) if isinstance(agent, Learner) else agent)
 
 
-class LiftedAgent(Agent):
+class LiftedAgent(Saveable):
     """What `lift` returns."""
 
     game: Game
@@ -91,19 +91,9 @@ class LiftedAgent(Agent):
         return {}
 
     def state_dict(self) -> dict[str, Any]:
-        """The agent that was lifted.
-
-        Returns:
-            All that its own file would hold.
-        """
         return nesting.pack(self.agent)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Lift another agent.
-
-        Args:
-            state: What `state_dict` gave.
-        """
         vars(self).update(vars(self.from_saved(self.game, {}, state)))
 
     @classmethod
@@ -123,10 +113,8 @@ def _translator(real: Game, small: Game, policy: Policy) -> SizeTranslator | Act
     by_cards = isinstance(small, ChosenActions) and not small.is_public
     if isinstance(small, ChosenActions) and by_cards and accepts_agents_of(real, small.inner):
         return ActionTranslator(small, policy)
-    large, few = (
-        None if isinstance(real, BucketedGame | ChosenActions) else betting_of(real),
-        betting_of(small),
-    )
+    large = None if isinstance(real, BucketedGame | ChosenActions) else betting_of(real)
+    few = betting_of(small)
     if large and few and not by_cards and large.apart_from_sizes == few.apart_from_sizes:
         return SizeTranslator(large, few, policy)
     raise InputError(

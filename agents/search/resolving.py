@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from agents.core import nesting
-from agents.core.agent import Agent
+from agents.core.agent import Saveable
 from agents.core.learner import Learner
 from agents.search.listed_subgames import ListedSubgames
 from agents.search.poker_subgames import PokerSubgames
@@ -24,7 +24,7 @@ from regret_envs.util.jit import Array
 DEFAULT_ITERATIONS, DEFAULT_MAX_BYTES = 200, 1 << 30
 
 
-class ResolvingAgent(Agent):
+class ResolvingAgent(Saveable):
     """Plays a blueprint, and solves the rest of the game again once a subgame begins.
 
     Safe re-solving (Burch et al. 2014; Brown and Sandholm 2017) concedes no hand of the opponent more than
@@ -112,19 +112,10 @@ class ResolvingAgent(Agent):
         return self._settings._asdict()
 
     def state_dict(self) -> dict[str, Any]:
-        """The blueprint. Solved subgames are not kept, since they come out the same again.
-
-        Returns:
-            All that the blueprint's own file would hold.
-        """
+        """Solved subgames are not kept, since they come out the same again."""
         return nesting.pack(self.blueprint)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Refine another blueprint.
-
-        Args:
-            state: What `state_dict` gave.
-        """
         vars(self).update(vars(self.from_saved(self.game, self.saved_options(), state)))
 
     @classmethod
