@@ -28,16 +28,9 @@ class Gadget(NamedTuple):
 
 def new_gadget(opponent: int, offers: Sequence[Array], weights: Sequence[float], reach: Array) -> Gadget:
     """A gadget whose hands first enter with this reach."""
-    shape = len(offers), len(reach)
-    regrets = np.zeros((len(offers), 2, len(reach)))
-    return Gadget(
-        opponent,
-        np.reshape(offers, shape),
-        np.array(weights, np.float64),
-        regrets,
-        np.ones(shape),
-        reach.copy(),
-    )
+    shape, regrets = (len(offers), len(reach)), np.zeros((len(offers), 2, len(reach)))
+    ways = np.reshape(offers, shape), np.array(weights, np.float64)
+    return Gadget(opponent, *ways, regrets, np.ones(shape), reach.copy())
 
 
 @inline

@@ -21,11 +21,8 @@ class FairLock:
     def __enter__(self) -> None:
         thread = threading.get_ident()
         if self._owner != thread:
-            self._turnstile.acquire()
-            try:
+            with self._turnstile:
                 self._lock.acquire()
-            finally:
-                self._turnstile.release()
             self._owner = thread
         self._depth += 1
 

@@ -27,6 +27,10 @@ class Budget(NamedTuple):
             math.inf if seconds is None else self.clock + check_real("seconds", seconds, 0),
         )
 
+    def share_spent(self, start: Budget, now: Budget) -> float:
+        """How far the counter that is nearest to its limit has come since the start, from 0 to 1 or more."""
+        return max((b - a) / max(c - a, 1e-9) for a, b, c in zip(start, now, self, strict=True))
+
     def spent_at(self, now: Budget) -> bool:
         """Whether any counter has reached its limit."""
         return now.iterations >= self.iterations or now.nodes >= self.nodes or now.clock >= self.clock
@@ -51,7 +55,6 @@ def progress_bar(
             if exploitability is not None:
                 text += f", exploitability {'~' * isinstance(exploitability, Estimate)}{exploitability:.3g}"
             bar.set_description_str(text, refresh=False)
-            shares = [(b - a) / max(c - a, 1e-9) for a, b, c in zip(start, now, end, strict=True)]
-            bar.update(min(1.0, max(shares)) - bar.n)
+            bar.update(min(1.0, end.share_spent(start, now)) - bar.n)
 
         yield show

@@ -87,10 +87,8 @@ class DeepCFRAgent(CachingLearner):
         self._seed = check_int("seed", seed, 0, 2**63 - 1)
         roots = int(np.clip(_PASS_NODES // check_traversal(game, "Deep CFR", networks=True), 1, 4096))
         self._roots = roots if batch_size is None else check_int("batch_size", batch_size, 1, 1_000_000)
-        self._steps, self._policy_steps = (
-            check_int("steps", steps, 1),
-            check_int("policy_steps", policy_steps, 1),
-        )
+        self._steps = check_int("steps", steps, 1)
+        self._policy_steps = check_int("policy_steps", policy_steps, 1)
         self._from_scratch = check_bool("from_scratch", from_scratch)
         buffer_size = check_int("buffer_size", buffer_size, 1)
         self._network_config = NetworkConfig.checked(
@@ -139,14 +137,7 @@ class DeepCFRAgent(CachingLearner):
         for stage in iteration.stages(3 * game.num_players):
             seat, part = divmod(stage, 3)
             if part == 0 and updates.needs_averaging_pass(game):
-                arguments = (
-                    self._node_cache,
-                    seat,
-                    4 * self._roots,
-                    self._sample,
-                    self._seed,
-                    self.iterations,
-                )
+                arguments = self._node_cache, seat, 4 * self._roots, self._sample, self._seed, self.iterations
                 start = partial(updates.averaging_pass, *arguments, keep=True)
                 found = iteration.traverse(start, self.should_stop)
                 self._remember_strategies(found, updates.own_visits(found))

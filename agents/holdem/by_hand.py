@@ -51,5 +51,4 @@ class BucketAnswers:
             self._distinct[round_] = cards[firsts], like
         cards, like = self._distinct[round_]
         self._betting.put_cards(states := state[None].repeat(len(cards), axis=0), cards)
-        probs: Array = ask(self._small, self._policy.agent, states, fixed=True)[like]
-        return probs
+        return ask(self._small, self._policy.agent, states, fixed=True)[like]

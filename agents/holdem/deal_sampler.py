@@ -111,10 +111,8 @@ def _pack(tree: BettingTree, buckets: Array) -> tuple[Array, Array, int]:
     Also returns the place there of each of the tree's decisions, and the number of cells.
     """
     game, children = tree.game, tree.children
-    players, counts = (
-        tree.column(lambda one: one.states[:, PLAYER]),
-        tree.column(lambda one: one.masks.sum(axis=1)),
-    )
+    players = tree.column(lambda one: one.states[:, PLAYER])
+    counts = tree.column(lambda one: one.masks.sum(axis=1))
     levels, level = [], np.zeros(1, np.int64)
     while len(level):
         while (dealing := players[level] == CHANCE).any():
@@ -209,11 +207,8 @@ class DealSampler(Learner):
         return _traverse(self._nodes, self._deal(), self.iterations + 1.0, self._regrets, self._average)
 
     def _deal(self) -> _Deals:
-        rng, deck, rounds = (
-            np.random.default_rng([self._seed, self.iterations]),
-            self._rules.deck,
-            self._buckets.rounds,
-        )
+        rng = np.random.default_rng([self._seed, self.iterations])
+        deck, rounds = self._rules.deck, self._buckets.rounds
         size, rows = BOARD_SIZES[rounds[-1]], np.arange(_DEALS)
         decks = np.tile(np.arange(deck.size, dtype=np.int32), (_DEALS, 1))
         for place in range(4 + size):
@@ -243,7 +238,5 @@ class DealSampler(Learner):
         return {"regrets": self._regrets, "average": self._average}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        size = len(self._regrets)
-        self._regrets, self._average = (
-            checked_array(state, name, np.float64, size) for name in ("regrets", "average")
-        )
+        self._regrets = checked_array(state, "regrets", np.float64, len(self._regrets))
+        self._average = checked_array(state, "average", np.float64, len(self._average))

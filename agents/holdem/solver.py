@@ -53,9 +53,8 @@ def update_at(rule: Rule, t: int) -> tuple[Update, float]:
     before, now = rule.gamma * math.log2(max(t - 1, 1)), rule.gamma * math.log2(t)
     rescale = 2.0 ** (_RESCALE_BITS * (before // _RESCALE_BITS - now // _RESCALE_BITS))
     positive, negative, weight, floor, keep_next, prediction, _ = step_at(rule, float(t))
-    return Update(
-        positive, negative, weight, floor, keep_next, prediction, 2.0 ** (now % _RESCALE_BITS)
-    ), rescale
+    average_weight = 2.0 ** (now % _RESCALE_BITS)
+    return Update(positive, negative, weight, floor, keep_next, prediction, average_weight), rescale
 
 
 class PublicSolver:

@@ -50,13 +50,8 @@ def _run_passes(
             for hand in range(len(ranges[turn])):
                 work.reach[1, hand] = ranges[turn][hand] * (gadget.reach[hand] if turn else 1.0)
             work.live[1] = True
-            walk(
-                betting,
-                boards,
-                events,
-                Pass(seat, mode, own, other, offsets, out, out_offsets, average, update),
-                work,
-            )
+            job = Pass(seat, mode, own, other, offsets, out, out_offsets, average, update)
+            walk(betting, boards, events, job, work)
             if turn == 0:
                 update_gadget(gadget, work.values[1])
             for hand in range(work.values.shape[1]):

@@ -76,8 +76,7 @@ class HoldemSubgames(BettingSubgames):
         return round_ + 1 >= (self.settings.from_round or self.game.rules.last_round + 1)
 
     def possible(self, seat: int, board: Cards) -> Array:
-        possible: Array = self.game.deck.free_of(board) & (self.first_ranges[seat] > 0)
-        return possible
+        return self.game.deck.free_of(board) & (self.first_ranges[seat] > 0)
 
     def blueprint_probs(self, state: Array, cards: Array) -> Array:
         if plays_by_bucket(self.blueprint):
@@ -113,24 +112,17 @@ class HoldemSubgames(BettingSubgames):
         self, turn: Turn, board: Cards, seat: int, reach: Array, above: Solution | None
     ) -> Array | None:
         game, other, moves = self.game, 1 - seat, turn.moves[:-1]
+        make = partial(self._subgame, moves, turn.before, board)
         try:
-            subgame: Any = (
-                above.subgame
-                if above
-                else self.memory.get(
-                    ("subgame before", moves, board), partial(self._subgame, moves, turn.before, board)
-                )
-            )
+            subgame: Any = above.subgame if above else self.memory.get(("subgame before", moves, board), make)
         except CannotResolveError:
             return None
         strategy, out = above.strategy if above else subgame.blueprint, subgame.tree.new_table(other)
         subgame.values(other, strategy, subgame.by_view(seat, reach), best=False, out=out)
         possible, batch, best = self.possible(other, board), turn.before[None], np.zeros(len(reach))
         cards = self.with_board(board, self.hands[possible])
-        tensors, masks = (
-            column.repeat(len(cards), axis=0)
-            for column in (game.observe(batch, game.player(batch)), self.offered(batch))
-        )
+        tensors = game.observe(batch, game.player(batch)).repeat(len(cards), axis=0)
+        masks = self.offered(batch).repeat(len(cards), axis=0)
         played = subgame.lookup.read(strategy, tensors, masks, cards=cards.copy()).any(axis=0)
         values = subgame.lookup.read((out, out), tensors, masks, cards=cards)
         best[possible] = values[:, played if played.any() else masks[0] > 0].max(axis=1)

@@ -173,10 +173,8 @@ class RegretMatchingAgent(Learner):
     def _adopt(self, learners: kernel.Learners) -> None:
         states, updates, self._mean_rewards, self._joint = learners
         for matcher, state, count in zip(self.matchers, states, updates, strict=True):
-            matcher._state, matcher.updates = (
-                state[:, : matcher.num_actions].copy(),
-                check_int("updates", count, 0),
-            )
+            matcher._state = state[:, : matcher.num_actions].copy()
+            matcher.updates = check_int("updates", count, 0)
 
     def state_dict(self) -> dict[str, Any]:
         return self._learners()._asdict()

@@ -45,8 +45,7 @@ def exploring(state: Array, moves: int, t: int) -> Array:
     The share t^(-1/3) balances its cost against the variance of the estimates, for regret of order t^(2/3).
     """
     share = min(1.0, 0.5 * (moves / t) ** (1 / 3))
-    probs: Array = (1 - share) * state[STRATEGY, :moves] + share / moves
-    return probs
+    return (1 - share) * state[STRATEGY, :moves] + share / moves
 
 
 @allocating_kernel

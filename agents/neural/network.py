@@ -97,8 +97,7 @@ class Network:
 
     def softmax(self, tensors: Array, masks: Array) -> Array:
         """The outputs as a policy over the legal actions."""
-        probs: Array = np.exp(self.log_probs(tensors, masks))
-        return probs
+        return np.exp(self.log_probs(tensors, masks))
 
     def with_weights(self, weights: Iterable[Tensor]) -> Network:
         """A network like this one, with other weights."""

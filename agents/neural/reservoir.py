@@ -23,11 +23,8 @@ class Lottery:
 
     def __init__(self, game: Game, capacity: int, seed: int, number: int) -> None:
         row_bytes = 4 * game.observation_size + 5 * game.num_actions
-        self._capacity, self._seed, self._number = (
-            min(capacity, max(1, _MAX_BYTES // row_bytes)),
-            seed,
-            number,
-        )
+        self._capacity = min(capacity, max(1, _MAX_BYTES // row_bytes))
+        self._seed, self._number = seed, number
         #: How many rows it has been offered.
         self.offered = 0
 
@@ -70,11 +67,6 @@ class Reservoir:
 
     def __len__(self) -> int:
         return len(self._lottery)
-
-    @property
-    def offered(self) -> int:
-        """How many rows it has been offered."""
-        return self._lottery.offered
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -120,7 +112,7 @@ class MergingReservoir(Reservoir):
             rows = {name: column[new] for name, column in rows.items()}
             self._index.add(keys[new])
         super().offer(rows)
-        if self.offered > len(self):
+        if self._lottery.offered > len(self):
             self._index = None
 
     def samples(self) -> dict[str, Array]:
@@ -131,4 +123,4 @@ class MergingReservoir(Reservoir):
     def unpack(self, name: str, state: StateDict) -> None:
         super().unpack(name, state)
         index = KeyIndex(observation_keys(self.columns["tensors"], self.columns["masks"]))
-        self._index = index if len(index) == self.offered else None
+        self._index = index if len(index) == self._lottery.offered else None

@@ -322,15 +322,11 @@ class RETREAgent(TableLearner):
             # A pass changes the picks as it goes, so it cannot start again after a load.
             self._run_stage(self._iteration.stage, lambda: False)
             self._iteration.stage += 1
-        state = self._table.pack() | (self._explorer.pack() if self._explorer else {})
+        state: dict[str, Any] = self._table.pack() | (self._explorer.pack() if self._explorer else {})
         state |= self._imitator.pack(self._table) if self._imitator else {}
-        plain = {"least_count": self._dictionary.least_count, "tidy_at": self._tidy_at}
-        return (
-            state
-            | self._iteration.state_dict()
-            | plain
-            | {"policy": self.policy, "max_bytes": self.max_bytes}
-        )
+        state |= self._iteration.state_dict()
+        state |= {"least_count": self._dictionary.least_count, "tidy_at": self._tidy_at}
+        return state | {"policy": self.policy, "max_bytes": self.max_bytes}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._dictionary.least_count, self._tidy_at = float(state["least_count"]), int(state["tidy_at"])

@@ -102,10 +102,8 @@ def _stamp(
 ) -> None:
     for i in range(len(sets)):
         row, updated = sets[i]["row"], sets[i]["seat"] == seat and sets[i]["weight"] > 0
-        firsts[0, i], firsts[1, i] = (
-            updated and updated_at[row] == 0,
-            weights[i] > 0 and averaged_at[row] == 0,
-        )
+        firsts[0, i] = updated and updated_at[row] == 0
+        firsts[1, i] = weights[i] > 0 and averaged_at[row] == 0
         if sets[i]["seat"] == seat:
             visits[row] += sets[i]["visits"]
         if updated:
@@ -115,13 +113,7 @@ def _stamp(
 
 
 @kernel
-def _update_pass(
-    sets: Array,
-    moves: Array,
-    seat: int,
-    entries: tuple[Array, ...],
-    played: Array,
-) -> None:
+def _update_pass(sets: Array, moves: Array, seat: int, entries: tuple[Array, ...], played: Array) -> None:
     firsts, values, counts, ages = entries
     for i in range(len(sets)):
         fetch_cells(sets, i, firsts, values)

@@ -6,16 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from agents.neural.rewards import payoff_scale
 from agents.retre import selection
 from agents.retre.dictionary import Dictionary
 from agents.retre.exploration_network import ExplorationNetwork
-from agents.retre.options import Options
+from agents.retre.sampling_policy import PassPolicy
 from agents.retre.traces import Choice, pick_children
 from agents.sampling.records import regret_of
 from agents.sampling.row_index import fetch_cells
 from agents.sampling.traversal import NewInfosets, Traversal
-from regret_envs.game import Game
 from regret_envs.util.jit import Array, kernel
 
 
@@ -38,37 +36,24 @@ class RoundDictionary(Dictionary):
             self.least_count = float(counts.min()) if len(counts) else 1.0
 
 
-class PublishedPolicy:
-    """The sampling policy of one pass. Its arguments are those of `SupportPolicy`."""
+class PublishedPolicy(PassPolicy):
+    """The published form, which keeps its picks for a whole round."""
 
     #: Its picks are made in Python, so a traversal uses its own kernel.
     advance = None
 
-    def __init__(
-        self,
-        options: Options,
-        dictionary: Dictionary,
-        network: ExplorationNetwork | None,
-        iteration: int,
-        stream: Array,
-        game: Game,
-    ) -> None:
-        self._options, self._dictionary, self._network, self._stream = options, dictionary, network, stream
-        rounds_done = (iteration - 1) // options.round_length
-        self._iteration, self._round_start = iteration, rounds_done * options.round_length
-        self._choice = Choice(options.k, options.bound_code, rounds_done + 1, 0, payoff_scale(game))
-
     def __call__(self, new: NewInfosets) -> None:
         dictionary, table = self._dictionary, self._dictionary.table
         table.enter_sets(new.sets, len(new.moves))
-        picking = table.columns["chosen_at"][new.sets["row"]] <= self._round_start
+        rounds_done = (self._choice.t - 1) // self._options.round_length
+        picking = table.columns["chosen_at"][new.sets["row"]] <= rounds_done * self._options.round_length
         if np.count_nonzero(picking):
-            self._start_round(new, picking)
+            self._start_round(new, picking, self._choice._replace(t=rounds_done + 1, min_visits=0))
         _play_picks(new.sets, new.moves, *dictionary.columns("first", dictionary.weights, "picked"))
 
-    def _start_round(self, new: NewInfosets, picking: Array) -> None:
+    def _start_round(self, new: NewInfosets, picking: Array, choice: Choice) -> None:
         """Pick the children of the information sets that this round meets for the first time."""
-        table, network, choice = self._dictionary.table, self._network, self._choice
+        table, network = self._dictionary.table, self._network
         rows, counts = new.sets["row"][picking], new.counts[picking]
         cells = table.cells(rows)
         values, tries, ages = (table.columns[name][cells] for name in ("value", "count", "age"))
@@ -90,11 +75,9 @@ class PublishedPolicy:
         _pick(counts, values, tries, ages, given, choice, self._stream, scores, picked)
         kept = guessed & (picked != 0)
         table["value"][cells[kept]], table["count"][cells[kept]] = values[kept], tries[kept]
-        table["picked"][cells], table["chosen_at"][rows], table["round_weight"][rows] = (
-            picked,
-            self._iteration,
-            0,
-        )
+        table["picked"][cells] = picked
+        table["chosen_at"][rows] = self._choice.t
+        table["round_weight"][rows] = 0
 
 
 @kernel
@@ -129,10 +112,8 @@ def _play_picks(sets: Array, moves: Array, firsts: Array, weights: Array, picked
             total, picks = total + max(weights[cell], 0.0) * picked[cell], picks + picked[cell]
         for j in range(count):
             share = max(weights[first + j], 0.0) / total if total > 0 else 1 / picks
-            moves[start + j]["strategy"], moves[start + j]["explore"] = (
-                share * picked[first + j],
-                picked[first + j],
-            )
+            moves[start + j]["strategy"] = share * picked[first + j]
+            moves[start + j]["explore"] = picked[first + j]
         start += count
 
 

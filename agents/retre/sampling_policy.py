@@ -61,8 +61,8 @@ def _advance(
         traces.lay_traces(sets, moves, columns, choice, seat, none, none, none, stream, scores)
 
 
-class SupportPolicy:
-    """The sampling policy of one pass of the default form, which keeps the actions that the strategy plays.
+class PassPolicy:
+    """The sampling policy of one pass, in either form of RETRE.
 
     Args:
         options: The agent's options.
@@ -87,6 +87,10 @@ class SupportPolicy:
         self._choice = traces.Choice(
             options.k, options.bound_code, iteration, options.min_visits, payoff_scale(game)
         )
+
+
+class SupportPolicy(PassPolicy):
+    """The default form, which keeps the actions that the strategy plays."""
 
     def advance(self, *arguments: Any) -> int:
         """What a `Traversal` takes as its `advance`."""

@@ -110,24 +110,17 @@ def admit(work: Workspace, cache: Nodes, simulated: Simulated, admitted: Array, 
             cache.endings[slot] = used[NODES]
         if admitted[i]:
             node, player, place = cache.nodes[used[NODES]], simulated.players[i], simulated.rows[i]
-            node["player"], node["first"], node["odds"], node["state"] = (
-                player,
-                used[LINKS],
-                used[ODDS],
-                used[STATES],
-            )
+            node["player"] = player
+            node["first"] = used[LINKS]
+            node["odds"] = used[ODDS]
+            node["state"] = used[STATES]
             node["key"] = simulated.keys[place] if player >= 0 else np.uint64(0)
             node["paid"] = False
             for other in range(simulated.rewards.shape[1]):
                 cache.rewards[used[NODES], other] = simulated.rewards[i, other]
                 node["paid"] |= simulated.rewards[i, other] != 0
-            for action in range(
-                simulated.masks.shape[1]
-                if player >= 0
-                else simulated.probs.shape[1]
-                if player == CHANCE
-                else 0
-            ):
+            outcomes = simulated.probs.shape[1] if player == CHANCE else 0
+            for action in range(simulated.masks.shape[1] if player >= 0 else outcomes):
                 if simulated.masks[place, action] != 0 if player >= 0 else simulated.probs[place, action] > 0:
                     cache.children[used[LINKS]], cache.actions[used[LINKS]] = -1, action
                     used[LINKS] += 1
@@ -143,10 +136,8 @@ def admit(work: Workspace, cache: Nodes, simulated: Simulated, admitted: Array, 
             entry["first_link"] = cache.nodes[entry["node"]]["first"] if entry["node"] >= 0 else -1
             deciding = simulated.players[entry["place"]] >= 0
             entry["key"] = simulated.keys[simulated.rows[entry["place"]]] if deciding else np.uint64(0)
-            entry["player"], entry["value"] = (
-                simulated.players[entry["place"]],
-                simulated.rewards[entry["place"], seat],
-            )
+            entry["player"] = simulated.players[entry["place"]]
+            entry["value"] = simulated.rewards[entry["place"], seat]
 
 
 @kernel

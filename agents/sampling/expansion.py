@@ -75,10 +75,8 @@ def _deal(work: Workspace, cache: Nodes, simulated: Simulated, i: int, full: boo
     for nth in range(cache.nodes[entry["node"]]["count"] if cached else simulated.probs.shape[1]):
         if cached:
             link = cache.nodes[entry["node"]]["first"] + nth
-            prob, outcome = (
-                cache.odds[cache.nodes[entry["node"]]["odds"] + nth],
-                index_at(cache.actions, link),
-            )
+            prob = cache.odds[cache.nodes[entry["node"]]["odds"] + nth]
+            outcome = index_at(cache.actions, link)
         else:
             prob, outcome = simulated.probs[simulated.rows[entry["place"]], nth], nth
         if prob > 0 and full:

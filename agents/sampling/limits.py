@@ -49,11 +49,8 @@ def bounded_growth(game: Game, size: Size, nodes: int | None = None) -> float:
     Each level adds that many paths, which run to the end.
     """
     depth = size.depth if size.complete else max(size.depth, episode_length(game))
-    return (
-        2
-        * min(nodes or _BOUNDED_PASS, 4 * _BOUNDED_PASS, _KEPT_NUMBERS / game.observation_size)
-        / max(depth, 1) ** 2
-    )
+    most = min(nodes or _BOUNDED_PASS, 4 * _BOUNDED_PASS, _KEPT_NUMBERS / game.observation_size)
+    return 2 * most / max(depth, 1) ** 2
 
 
 def episode_length(game: Game, most: float = math.inf) -> int:

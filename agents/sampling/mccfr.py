@@ -166,11 +166,8 @@ class MCCFRAgent(TableLearner):
         if sampling == "outcome":
             roots = _outcome_batch(self.game) if self.game.branchable else 16
         else:
-            roots = int(
-                np.clip(
-                    _PASS_NODES // check_traversal(self.game, f"MCCFR with sampling={sampling!r}"), 1, 512
-                )
-            )
+            nodes = check_traversal(self.game, f"MCCFR with sampling={sampling!r}")
+            roots = int(np.clip(_PASS_NODES // nodes, 1, 512))
         self._roots = roots if batch_size is None else check_int("batch_size", batch_size, 1, 1_000_000)
         self._scheme = SamplingScheme(single=sampling == "outcome", baselines=baselines)
         self._settings = {"sampling": sampling, "linear": self._linear, "baselines": baselines}

@@ -19,10 +19,8 @@ SET = np.dtype(
         ("count", np.int32),
         ("seat", np.int32),
         ("row", np.int32),  # in the learner's table, if it has one
-        (
-            "state",
-            np.int32,
-        ),  # where it was first met: a place in that simulated batch, or ~place in the cache
+        # Where it was first met: a place in that simulated batch, or ~place in the cache.
+        ("state", np.int32),
         ("entry", np.int32),  # the first that met it
         ("tried", np.int32),  # how many of its moves may be expanded
         ("visits", np.int32),  # of the traverser's sets, only those at which it branched

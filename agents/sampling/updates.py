@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -101,8 +101,8 @@ def averaging_pass(
     """
     seats = cache.game.num_players
     streams = traversal_streams(seed, iteration, seats + seat, seats)
-    scheme = SamplingScheme(single=True)
-    return Traversal(cache, seat, roots, _OthersUniform(policy), scheme, streams, keep_observations=keep)
+    scheme, policy = SamplingScheme(single=True), partial(_others_uniform, policy)
+    return Traversal(cache, seat, roots, policy, scheme, streams, keep_observations=keep)
 
 
 def own_visits(found: Traversal) -> Array:
@@ -110,12 +110,8 @@ def own_visits(found: Traversal) -> Array:
     return np.where(found.sets["seat"] == found.seat, found.sets["visits"], 0).astype(np.float64)
 
 
-class _OthersUniform:
-    def __init__(self, policy: Callable[[NewInfosets], None]) -> None:
-        self._policy = policy
-
-    def __call__(self, new: NewInfosets) -> None:
-        own, new.traverser = (new.seats == new.traverser).repeat(new.counts), -1
-        self._policy(new)
-        mix = np.where(own, new.moves["strategy"], (1 / new.counts).repeat(new.counts))
-        new.moves["strategy"] = new.moves["explore"] = mix
+def _others_uniform(policy: SamplingPolicy, new: NewInfosets) -> None:
+    own, new.traverser = (new.seats == new.traverser).repeat(new.counts), -1
+    policy(new)
+    mix = np.where(own, new.moves["strategy"], (1 / new.counts).repeat(new.counts))
+    new.moves["strategy"] = new.moves["explore"] = mix

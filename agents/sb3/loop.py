@@ -144,14 +144,9 @@ class TrainingCallback(BaseCallback):
 
     def remaining(self) -> float:
         """The share of training that is left, from 1 to 0, by the budget that is nearest to its end."""
-        now, start, end = self._reading(), self._start, self._end
-        if end.iterations < math.inf:
-            start = start._replace(iterations=0)  # as in the library, earlier calls count too
-        return 1 - self._share(start, now, end)
-
-    @staticmethod
-    def _share(start: Budget, now: Budget, end: Budget) -> float:
-        return max((b - a) / max(c - a, 1e-9) for a, b, c in zip(start, now, end, strict=True))
+        # As in the library, the timesteps of earlier calls count too.
+        start = self._start._replace(iterations=0) if self._end.iterations < math.inf else self._start
+        return 1 - self._end.share_spent(start, self._reading())
 
     def _reading(self) -> Budget:
         agent = self._agent
@@ -182,7 +177,7 @@ class TrainingCallback(BaseCallback):
     def _refresh_pool(self) -> None:
         agent, count = self._agent, len(self._snapshots)
         if min(self._end) < math.inf:
-            due = self._share(self._start, self._reading(), self._end) * _SNAPSHOTS >= count + 1
+            due = self._end.share_spent(self._start, self._reading()) * _SNAPSHOTS >= count + 1
         else:
             due = agent.timesteps - self._start.iterations >= 10_000 * 1.5**count
         if due:
@@ -237,16 +232,15 @@ def first_opponent(agent: Baseline, opponent: Any) -> Any:
 def checked_callbacks(given: Any) -> list[Any]:
     """The library's callbacks and functions of the agent. A function of two arguments is the library's."""
     listed = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    if not all(
-        isinstance(one, BaseCallback) or (callable(one) and not isinstance(one, type)) for one in listed
-    ):
-        raise InputTypeError(
-            f"callback must be a function, a Stable-Baselines3 callback or a list: {given!r}."
-        )
-    return [
-        one if isinstance(one, BaseCallback) or not _takes_two(one) else ConvertCallback(one)
-        for one in listed
-    ]
+    for place, one in enumerate(listed):
+        if isinstance(one, BaseCallback):
+            continue
+        if not callable(one) or isinstance(one, type):
+            raise InputTypeError(
+                f"callback must be a function, a Stable-Baselines3 callback or a list: {given!r}."
+            )
+        listed[place] = ConvertCallback(one) if _takes_two(one) else one
+    return listed
 
 
 def _takes_two(function: Callable[..., Any]) -> bool:

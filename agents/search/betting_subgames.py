@@ -119,11 +119,8 @@ class BettingSubgames(Subgames):
             turn = Turn(moves[: made + 1], states[made], states[made + 1], dealt, unknown or nests)
             places.append(Place(None, begins, nests, turn))
         last = max((i for i, place in enumerate(places) if place.begins or place.nests), default=-1)
-        return (
-            int(states[-1, 0]),
-            places[: last + 1] if any(place.begins for place in places) else [],
-            offered[-1].copy(),
-        )
+        places = places[: last + 1] if any(place.begins for place in places) else []
+        return int(states[-1, 0]), places, offered[-1].copy()
 
     def ranges_at(self, place: Place, seat: int, before: Standing) -> Sequence[Array]:
         turn, board = self.turn_at(place)

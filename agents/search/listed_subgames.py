@@ -164,11 +164,9 @@ class ListedSubgames(Subgames):
         child, movers = level.take(edges.rows), players[edges.rows]
         if len(deciding := np.flatnonzero(players >= 0)):
             states, moved = level.states[deciding], np.flatnonzero(movers >= 0)
-            rows, actions, seats = (
-                np.searchsorted(deciding, edges.rows[moved]),
-                edges.actions[moved],
-                movers[moved],
-            )
+            rows = np.searchsorted(deciding, edges.rows[moved])
+            actions = edges.actions[moved]
+            seats = movers[moved]
             keys = self._record(states, np.full(len(states), -1))[rows]
             child.reach[moved, seats] *= ask(game, self.blueprint, states)[rows, actions]
             child.own_moves[moved, seats] = mix_array(

@@ -24,18 +24,15 @@ class PokerSubgames(BettingSubgames):
 
     def __init__(self, game: Game, blueprint: Policy, settings: Settings) -> None:
         super().__init__(game, blueprint, settings)
-        self.hands, self.first_ranges = (
-            np.arange(game.num_hands, dtype=np.int32)[:, None],
-            [np.ones(game.num_hands)] * 2,
-        )
+        self.hands = np.arange(game.num_hands, dtype=np.int32)[:, None]
+        self.first_ranges = [np.ones(game.num_hands)] * 2
 
     @classmethod
     def rounds(cls, game: Any) -> range:
         return range(1, len(PokerBetting(game, game).board_sizes) + 1)
 
     def possible(self, seat: int, board: Cards) -> Array:
-        possible: Array = self.betting.cards_left(board) > 0
-        return possible
+        return self.betting.cards_left(board) > 0
 
     def subgame(self, place: Place) -> SequenceSubgame:
         turn, board = self.turn_at(place)

@@ -46,10 +46,8 @@ class _Node:
         if state[0] >= 0:
             mask = betting.game.legal_mask(state[None])[0] if mask is None else mask
             (raises, chips), passive = betting.offered(state, mask), np.flatnonzero(mask[:RAISE])
-            self.actions, self.sizes = (
-                np.concatenate((passive, raises)),
-                np.concatenate((passive - CALL, chips)),
-            )
+            self.actions = np.concatenate((passive, raises))
+            self.sizes = np.concatenate((passive - CALL, chips))
             self.pot, (self._least, self._most) = int(betting.pots(state[None])[0]), betting.span(state)
 
     @property
@@ -67,14 +65,11 @@ class _Node:
 
     def scaled(self, small: _Node) -> list[int]:
         """The size that each action of a small game's node stands for in this pot."""
-        return [
-            size
-            if size <= 0
-            else self._most
-            if all_in
-            else min(max((2 * size * self.pot + small.pot) // (2 * small.pot), self._least), self._most)
-            for size, all_in in small.listed
-        ]
+        sizes = []
+        for size, all_in in small.listed:
+            rounded = self._most if all_in else (2 * size * self.pot + small.pot) // (2 * small.pot)
+            sizes.append(size if size <= 0 else min(max(rounded, self._least), self._most))
+        return sizes
 
     @cached_property
     def listed(self) -> list[tuple[int, bool]]:
@@ -205,13 +200,8 @@ class SizeTranslator:
             if node is None:
                 ends.append((-1, [], real.nearest([0])))
             else:
-                ends.append(
-                    (
-                        places.setdefault(node, len(places)),
-                        node.actions.tolist(),
-                        real.nearest(real.scaled(node)),
-                    )
-                )
+                real_actions = real.nearest(real.scaled(node))
+                ends.append((places.setdefault(node, len(places)), node.actions.tolist(), real_actions))
         states = np.array([node.state for node in places], np.int32).reshape(
             -1, len(self._small_root().state)
         )
@@ -225,22 +215,15 @@ def _follow(reading: _Reading, seat: int, move: int, before: _Node, after: _Node
     sizes, actions = before.scaled(node), node.actions.tolist()
     played = before.nearest(sizes) if before.turn[0] == seat else []
     if move in played:
-        choices = [
-            (a, 1.0, (*reading.own, (node, a)))
-            for a, real in zip(actions, played, strict=True)
-            if real == move
-        ]
+        choices = [(i, 1.0, (*reading.own, (node, actions[i]))) for i, a in enumerate(played) if a == move]
     else:
-        choices = [
-            (actions[i], share, reading.own)
-            for i, share in _neighbours(sizes, before.size_of(move), before.pot)
-        ]
-    return [
-        _Reading(
-            reading.chance * share, child if (child := node.child(action)).turn == after.turn else None, own
-        )
-        for action, share, own in choices
-    ]
+        neighbours = _neighbours(sizes, before.size_of(move), before.pot)
+        choices = [(i, share, reading.own) for i, share in neighbours]
+    readings = []
+    for i, share, own in choices:
+        child = node.child(actions[i])
+        readings.append(_Reading(reading.chance * share, child if child.turn == after.turn else None, own))
+    return readings
 
 
 def _neighbours(sizes: list[int], size: int, pot: int) -> list[tuple[int, float]]:

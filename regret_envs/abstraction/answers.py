@@ -81,8 +81,7 @@ def read_actions(game: Game, answer: Any, legal: Array) -> Array:
         raise BadAnswerError(f"actions= must give a list of actions or a boolean mask, and gave {answer!r}")
     if not (kept & legal).any():
         raise BadAnswerError(f"actions= keeps none of the legal actions {np.flatnonzero(legal).tolist()}")
-    mask: Array = kept & legal
-    return mask
+    return kept & legal
 
 
 def _is_mask(items: list[Any], actions: int) -> bool:

@@ -127,8 +127,7 @@ class LabelledGame(BucketedGame):
 
         rows = self.answers.find(observation_keys(tensors, masks), tensors, masks, read)
         codes = np.where(rows >= 0, self.answers.values.array[rows], np.uint64(0))
-        bits: Array = (codes[:, None] >> np.arange(64, dtype=np.uint64) & np.uint64(1)).astype(np.float32)
-        return bits
+        return (codes[:, None] >> np.arange(64, dtype=np.uint64) & np.uint64(1)).astype(np.float32)
 
     def _seat_in(self, tensor: Array) -> int:
         if "seat" not in self.inner.observation_layout:

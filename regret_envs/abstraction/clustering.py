@@ -75,5 +75,4 @@ def cluster(features: Array, weights: Array, count: int, rng: np.random.Generato
             if np.array_equal(centres, before):
                 break
     centres = np.unique(centres, axis=0)
-    ordered: Array = centres[np.argsort(centres.sum(axis=1), kind="stable")]
-    return ordered
+    return centres[np.argsort(centres.sum(axis=1), kind="stable")]

@@ -53,12 +53,10 @@ class HoldemBetting(Betting):
 
     def pots(self, states: Array) -> Array:
         owed = np.minimum(self._behind(states), self._left(states))
-        pots: Array = self.rules.pots(states) + owed
-        return pots
+        return self.rules.pots(states) + owed
 
     def raises(self, states: Array, actions: Array) -> Array:
-        chips: Array = self.rules.raise_amounts(states, actions) - states[:, HIGHEST]
-        return chips
+        return self.rules.raise_amounts(states, actions) - states[:, HIGHEST]
 
     def rounds(self, states: Array) -> Array:
         return states[:, ROUND]
@@ -78,8 +76,7 @@ class HoldemBetting(Betting):
 
     def _behind(self, states: Array) -> Array:
         own = self.rules.bets(states)[np.arange(len(states)), states[:, PLAYER]]
-        behind: Array = states[:, HIGHEST] - own
-        return behind
+        return states[:, HIGHEST] - own
 
     def _left(self, states: Array) -> Array:
         left: Array = self.rules.rules.stacks - self.rules.spent(states)

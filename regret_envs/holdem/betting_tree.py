@@ -92,16 +92,12 @@ class DecisionIndex:
         for states, masks in decisions:
             for start in range(0, len(states), step):
                 batch = states[start : start + step]
-                self._index.add(self._keys(betting_part(game, batch), masks[start : start + step]))
+                self._index.add(observation_keys(betting_part(game, batch), masks[start : start + step]))
         assert len(self._index) == sum(len(states) for states, _ in decisions), "two lines have one key"
 
     def find(self, betting: Array, masks: Array) -> Array:
         """Each observation's place among the decisions, or -1. `betting` is that part of its tensor."""
-        return self._index.find(self._keys(betting, masks))
-
-    @staticmethod
-    def _keys(betting: Array, masks: Array) -> Array:
-        return observation_keys(np.ascontiguousarray(betting), masks)
+        return self._index.find(observation_keys(betting, masks))
 
 
 def betting_part(game: HoldemGame, states: Array) -> Array:

@@ -50,11 +50,8 @@ def _sweep_boards(boards: Array, hand_bits: Array, hands: Array, rivals: int, ou
                 hand = order[place] & 0xFFFF
                 out[row, hand] = seen[52] - seen[hands[hand, 0]] - seen[hands[hand, 1]]
             for place in range(start, end):
-                for where in (
-                    52,
-                    np.int64(hands[order[place] & 0xFFFF, 0]),
-                    np.int64(hands[order[place] & 0xFFFF, 1]),
-                ):
+                cards = hands[order[place] & 0xFFFF]
+                for where in (52, np.int64(cards[0]), np.int64(cards[1])):
                     seen[where] += 1
             for place in range(start, end):
                 hand = order[place] & 0xFFFF

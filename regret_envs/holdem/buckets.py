@@ -87,10 +87,7 @@ class HoldemBuckets(CardBuckets):
         """What `read` gives, for int32[n, 7] cards: the board's five with -1 for none, and then the hand."""
         deck, dealt = self._deck, cards[:, :5] >= 0
         rounds = np.where(cards[:, 6] >= 0, _ROUNDS[dealt.sum(axis=1)], -1)
-        boards, hands = (
-            deck.sets(cards[:, :5]),
-            deck.hand_numbers[cards[:, 5], cards[:, 6]],
-        )
+        boards, hands = deck.sets(cards[:, :5]), deck.hand_numbers[cards[:, 5], cards[:, 6]]
         buckets = np.full(len(cards), -1)
         for round_, table in enumerate(self.tables):
             if table is None or not len(here := np.flatnonzero(rounds == round_)):
@@ -111,8 +108,5 @@ class HoldemBuckets(CardBuckets):
         return np.array([nearest(described, centres) for described in features], np.uint16)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("_equities", "_found", "_by_equity")
-        }
+        cached = ("_equities", "_found", "_by_equity")
+        return {name: value for name, value in vars(self).items() if name not in cached}

@@ -66,10 +66,8 @@ class Holdem(HoldemGame):
     ) -> None:
         players, rounds = check_int("players", players, 2, 9), check_int("rounds", rounds, 1, 4)
         deck, blinds = Deck(ranks, suits), options.check_blinds(blinds)
-        any_amount, all_in = (
-            isinstance(bets, str) and bets.strip().lower() == "any",
-            check_bool("all_in", all_in),
-        )
+        any_amount = isinstance(bets, str) and bets.strip().lower() == "any"
+        all_in = check_bool("all_in", all_in)
         deepest = options.MAX_CHIPS_FOR_ANY if any_amount else options.MAX_CHIPS
         stacks = options.check_by_seat("stack", stack, players, 1, deepest)
         antes = options.check_by_seat("ante", ante, players, 0)
@@ -126,11 +124,8 @@ class Holdem(HoldemGame):
             for facing, by_round in enumerate((opening, raising)):
                 table[round_, facing] = [size * (size in by_round[ROUND_NAMES[round_]]) for size in sizes]
         self.action_names = ("fold", "call", *(f"raise {size} pot" for size in sizes), "all-in")
-        checked = {
-            "bets": _shortest(opening),
-            "raise_sizes": None if raising == opening else _shortest(raising),
-        }
-        return checked, table, min(sizes, default=None)
+        raises = None if raising == opening else _shortest(raising)
+        return {"bets": _shortest(opening), "raise_sizes": raises}, table, min(sizes, default=None)
 
     def _as_written(self, options: dict[str, Any]) -> dict[str, Any]:
         sizes = {name: as_written(options[name]) for name in ("bets", "raise_sizes")}

@@ -84,8 +84,7 @@ def card_images(deck: Deck) -> Array:
 
 def hand_images(deck: Deck, images: Array) -> Array:
     """For some rows of `card_images`, what each makes of each hand."""
-    hands: Array = deck.hand_numbers[images[:, deck.hands[:, 0]], images[:, deck.hands[:, 1]]]
-    return hands
+    return deck.hand_numbers[images[:, deck.hands[:, 0]], images[:, deck.hands[:, 1]]]
 
 
 def renamings_keeping(deck: Deck, fixed: list[list[int]], weights: Array) -> Array:
@@ -101,5 +100,4 @@ def renamings_keeping(deck: Deck, fixed: list[list[int]], weights: Array) -> Arr
 
 def find_symmetries(deck: Deck, fixed: list[list[int]], weights: Array) -> Array:
     """The same renamings, as rows of `card_images`."""
-    symmetries: Array = card_images(deck)[renamings_keeping(deck, fixed, weights)]
-    return symmetries
+    return card_images(deck)[renamings_keeping(deck, fixed, weights)]

@@ -23,10 +23,8 @@ class PublicInspection:
         game, tree, only = scorer.tree.game, scorer.tree, None
         self._game = game
         self._weights = tree.root.ranges / tree.root.ranges.sum(axis=1, keepdims=True)
-        depths, sequences = (
-            range(len(tree.betting.rounds)),
-            [sum(s.firsts[-1] for s in r) for r in tree.betting.rounds],
-        )
+        depths = range(len(tree.betting.rounds))
+        sequences = [sum(s.firsts[-1] for s in r) for r in tree.betting.rounds]
         if line is not None:
             seat, depth, row, _, actions = scorer.lookup.decisions[
                 scorer.lookup.decision_at(line.state)
@@ -70,11 +68,8 @@ class PublicInspection:
         members: Array = np.ones(1)
         if self._game.spot is None:
             # Hands that differ only in suits are one information set. A state's own hand stands for its set.
-            own = (
-                -1
-                if line is None
-                else self._game.deck.hand_numbers[tuple(self._game.holes(line.state)[decision.seat])]
-            )
+            numbers, holes = self._game.deck.hand_numbers, self._game.holes
+            own = -1 if line is None else numbers[tuple(holes(line.state)[decision.seat])]
             hands = hands[np.argsort(hands != own, kind="stable")]
             _, firsts, members = np.unique(classes[hands], return_index=True, return_counts=True)
             order = np.argsort(-hands[firsts])
@@ -119,10 +114,8 @@ class PublicInspection:
                 reach = decision.reach[1 - decision.seat] * ~np.isin(cards, cards[hand]).any(axis=1)
                 others = np.flatnonzero(reach)
                 states = decision.state[None].repeat(len(others), axis=0)
-                game.holes(states)[:, decision.seat], game.holes(states)[:, 1 - decision.seat] = (
-                    cards[hand],
-                    cards[others],
-                )
+                game.holes(states)[:, decision.seat] = cards[hand]
+                game.holes(states)[:, 1 - decision.seat] = cards[others]
                 yield states, reach[others]
 
     def _parts(self, infosets: Infosets) -> Iterator[tuple[Decision, Array, Array]]:

@@ -28,9 +28,8 @@ class BoardTables(NamedTuple):
     """Boards are numbered depth first. On each, a seat's classes and hands go from weak to strong."""
 
     depth: Array  #: int64[boards]: rounds since the root
-    spans: (
-        Array  #: int64[boards, 2, 6]: for each seat, its number of classes, and its rows of the tables below
-    )
+    #: int64[boards, 2, 6]: for each seat, its number of classes, and its rows of the tables below.
+    spans: Array
     classes: Array  #: uint16[n, 3]: the two cards of a member, and that hand's class for the other seat
     parents: Array  #: uint16[n]: the class on the board before
     factors: Array  #: float32[n]: what a class's value counts for in that one's
@@ -61,8 +60,7 @@ def padded(classes: Array) -> Array:
 
 def outcome_ids(cards: Array, deck_size: int) -> Array:
     """A number for each set of one or three cards, along the last axis."""
-    ids: Array = np.sort(cards, axis=-1).astype(np.int64) @ deck_size ** np.arange(cards.shape[-1])
-    return ids
+    return np.sort(cards, axis=-1).astype(np.int64) @ deck_size ** np.arange(cards.shape[-1])
 
 
 def list_boards(deck: Deck, board: list[int], last_round: int, ranges: Array, symmetries: Array) -> Boards:
@@ -72,13 +70,8 @@ def list_boards(deck: Deck, board: list[int], last_round: int, ranges: Array, sy
 
 class _Builder:
     def __init__(self, deck: Deck, last_round: int, ranges: Array, symmetries: Array) -> None:
-        self._deck, self._last_round, self._symmetries, self._in_range = (
-            deck,
-            last_round,
-            symmetries,
-            ranges > 0,
-        )
-        self._hand_bits = deck.hand_bits
+        self._deck, self._last_round, self._symmetries = deck, last_round, symmetries
+        self._in_range, self._hand_bits = ranges > 0, deck.hand_bits
         self._images = hand_images(deck, symmetries)
         # Tied hands go in a scrambled order, since a sweep stalls on neighbours that share a card.
         self._scramble = np.random.default_rng(0).permutation(len(deck.hands))
@@ -110,7 +103,7 @@ class _Builder:
         number, round_, deck = len(self._boards), BOARD_SIZES.index(len(board)), self._deck
         depth = self._boards[parent][0] + 1 if parent >= 0 else 0
         self._boards.append([depth, parent, 0, self._child_rows, *board, *[-1] * (5 - len(board))])
-        members = self._add_hands(board, group, parent, weight, above, showdown=round_ == self._last_round)
+        members = self._add_hands(board, group, parent, weight, above)
         if round_ < self._last_round:
             count = BOARD_SIZES[round_ + 1] - len(board)
             outcomes = np.array(
@@ -133,19 +126,12 @@ class _Builder:
         self._boards[number][2] = len(self._boards)
 
     def _add_hands(
-        self,
-        board: list[int],
-        group: Array,
-        parent: int,
-        weight: float,
-        above: Array | None,
-        *,
-        showdown: bool,
+        self, board: list[int], group: Array, parent: int, weight: float, above: Array | None
     ) -> Array:
         """Add a board's rows of the tables, and return the size of each hand's class."""
         hands, board_bits = self._deck.hands, self._deck.bits[board].sum()
         strength, free = np.zeros(len(hands), np.int32), self._hand_bits & board_bits == 0
-        if showdown:
+        if len(board) == BOARD_SIZES[self._last_round]:
             strengths(self._hand_bits | board_bits, strength)
         leader = self._images[group].min(axis=0)
         members: Array = np.bincount(leader, minlength=len(hands))[leader]

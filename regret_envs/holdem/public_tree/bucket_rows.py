@@ -50,17 +50,13 @@ def exchange(
     offset = 0
     for board in range(span[0], span[1]):
         depth, count = boards.depth[board], boards.spans[board, seat, CLASSES]
-        buckets, weights = (
-            cells.buckets[boards.spans[board, seat, CLASS_START] :],
-            cells.weights[boards.spans[board, seat, CLASS_START] :],
-        )
+        buckets = cells.buckets[boards.spans[board, seat, CLASS_START] :]
+        weights = cells.weights[boards.spans[board, seat, CLASS_START] :]
         low, high = betting.round_chunks[depth], betting.round_chunks[depth + 1]
         for node in betting.nodes[betting.chunks[low, NODES + seat] : betting.chunks[high, NODES + seat]]:
             actions, width = np.uint64(node[ACTIONS]), np.uint64(WIDTH)
-            own, entries = (
-                by_bucket[cells.starts[seat, depth] + cells.counts[seat, depth] * node[FIRST] :],
-                table[offset:],
-            )
+            own = by_bucket[cells.starts[seat, depth] + cells.counts[seat, depth] * node[FIRST] :]
+            entries = table[offset:]
             for i in range(np.uint64(count)):
                 cell, at = np.uint64(buckets[i]) * actions, i // width * width * actions + i % width
                 for action in range(actions):
@@ -91,20 +87,14 @@ class PublicRows:
         found = buckets.of_cards(cards)[1]
         found = np.where(found >= 0, found, live)
         shape = (2, len(tree.betting.rounds))
-        self.cells = Cells(
-            np.zeros(shape, np.int64),
-            np.zeros(shape, np.int64),
-            np.zeros(len(owner), np.int32),
-            np.zeros(len(owner)),
-        )
+        starts, counts = np.zeros((2, *shape), np.int64)
+        self.cells = Cells(starts, counts, np.zeros(len(owner), np.int32), np.zeros(len(owner)))
         #: For each seat and round in turn: its decisions, and the cards of one hand of each bucket.
         self._parts: list[tuple[Array, Array]] = []
         self.num_cells = 0
         for seat, depth in np.ndindex(shape):
-            here, decisions = (
-                np.flatnonzero((seats == seat) & (tables.depth[boards] == depth)),
-                tree.betting.rounds[depth][seat],
-            )
+            here = np.flatnonzero((seats == seat) & (tables.depth[boards] == depth))
+            decisions = tree.betting.rounds[depth][seat]
             _, firsts, self.cells.buckets[live[here]] = np.unique(
                 found[here], return_index=True, return_inverse=True
             )

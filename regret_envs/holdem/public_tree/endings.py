@@ -154,10 +154,8 @@ def add_endings(
         if ending < high and work.live[endings[ending, 0]]:
             for row in range(3):
                 work.group[row, lane] = endings[ending, row] * stride
-            work.small[_STAKES + lane], work.small[_STAKES + WIDTH + lane] = (
-                stakes[ending, 0],
-                stakes[ending, 1],
-            )
+            work.small[_STAKES + lane] = stakes[ending, 0]
+            work.small[_STAKES + WIDTH + lane] = stakes[ending, 1]
             showdowns, folds = showdowns or endings[ending, 1] > 0, folds or endings[ending, 2] > 0
             lane += 1
         if lane == WIDTH or (lane and ending == high):

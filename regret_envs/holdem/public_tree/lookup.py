@@ -96,15 +96,10 @@ class Lookup:
         self.decisions = np.concatenate(facts, axis=1).T.copy()
         self._betting: dict[tuple[int, int], Array] = {}
 
-    def decisions_of(self, tensors: Array, masks: Array) -> Array:
-        """The decision of each observation, or -1 if its betting is not in this tree."""
-        return self._index.find(tensors[:, self._split :], masks)
-
-    def decision_at(self, state: Array, mask: Array | None = None) -> int:
-        """The decision of one state. `mask` has the tree's actions there, if they are not all legal ones."""
+    def decision_at(self, state: Array) -> int:
+        """The decision of one state, or -1 if its betting is not in this tree."""
         game, batch = self._tree.game, state[None]
-        masks = game.legal_mask(batch) if mask is None else mask[None]
-        return int(self._index.find(betting_part(game, batch), masks)[0])
+        return int(self._index.find(betting_part(game, batch), game.legal_mask(batch))[0])
 
     def places(self, decisions: Array, cards: Array) -> Array:
         """Where each first action is in its seat's table, or -1 for a hand that the seat cannot hold.
@@ -133,7 +128,7 @@ class Lookup:
         With `only`, the other seat's observations are refused. `cards`, as `places` takes them, replace
         those in the tensors.
         """
-        game, decisions = self._tree.game, self.decisions_of(tensors, masks)
+        game, decisions = self._tree.game, self._index.find(tensors[:, self._split :], masks)
         cards = cards_in(tensors, game.rules) if cards is None else cards
         seats = np.where(decisions >= 0, self.decisions[decisions, 0], -1)
         foreign = (seats < 0) | (cards[:, 5:] < 0).any(axis=1)
@@ -192,10 +187,8 @@ class Lookup:
         cards = np.column_stack(
             (np.tile(tree.boards.cards[board], (len(asked), 1)), tree.hands_of(board, seat)[asked])
         )
-        (states, masks, firsts), width = (
-            tree.betting.rounds[tree.boards.tables.depth[board]][seat],
-            tree.widths[seat, board],
-        )
+        states, masks, firsts = tree.betting.rounds[tree.boards.tables.depth[board]][seat]
+        width = tree.widths[seat, board]
         answer = answers_for(cards)
         for state, mask, first in zip(states, masks, firsts, strict=False) if len(asked) else ():
             _write_rows(answer(state, mask)[None], mask[None], asked, width, table[width * first :])

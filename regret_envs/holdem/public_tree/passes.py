@@ -89,10 +89,8 @@ def _split_reach(
         for action in range(actions):
             total += _share(load(table, at + action * WIDTH), updating)
         arriving = load(reach, source + column)
-        scale, base = (
-            if_greater(total, zero, arriving / total, zero),
-            if_greater(total, zero, zero, arriving * evenly),
-        )
+        scale = if_greater(total, zero, arriving / total, zero)
+        base = if_greater(total, zero, zero, arriving * evenly)
         for action in range(actions):
             part = _share(load(table, at), updating) * scale + base
             store(reach, target + action * stride + column, part)
@@ -107,10 +105,8 @@ def _mean_value(
 ) -> Vector:
     total = weighted = plain = splat(0)
     for action in range(actions):
-        share, value = (
-            _share(load(table, at + action * WIDTH), updating),
-            load(values, source + action * stride),
-        )
+        share = _share(load(table, at + action * WIDTH), updating)
+        value = load(values, source + action * stride)
         total, weighted, plain = total + share, weighted + share * value, plain + value
     return if_greater(total, splat(0), weighted / total, plain * splat(1 / actions))
 
@@ -194,11 +190,9 @@ def _descend(
             _mark_live(work, slot, size)
     for row in range(chunks[chunk, NODES + other], chunks[chunk + 1, NODES + other]):
         node = betting.nodes[row]
-        at, actions, live = (
-            job.offsets[other, board] + size * node[FIRST],
-            node[ACTIONS],
-            work.live[node[PARENT_SLOT]],
-        )
+        at = job.offsets[other, board] + size * node[FIRST]
+        actions = node[ACTIONS]
+        live = work.live[node[PARENT_SLOT]]
         # The commonest cases have their own copies of the loop, which the compiler unrolls.
         if live and job.mode != UPDATE:
             _split_reach(job, at, actions, node, size, work, False)
@@ -258,10 +252,8 @@ def _ascend(
     parents, factors = boards.parents[start:], boards.factors[start:]
     for entry in range(chunks[chunk, ENTRIES], chunks[chunk + 1, ENTRIES]):
         if work.live[betting.entry_slots[entry, 2]]:
-            source, target = (
-                work.values[betting.entry_slots[entry, 2]],
-                work.values[betting.entry_slots[entry, seat]],
-            )
+            source = work.values[betting.entry_slots[entry, 2]]
+            target = work.values[betting.entry_slots[entry, seat]]
             for i in range(np.uint64(boards.spans[board, seat, CLASSES])):
                 target[parents[i]] += factors[i] * source[i]
                 source[i] = 0
@@ -292,10 +284,8 @@ def keep_best(betting: BettingTables, boards: BoardTables, seat: int, offsets: A
     for board in range(len(boards.depth)):
         rounds, size = betting.round_chunks[boards.depth[board] :], _size(boards, board, seat)
         for row in range(betting.chunks[rounds[0], NODES + seat], betting.chunks[rounds[1], NODES + seat]):
-            first, step = (
-                offsets[seat, board] + size * betting.nodes[row, FIRST],
-                betting.nodes[row, ACTIONS] * WIDTH,
-            )
+            first = offsets[seat, board] + size * betting.nodes[row, FIRST]
+            step = betting.nodes[row, ACTIONS] * WIDTH
             for block in range(first, first + size // WIDTH * step, step):
                 best, left = load(table, block), one
                 for at in range(block, block + step, WIDTH):

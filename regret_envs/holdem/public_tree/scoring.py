@@ -107,9 +107,6 @@ class Scorer:
             out_offsets = self.tree.offsets[seat]
             if out_board >= 0:
                 out_offsets = np.where(np.arange(len(out_offsets)) == out_board, 0, -1)
-            passes.append(
-                Pass(
-                    seat, mode, tables[seat], tables[1 - seat], offsets, out, out_offsets, NO_TABLE, Update()
-                )
-            )
+            playing = tables[seat], tables[1 - seat], offsets
+            passes.append(Pass(seat, mode, *playing, out, out_offsets, NO_TABLE, Update()))
         return passes

@@ -63,8 +63,9 @@ class Slots(NamedTuple):
 def assign_slots(tree: BettingTree) -> Slots:
     """The tables of a betting tree."""
     game, parents, first_slot = tree.game, np.ones((1, 2), np.int64), 2
-    parts: dict[str, list[Array]] = {name: [] for name in ("chunk_sizes", "entry_slots")}
-    by_seat: list[dict[str, list[Array]]] = [{"nodes": [], "endings": [], "stakes": []} for _ in range(2)]
+    sizes_of_chunks, entry_slots = [], []
+    # For each seat and round: its nodes, its endings and their stakes.
+    by_seat: list[list[tuple[Array, Array, Array]]] = [[], []]
     rounds, round_slots = [], [first_slot]
     for level in tree.streets:
         players, masks, entries = level.states[:, PLAYER], level.masks, level.entries
@@ -87,41 +88,27 @@ def assign_slots(tree: BettingTree) -> Slots:
             chosen.append(rows)
             firsts.append(first)
         last = np.where(level.last >= 0, slot_of[level.last], own_slot[level.entry, None])
-        chunk_sizes = [
-            chunk_entries,
-            *(np.bincount(chunk[rows], minlength=len(chunk_entries)) for rows in chosen),
-        ]
+        chunk_sizes, ended = [chunk_entries], players == TERMINAL
+        chunk_sizes += [np.bincount(chunk[rows], minlength=len(chunk_entries)) for rows in chosen]
         for seat, (rows, first) in enumerate(zip(chosen, firsts, strict=True)):
-            columns = (
-                first[:-1],
-                counts[rows],
-                last[rows, seat],
-                slot_of[discovered[rows]],
-                last[rows, 1 - seat],
-            )
-            ended = players == TERMINAL
+            node_slots = last[rows, seat], slot_of[discovered[rows]], last[rows, 1 - seat]
             in_chunk, endings, stakes = _endings(game, level.states[ended], chunk[ended], last[ended], seat)
-            for name, table in (
-                ("nodes", np.column_stack(columns)),
-                ("endings", endings),
-                ("stakes", stakes),
-            ):
-                by_seat[seat][name].append(table)
+            by_seat[seat].append((np.column_stack((first[:-1], counts[rows], *node_slots)), endings, stakes))
             chunk_sizes.append(np.bincount(in_chunk, minlength=len(chunk_entries)))
-        parts["chunk_sizes"].append(np.column_stack(chunk_sizes))
-        parts["entry_slots"].append(np.column_stack((parents, own_slot)))
+        sizes_of_chunks.append(np.column_stack(chunk_sizes))
+        entry_slots.append(np.column_stack((parents, own_slot)))
         one, other = (Round(level.states[r], masks[r], f) for r, f in zip(chosen, firsts, strict=True))
         rounds.append((one, other))
         first_slot = int(max(slot_of.max(), own_slot.max())) + 1
         round_slots.append(first_slot)
         parents = last[players == CHANCE]
-    chunks = np.concatenate((np.zeros((1, 5), np.int64), *parts["chunk_sizes"])).cumsum(axis=0)
+    chunks = np.concatenate((np.zeros((1, 5), np.int64), *sizes_of_chunks)).cumsum(axis=0)
     # Seat 1's nodes and endings follow all of seat 0's.
     chunks[:, NODES + 1] += chunks[-1, NODES]
     chunks[:, ENDINGS + 1] += chunks[-1, ENDINGS]
-    nodes, endings, stakes = (np.concatenate(by_seat[0][name] + by_seat[1][name]) for name in by_seat[0])
-    round_chunks = np.cumsum([0, *map(len, parts["chunk_sizes"])], dtype=np.int64)
-    tables = BettingTables(round_chunks, chunks, np.concatenate(parts["entry_slots"]), nodes, endings, stakes)
+    nodes, endings, stakes = map(np.concatenate, zip(*by_seat[0], *by_seat[1], strict=True))
+    round_chunks = np.cumsum([0, *map(len, sizes_of_chunks)], dtype=np.int64)
+    tables = BettingTables(round_chunks, chunks, np.concatenate(entry_slots), nodes, endings, stakes)
     return Slots(tree, tables, rounds, round_slots)
 
 

@@ -152,8 +152,7 @@ class PublicTree:
 
     def class_weights(self, seat: int) -> Array:
         """The share of a seat's range that each of the root's classes has."""
-        weights: Array = self.weights[seat] * self._members[seat]
-        return weights
+        return self.weights[seat] * self._members[seat]
 
     def total(self, values: Array, seat: int) -> float:
         """A seat's expected return, from the counterfactual values of the root's classes."""
@@ -165,14 +164,8 @@ class PublicTree:
         slots, stride = slots or self.betting.round_slots[-1], self._stride
         vectors = aligned_zeros(slots, stride), aligned_zeros(slots, stride)
         lanes, group = aligned_zeros(2, stride + 2, WIDTH), np.zeros((3, WIDTH), np.int64)
-        return Work(
-            *vectors,
-            np.zeros(slots, np.bool_),
-            lanes,
-            aligned_zeros(SMALL_SIZE),
-            group,
-            np.zeros(3, np.int64),
-        )
+        live, ahead = np.zeros(slots, np.bool_), np.zeros(3, np.int64)
+        return Work(*vectors, live, lanes, aligned_zeros(SMALL_SIZE), group, ahead)
 
     def events(self, branches: Sequence[int] | Array) -> Array:
         """What `passes.walk` takes to visit all the boards from these down."""
@@ -209,10 +202,8 @@ class PublicTree:
         entry_slots = np.column_stack((slots[:-1].ravel(), slots[:-1].ravel(), slots[1:].ravel()))
         chunks = np.zeros((rounds + 1, 5), np.int64)
         chunks[1:, ENTRIES], chunks[-1, ENDINGS:] = count * np.arange(rounds), count
-        endings, stakes = (
-            np.column_stack((slots[-1], slots[-1], 0 * slots[-1])),
-            np.ones((count, 2), np.float32),
-        )
+        endings = np.column_stack((slots[-1], slots[-1], 0 * slots[-1]))
+        stakes = np.ones((count, 2), np.float32)
         betting = BettingTables(
             np.arange(rounds + 1), chunks, entry_slots, np.zeros((0, 5), np.int64), endings, stakes
         )
