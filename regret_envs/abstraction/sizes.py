@@ -29,8 +29,7 @@ def check_sizes(name: str, given: Any) -> Any:
     """An option's sizes as a sorted tuple of fractions of the pot, or as a dict of such tuples by round."""
     by_round = {key: _listed(name, sizes) for key, sizes in _by_round(given).items()}
     checked = {key: tuple(sorted({_fraction(name, s) for s in sizes})) for key, sizes in by_round.items()}
-    for sizes in filter(_look_like_percentages, by_round.values()):
-        size = min(size for size in sizes if not isinstance(size, str))
+    for size in _likely_percentages(by_round)[:1]:
         raise InputError(
             f"{name} are fractions of the pot, so {size:g} would bet {size:g} pots. Write '{size:g}%' or "
             f"{size / 100:g} for a percentage, or '{100 * size:g}%' if you do mean that much."
@@ -43,10 +42,7 @@ def check_sizes(name: str, given: Any) -> Any:
 def as_written(sizes: Any) -> Any:
     """What `check_sizes` gave, in a form that it takes back."""
     by_round = _by_round(sizes)
-    every = [size for some in by_round.values() if is_list(some) for size in some]
-    if any(isinstance(size, str) for size in every) or not any(
-        map(_look_like_percentages, by_round.values())
-    ):
+    if not _likely_percentages(by_round):
         return sizes
     texts = {key: tuple(f"{Decimal(repr(s)).scaleb(2):f}%" for s in some) for key, some in by_round.items()}
     return texts if isinstance(sizes, Mapping) else texts[None]
@@ -76,7 +72,14 @@ def _fraction(name: str, size: Any) -> float:
     return int(size) if size.is_integer() else size
 
 
-def _look_like_percentages(sizes: Any) -> bool:
-    """No one's smallest bet in a round is five pots, beside one of ten or more."""
-    plain = [size for size in sizes if not isinstance(size, str)] if is_list(sizes) else []
-    return len(plain) > 0 and min(plain) >= 5 and max(plain) >= 10
+def _likely_percentages(by_round: Mapping[Any, Any]) -> list[float]:
+    """The numbers that are hardly meant as so many pots, from the least up.
+
+    No one bets 25 pots or more, and no one's smallest bet in a round is five pots, beside one of ten or more.
+    """
+    found = []
+    for sizes in filter(is_list, by_round.values()):
+        plain = [size for size in sizes if not isinstance(size, str)]
+        all_large = min(plain, default=0) >= 5 and max(plain) >= 10
+        found += [size for size in plain if all_large or size >= 25]
+    return sorted(found)

@@ -156,6 +156,9 @@ def test_sizes_may_be_percentages(bets):
     [
         ({"bets": (33, 75)}, "'33%' or 0.33"),
         ({"bets": {"preflop": 1, "flop": (33, 75)}, "rounds": 2}, "'33%' or 0.33"),
+        ({"bets": (0.33, 50, 100)}, "50 would bet 50 pots. Write '50%' or 0.5"),
+        ({"bets": (33, 75, 1)}, "'33%' or 0.33"),
+        ({"bets": ("33%", 1, 75)}, "'75%' or 0.75"),
         ({"bets": 50}, "'5000%' if you do"),
         (
             {"raise_sizes": dict.fromkeys(["preflop", "flop", "turn", "river"], 60)},
@@ -182,6 +185,13 @@ def test_huge_sizes_can_be_meant_and_stored():
     assert evaluation.expected_returns(agent.game, agent)[0] == pytest.approx(0.0281173, abs=1e-6)
     with pytest.raises(RegretError, match="'33%'"):
         abstract("holdem", sizes=(33, 75))
+
+
+def test_a_stored_game_keeps_a_huge_size_beside_usual_ones():
+    game = load_game("holdem", bets=(0.33, "5000%"))
+    stored = type(game).from_definition(**game.definition | {"bets": (0.33, 50)})
+    assert stored == game == load_game(game.spec)
+    assert stored.action_names[3] == "raise 50 pot"
 
 
 def test_a_blueprint_that_cannot_fit_is_refused_before_memory_is_spent():

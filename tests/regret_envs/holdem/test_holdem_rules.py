@@ -157,7 +157,7 @@ def test_limit_hands_agree_with_pokerkit(seats):
         "holdem",
         "holdem(players=5,stack=(9,30,30,70,200),ante=1,bets=(0.01,0.4,2),raise_sizes=(0.01,1))",
         "holdem(players=9,stack=20000,blinds=(50,100),bets='any')",
-        "holdem(players=9,stack=1000000000,blinds=(1,3),bets=(0.33,700),max_raises=9)",
+        "holdem(players=9,stack=1000000000,blinds=(1,3),bets=(0.33,'70000%'),max_raises=9)",
         "holdem(players=3,stack=(999999999,7,12345678),blinds=(5,10000000),ante=(0,9,3))",
         "limit_holdem(players=4)",
         "holdem(board='Ks8d5c',pot=55,ranges=('QQ+,AK','22+'))",
