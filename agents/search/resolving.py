@@ -27,9 +27,11 @@ DEFAULT_ITERATIONS, DEFAULT_MAX_BYTES = 200, 1 << 30
 class ResolvingAgent(Saveable):
     """Plays a blueprint, and solves the rest of the game again once a subgame begins.
 
-    Safe re-solving (Burch et al. 2014; Brown and Sandholm 2017) concedes no hand of the opponent more than
-    the blueprint did. Where it finds nothing better than the blueprint, it plays the blueprint. The agent
-    is a fixed policy, so exact tools score it.
+    Safe re-solving (Burch et al. 2014; Brown and Sandholm 2017) aims to concede no hand of the opponent more
+    than the blueprint did. CFR's solution is not exact, so a best response checks it. The agent plays it if
+    what it concedes beyond the blueprint is at most a fifth of what it gains, and otherwise plays the
+    blueprint. So exploitability can rise, by no more than is conceded. The agent is a fixed policy, so exact
+    tools score it.
 
     With neither `from_round` nor `after_moves`, it re-solves the last round of a poker game, and the second
     of any other. In a game of one round it does so after the first move, or only after an unknown action if

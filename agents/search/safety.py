@@ -8,7 +8,8 @@ hand enters in a second way too, whose offer is an estimate of its worth at an e
 CFR's solution is not exact, and the pull may overshoot. So a best response checks it. Its *excess* is all
 that it concedes beyond the blueprint, if the opponent brings just the hands that profit. Its *gain* is what
 it takes from the hands that the opponent's blueprint brings, or from those that profit by an unknown move.
-Against an equilibrium there is no gain, so a blueprint that is nearly exact is kept.
+A solution is played if its excess is a small share of its gain. It can then be more exploitable than the
+blueprint, by no more than its excess.
 """
 
 from __future__ import annotations
