@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -37,14 +37,25 @@ class Checkpoint:
                 warnings.warn(f"A checkpoint was skipped, and learning goes on. {error}", stacklevel=3)
             self._saved_at = time.perf_counter()
 
+    @contextmanager
+    def saving_on_error(self, is_whole: Callable[[], bool]) -> Iterator[None]:
+        """Save if the block raises, unless the agent is half updated and would replace a sound file."""
+        try:
+            yield
+        except (Exception, SystemExit):
+            if is_whole():
+                self.save_last()
+            raise
+
     def save_last(self) -> None:
-        """Save at the end of learning. If the file cannot be replaced, the agent is kept beside it."""
-        if self._path is None:
+        """Save once, at the end. If the file cannot be replaced, the agent is kept beside it."""
+        path, self._path = self._path, None
+        if path is None:
             return
         try:
-            self._save(self._path)
+            self._save(path)
         except FileError as error:
-            self._agent.save(beside := unused_name(self._path))
+            self._agent.save(beside := unused_name(path))
             raise FileError(f"{error} The agent is in {beside} instead.") from error
 
     def _save(self, path: PathLike) -> None:

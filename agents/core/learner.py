@@ -227,8 +227,8 @@ class Learner(Agent):
             every: The number of iterations between calls of `callback`.
             progress: Show a progress bar on stderr.
             record: Add exploitabilities to `curve`, evenly spaced on a log scale.
-            checkpoint: A file to save to at intervals, at the end, and on Ctrl-C, SIGTERM and SIGHUP. If it
-                holds another training, that is first moved to a name of its own.
+            checkpoint: A file to save to at intervals, at the end, on Ctrl-C, SIGTERM and SIGHUP, and on an
+                error between iterations. If it holds another training, that is first moved aside.
             checkpoint_seconds: The time between those saves.
 
         Returns:
@@ -255,6 +255,7 @@ class Learner(Agent):
             learning(self) as run,
             deferred_interrupt(terminate=checkpoint is not None) as run.interrupted,
             checkpointing(self, checkpoint, checkpoint_seconds) as file,
+            file.saving_on_error(lambda: run.between_steps),
             progress_bar(start, end, progress) as show,
         ):
             run.end, self.stopped_early, going = end, False, True
@@ -268,6 +269,7 @@ class Learner(Agent):
                     going = (verdict := callback(self)) is None or bool(verdict)
                 file.save_if_due()
                 show(self._reading(), self.curve[-1].exploitability if self.curve else None)
+            run.between_steps = self.iterations > start.iterations
             if not run.interrupted():
                 with self._held_still():
                     measurements.finish()
@@ -285,7 +287,7 @@ class Learner(Agent):
     def _advance(self, run: Run, step_many: Callable[..., tuple[int, int]], next_stop: float) -> bool:
         """Run a slice of iterations, and count them. Returns False if the learner paused or stopped."""
         with self._held_still():
-            count = run.slice(before := self._reading(), next_stop)
+            count, run.between_steps = run.slice(before := self._reading(), next_stop), False
             try:
                 iterations, nodes = step_many(self, count)
             except StopLearning:
@@ -303,6 +305,7 @@ class Learner(Agent):
                 self.seconds += time.perf_counter() - before.clock
             self.iterations += check_int("The iterations that step_many() returns", iterations, 1, count)
             self.nodes_touched += int(nodes)
+            run.between_steps = True
         run.time_slice(before, self._reading())
         if not self.nodes_touched and min(run.end.iterations, run.end.clock) == math.inf > run.end.nodes:
             raise InputError(

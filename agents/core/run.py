@@ -30,6 +30,8 @@ class Run:
         self.interrupted: Callable[[], bool] = lambda: False
         #: Whether `should_stop` has asked the iteration in hand to pause.
         self.pausing = False
+        #: Whether this call has learned something, and no iteration is half done.
+        self.between_steps = False
         self._pace, self._nodes_each = 1, math.inf
 
     def is_overdue(self) -> bool:

@@ -55,6 +55,37 @@ def test_a_checkpoint_keeps_another_training_and_replaces_its_own():
     }
 
 
+@pytest.mark.parametrize("error", [ValueError, SystemExit])
+def test_an_error_in_a_callback_loses_no_training(error):
+    def fail(agent):
+        raise error
+
+    with pytest.raises(error):
+        CFRAgent("kuhn").learn(99, checkpoint="a", callback=fail, every=7)
+    assert load_agent("a").iterations == 7
+
+
+def test_a_step_that_fails_halfway_does_not_replace_the_checkpoint(monkeypatch):
+    agent, step_many = CFRAgent("kuhn").learn(3, checkpoint="a"), CFRAgent.step_many
+
+    def fail(self, count):
+        done = step_many(self, 1)
+        if self.iterations == 5:
+            raise ValueError
+        return done
+
+    monkeypatch.setattr(CFRAgent, "step_many", fail)
+    with pytest.raises(ValueError):
+        agent.learn(9, checkpoint="a")
+    assert load_agent("a").iterations == 3
+
+
+def test_a_training_that_is_refused_saves_nothing():
+    with pytest.raises(RegretError):
+        agents.MCCFRAgent(load_game("goofspiel", cards=13)).learn(1, record=True, checkpoint="a")
+    assert os.listdir() == []
+
+
 def test_no_output_replaces_an_input():
     inputs = {"reserve.txt": "D.A\n...\n", "targets.csv": "name,row,column,value\nx,0,1,1\ny,1,2,2\n"}
     for name, text in inputs.items():
@@ -136,6 +167,6 @@ def test_a_mount_without_modes_or_locks_takes_agents_and_tournaments(monkeypatch
         CFRAgent("kuhn").learn(
             1, checkpoint="a", callback=lambda _: CFRAgent("kuhn").learn(1, checkpoint="a")
         )
-    CFRAgent("kuhn").learn(3, checkpoint="a")
+    load_agent("a").learn(3, checkpoint="a")
     assert os.listdir() == ["a"]
     assert Tournament("kuhn", {"a": "a", "b": "random"}).run(out="results").work_done == 3
