@@ -231,13 +231,14 @@ def _stands_out(edge: list[str], rest: Iterable[str]) -> bool:
 
 def _numbers_rows(sides: list[str], rest: list[str], *, headed: bool) -> bool:
     """Whether a first column that reads 0, 1, 2, ... or 1, 2, 3, ... may be the index that pandas writes."""
-    rows = len(sides)
-    if rows < 2 or not rest or all(sides != [str(i + base) for i in range(rows)] for base in (0, 1)):
+    rows, whole = len(sides), [re.sub(r"[.,]0+$", "", side) for side in sides]
+    if rows < 2 or not rest or all(whole != [str(i + base) for i in range(rows)] for base in (0, 1)):
         return False
-    if rows > 2 and (headed or sides[0] == "0"):
+    if rows > 2 and (headed or whole[0] == "0"):
         return True
-    # Small games often start so. It takes a second sign: the other cells are square, or are all decimals.
-    return len(rest) == rows * rows or all(re.search(r"[.,][0-9]", cell) for cell in rest)
+    # Small games often start so. It takes a second sign: the other cells are square, or they alone are
+    # decimals.
+    return len(rest) == rows * rows or (whole == sides and all(re.search(r"[.,][0-9]", c) for c in rest))
 
 
 def _block_starts(body: list[Row]) -> list[int]:

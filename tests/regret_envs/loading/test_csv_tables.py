@@ -1,5 +1,7 @@
 """Payoff tables as spreadsheets save them."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -272,6 +274,25 @@ def test_the_index_that_pandas_writes_is_never_taken_for_payoffs(load, table):
         load(text)
     assert load(text, row_names=True).payoffs[0].tolist() == table
     assert load(text, row_names=False).payoffs[0, :, 1:].tolist() == table
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("labels", [{}, {"columns": ["a", "b"]}, {"columns": ["a", "b"], "index": [*"xyz"]}])
+def test_a_table_that_pandas_read_and_wrote_again_is_the_same_game(load, labels, index):
+    table = [[1, -1], [-1, 1], [3, 3]]
+    text = pd.DataFrame(table, **labels).to_csv()
+    names = load(text).move_names
+    for _ in range(3):
+        game = load(text := pd.read_csv(io.StringIO(text)).to_csv(index=index))
+        assert (game.payoffs[0].tolist(), game.move_names) == (table, names)
+
+
+def test_an_index_of_floats_is_ambiguous_too(load):
+    text = "0.0,1,-1\n1.0,-1,1\n2.0,3,3\n"
+    with pytest.raises(RegretError, match="column 1 can hold payoffs or the names of the rows"):
+        load(text)
+    assert load(text, row_names=True).payoffs[0].tolist() == [[1, -1], [-1, 1], [3, 3]]
+    assert load("0.0,1.0\n1.0,0.0\n").payoffs[0].tolist() == [[0, 1], [1, 0]]
 
 
 @pytest.mark.parametrize("mark", [",", ";", "\t", " "])
