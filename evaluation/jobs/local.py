@@ -8,11 +8,12 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from agents.core.interrupts import Terminated
 from evaluation.jobs.job import Done, Failed, Job, perform_in_worker
 from evaluation.jobs.workers import Pending, Workers
 
@@ -107,6 +108,28 @@ class LocalWorkers(Workers):
             return process.perform(job, timeout)
         finally:
             self._idle.put(process)
+
+
+@contextmanager
+def interrupted_by_termination() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP raise as Ctrl-C does, so that the driver stops its workers in good order."""
+    ending = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    on_main = threading.current_thread() is threading.main_thread()
+    ours = [number for number in ending if on_main and signal.getsignal(number) is signal.SIG_DFL]
+
+    def handle_with(handler: Any) -> None:
+        for number in ours:
+            signal.signal(number, handler)
+
+    def interrupt(number: int, frame: object) -> None:
+        handle_with(signal.SIG_IGN)  # A closing terminal sends its signal twice, and the workers are saving.
+        raise Terminated(number)
+
+    handle_with(interrupt)
+    try:
+        yield
+    finally:
+        handle_with(signal.SIG_DFL)
 
 
 def _start(pipe: Any) -> None:

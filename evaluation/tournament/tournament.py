@@ -12,7 +12,7 @@ from typing import Any
 from evaluation.capabilities import own_aivat
 from evaluation.jobs.borrowed import borrow
 from evaluation.jobs.job import one_torch_thread
-from evaluation.jobs.local import LocalWorkers
+from evaluation.jobs.local import LocalWorkers, interrupted_by_termination
 from evaluation.jobs.workers import Workers
 from evaluation.match.aivat import aivat_tree
 from evaluation.tournament.entrants import Entry, fields_of
@@ -196,6 +196,7 @@ def _start_workers(
     for part in parts:
         if isinstance(part.payload.pickled, str):
             raise InputError(f"{part.payload.pickled} Run without workers and without a time limit.")
+    stack.enter_context(interrupted_by_termination())
     return stack.enter_context(closing(LocalWorkers(count)))
 
 

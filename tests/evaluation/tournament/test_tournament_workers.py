@@ -299,21 +299,32 @@ class Slow(agents.CFRAgent):
 
 
 @pytest.mark.parametrize(
-    ("number", "workers"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 2)], ids=str
+    ("name", "flag"),
+    [
+        ("SIGINT", "--workers=1"),
+        ("SIGINT", "--workers=2"),
+        ("SIGTERM", "--workers=2"),
+        ("SIGHUP", "--timeout=99"),
+    ],
 )
-def test_a_training_that_is_interrupted_goes_on_where_it_was(number, workers, tmp_path):
+def test_a_training_that_is_interrupted_goes_on_where_it_was(name, flag, tmp_path):
     (tmp_path / "slow.py").write_text(SLOW)
     (tmp_path / "gate").touch()
     (tmp_path / "study.toml").write_text(
         'game = "kuhn"\nout = "out"\n'
         'entrants = ["random", { train = "slow:Slow", iterations = 9, version = 1 }]'
     )
-    entry = "import signal, sys, evaluation.cli as c; signal.signal(2, signal.default_int_handler); c.main()"
-    command = [sys.executable, "-c", entry, "tournament", "study.toml", "--workers", str(workers)]
+    # A shell may start the tests with Ctrl-C and SIGHUP ignored.
+    entry = (
+        "import signal as s, evaluation.cli as c; s.signal(2, s.default_int_handler); "
+        "s.signal(1, s.SIG_DFL); c.main()"
+    )
+    command = [sys.executable, "-c", entry, "tournament", "study.toml", flag]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as driver:
         wait_for((tmp_path / "waiting").exists)
-        driver.send_signal(number)
-        assert "Traceback" not in driver.stderr.read()
+        driver.send_signal(getattr(signal, name))
+        said = driver.stderr.read()
+    assert said.endswith("the same command resumes\nregret: interrupted\n") and "Traceback" not in said
     (tmp_path / "steps").unlink()
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     # Six of the nine were done, and a process's first iteration is a rehearsal.
