@@ -130,10 +130,8 @@ def best_response(
     seat = check_int("seat", seat, 0, game.num_players - 1)
     given = one_for_each_seat(game, players)
     others = [RandomAgent() if other == seat else agent for other, agent in enumerate(given)]
-    seated = [
-        None if s == seat else a
-        for s, a in enumerate(seat_players(game, others, fixed_for="A best response"))
-    ]
+    seated: list[Policy | None] = [*seat_players(game, others, fixed_for="A best response")]
+    seated[seat] = None
     chosen = exact_engine(game, engine, max_nodes, recall_for="A best response")
     value, strategy = chosen.best_response_to(seated, seat)
     return table_of(chosen, strategy, seat, value)

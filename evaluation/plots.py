@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,20 +29,19 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     write_atomically(path, picture.getvalue())
 
 
-def plot_curves(curves: Mapping[str, Sequence[CurvePoint]], path: PathLike, *, title: str) -> None:
+def plot_curve(curve: Sequence[CurvePoint], path: PathLike, *, name: str, title: str) -> None:
     """Exploitability against iterations and against time."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
-    positive = any(point.exploitability > 0 for curve in curves.values() for point in curve)
+    positive = any(point.exploitability > 0 for point in curve)
     for axes, field in zip(panels, ("iterations", "seconds"), strict=True):
-        for name, curve in curves.items():
-            points = [point for point in curve if getattr(point, field) > 0]
-            for rough in sorted({is_estimate(point) for point in points}):
-                own = [point for point in points if is_estimate(point) == rough]
-                spent, values = [getattr(p, field) for p in own], [p.exploitability for p in own]
-                axes.plot(spent, values, ".--" if rough else ".-", label=name + " (estimate)" * rough)
+        points = [point for point in curve if getattr(point, field) > 0]
+        for rough in sorted({is_estimate(point) for point in points}):
+            own = [point for point in points if is_estimate(point) == rough]
+            spent, values = [getattr(p, field) for p in own], [p.exploitability for p in own]
+            axes.plot(spent, values, ".--" if rough else ".-", label=name + " (estimate)" * rough)
         # Over less than a decade, the labels of a log scale run into each other.
         low, high = axes.dataLim.intervalx
         axes.set(

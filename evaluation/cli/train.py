@@ -19,7 +19,7 @@ from agents.search.lifting import lift
 from evaluation.budgets import BUDGETS, split_keywords, with_opponent_found
 from evaluation.cli import common
 from evaluation.exact import exploitability
-from evaluation.plots import check_plot_path, plot_curves
+from evaluation.plots import check_plot_path, plot_curve
 from regret_envs.engines.exact import own_engine
 from regret_envs.engines.sequence_form import compiled_tree
 from regret_envs.errors import InputError, RegretError
@@ -83,8 +83,8 @@ def run(args: argparse.Namespace) -> int:
             print(f"regret: interrupted before saving; {args.out} {kept}", file=sys.stderr)
             return common.interrupt_status(interrupt)
         if args.plot is not None:
-            curves = {args.agent or type(learner).__name__: learner.curve}
-            plot_curves(curves, args.plot, title=str(learner.game))
+            name = args.agent or type(learner).__name__
+            plot_curve(learner.curve, args.plot, name=name, title=str(learner.game))
         # A scheduler's SIGKILL soon follows its SIGTERM, so there is no time to score then.
         document, text = _summary(args, learner, scored=not isinstance(interrupt, Terminated))
     common.emit(args, document, text)

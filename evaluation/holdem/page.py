@@ -47,20 +47,17 @@ def holdem_page(
     """
     page = _Page(engine, players, lines)
     game, root = engine.game, page.root
-    if cards or page.named_boards:
-        boards = [root, *page.named_boards, *(root + page.parse_cards(text) for text in cards)]
-        sizes = [size for size in BOARD_SIZES if size >= len(root)]
-        for shown in dict.fromkeys(
-            tuple(board[:size]) for board in boards for size in sizes if size <= len(board)
-        ):
-            if not page.add(list(shown)):
-                raise _too_large()
-    else:
-        if not page.add(root):
-            raise _too_large()
-        for board in page.next_boards():
-            if not page.add(board):
-                break
+    chosen = [*page.named_boards, *(root + page.parse_cards(text) for text in cards)]
+    on_the_way = [board[:size] for board in chosen for size in BOARD_SIZES if len(root) < size <= len(board)]
+    for shown in dict.fromkeys(map(tuple, [root, *on_the_way])):
+        if not page.add(list(shown)):
+            raise TooLargeError(
+                f"That page would be over {MAX_PAGE_BYTES // 10**6} MB. Choose fewer cards (--cards), or "
+                "keep only some lines (--line)."
+            )
+    for board in [] if chosen else page.next_boards():
+        if not page.add(board):
+            break
     expected, best = engine.values_of(players)
     exploitability = max(0.0, float(best.mean()))
     scale = (
@@ -71,16 +68,7 @@ def holdem_page(
     summary = f"Seat 0 expects {number(expected[0], 2)} chips. "
     summary += f"Exploitability is {exploitability:.3g} chips, or {scale}."
     title = f"Hold'em on {game.deck.text(root)}" if root else "Hold'em"
-    return render(
-        "evaluation", "holdem/page.html", title=title, spec=str(game), summary=summary, data=page.data()
-    )
-
-
-def _too_large() -> TooLargeError:
-    return TooLargeError(
-        f"That page would be over {MAX_PAGE_BYTES // 10**6} MB. Choose fewer cards (--cards), or "
-        "keep only some lines (--line)."
-    )
+    return render("holdem/page.html", title=title, spec=str(game), summary=summary, data=page.data())
 
 
 def _packed(data: bytes) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future, InvalidStateError
 from typing import Any
 
-from evaluation.jobs.job import Done, Failed, Job, perform_in_worker
+from evaluation.jobs.job import Done, Failed, Job, perform
 from evaluation.jobs.local import WorkerProcess
 from evaluation.jobs.workers import Pending, Workers
 from regret_envs.errors import InputError
@@ -128,7 +128,7 @@ def _deliver(task: Any, future: Pending) -> None:
 def _perform(job: Job, timeout: float | None) -> Done | Failed:
     """Do a job in the executor's worker or, if it has a time limit, in a child process that can be killed."""
     if timeout is None:
-        return perform_in_worker(job)
+        return perform(job, in_worker=True)
     if not hasattr(_thread, "process"):
         if multiprocessing.current_process().daemon:  # As Dask's workers are, which may not have children.
             multiprocessing.current_process().daemon = False

@@ -68,8 +68,3 @@ def perform(job: Job, *, in_worker: bool = False) -> Done | Failed:
         if isinstance(error, KeyboardInterrupt) and not in_worker:
             raise
         return Failed(describe_error(error), culprit(error))
-
-
-def perform_in_worker(job: Job) -> Done | Failed:
-    """`perform`, as an executor calls it."""
-    return perform(job, in_worker=True)

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from agents.core.interrupts import Terminated
-from evaluation.jobs.job import Done, Failed, Job, perform_in_worker
+from evaluation.jobs.job import Done, Failed, Job, perform
 from evaluation.jobs.workers import Pending, Workers
 
 #: How long a worker that has been told to stop is given to save a training.
@@ -147,14 +147,14 @@ def _start(pipe: Any) -> None:
 
 def _perform(job: Job) -> Done | Failed:
     with _busy:
-        return perform_in_worker(job)
+        return perform(job, in_worker=True)
 
 
 def _warm_up(job: Job) -> None:
     """Compile the game and import the agents' libraries before the clock starts. The job reports faults."""
     if job.warm_up is not None and job.context.token not in _warm:
         _warm.add(job.context.token)
-        perform_in_worker(Job(job.warm_up, job.context, [], {}))
+        perform(Job(job.warm_up, job.context, [], {}), in_worker=True)
     for payload in job.inputs:
         with suppress(Exception):
             payload.open()

@@ -81,16 +81,7 @@ def play_match(
     method = choose_method(method, episodes, rotate)
     if episodes is not None:
         episodes = check_int("episodes", episodes, 1, MAX_EPISODES)
-        return sampled_match(
-            game,
-            given,
-            seatings,
-            episodes=episodes,
-            method=method,
-            seed=seed,
-            repetitions=repetitions,
-            max_nodes=max_nodes,
-        )
+        return sampled_match(game, given, seatings, episodes, method, seed, repetitions, max_nodes)
     if adapting := [type(agent).__name__ for agent in given if is_adaptive(agent)]:
         raise InputError(
             f"A match without episodes is exact and needs fixed policies, but this {adapting[0]} adapts as "

@@ -69,7 +69,6 @@ def sampled_match(
     game: Game,
     players: list[Policy],
     seatings: list[Array],
-    *,
     episodes: int,
     method: str,
     seed: int,

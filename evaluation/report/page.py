@@ -25,16 +25,10 @@ _PLOTS = {
 }
 
 
-def page(games: Sequence[Standings], settings: dict[str, Any]) -> str:
+def page(games: Sequence[Standings], seed: int) -> str:
     """The whole report."""
     overall = tables.overall(games) if len(games) > 1 else []
-    return render(
-        "evaluation.report",
-        "page.html",
-        games=[_section(game) for game in games],
-        overall=overall,
-        seed=settings["seed"],
-    )
+    return render("report/page.html", games=list(map(_section, games)), overall=overall, seed=seed)
 
 
 def _section(game: Standings) -> dict[str, Any]:

@@ -12,7 +12,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.text import Text
 
 from evaluation.standings.table import Standings
 from regret_envs.util.jit import Array
@@ -53,11 +52,6 @@ def curve_axes(game: Standings) -> list[str]:
     if not curves:
         return []
     return ["nodes" if all(curve[-1][1] for curve in curves) else "iterations", "seconds"]
-
-
-def has_curves(game: Standings) -> bool:
-    """Whether any entrant has a learning curve."""
-    return bool(curve_axes(game))
 
 
 def _label(name: str) -> str:
@@ -107,11 +101,8 @@ def _legend(axes: Axes, game: Standings, *, points: bool = True, curves: bool = 
 def _scatter(axes: Axes, game: Standings) -> None:
     styles, rows = _styles(game), _points(game)
     for row in rows:
-        margins: dict[str, Any] = {
-            "xerr": row["exploitability_margin"] or None,
-            "yerr": row["payoff_margin"] or None,
-        }
-        axes.errorbar(row["exploitability"], row["payoff"], **margins, **styles[row["group"]], alpha=0.85)
+        xerr, yerr = row["exploitability_margin"] or None, row["payoff_margin"] or None
+        axes.errorbar(row["exploitability"], row["payoff"], yerr, xerr, **styles[row["group"]], alpha=0.85)
     bound = any(row["exploitability_kind"] == "lower bound" for row in rows)
     axes.set(xlabel=f"exploitability{' (lower bound)' * bound}", ylabel="mean payoff against the field")
     axes.set_title("Exploitability against payoff")
@@ -127,12 +118,8 @@ def _curves(axes: Axes, game: Standings, against: str) -> None:
         for line, places in (("--", rough), ("-", [i for i in range(len(curve)) if i not in rough])):
             if points := [curve[i] for i in places if curve[i][column] and curve[i][3] is not None]:
                 spent, own = [point[column] for point in points], [point[3] for point in points]
-                style: dict[str, Any] = styles[entrant["group"]] | {
-                    "linestyle": line,
-                    "lw": 1.2,
-                    "alpha": 0.85,
-                }
-                axes.plot(spent, own, **style, markevery=[-1], markersize=5)
+                style = styles[entrant["group"]]
+                axes.plot(spent, own, **style, ls=line, lw=1.2, alpha=0.85, markevery=[-1], markersize=5)
                 values += own
     dashed = any(entrant.get("training", {}).get("estimated") for entrant in game.entrants.values())
     axes.set(xlabel=title, xscale="log" if values else "linear", title="Learning curves")
@@ -183,17 +170,18 @@ def panel(game: Standings, what: str) -> bytes:
 
 def summary(games: Sequence[Standings], kind: str) -> bytes:
     """One row of plots for each game."""
-    widest = max(1 + has_scatter(game) + has_curves(game) for game in games)
-    figure = Figure(figsize=(0.8 + 4.8 * widest, 4.4 * len(games)), layout="constrained")
-    for game, row in zip(games, figure.subfigures(len(games), squeeze=False).ravel(), strict=True):
-        title: Text = row.suptitle(printable(game.game), fontweight="bold")
-        title.set_parse_math(False)
-        panels = row.subplots(1, 1 + has_scatter(game) + has_curves(game), squeeze=False).ravel()
+    counts = [1 + has_scatter(game) + bool(curve_axes(game)) for game in games]
+    figure = Figure(figsize=(0.8 + 4.8 * max(counts), 4.4 * len(games)), layout="constrained")
+    for game, count, row in zip(
+        games, counts, figure.subfigures(len(games), squeeze=False).flat, strict=True
+    ):
+        row.suptitle(printable(game.game), fontweight="bold", parse_math=False)
+        panels = row.subplots(1, count, squeeze=False).ravel()
         _heat_map(panels[0], game)
         if has_scatter(game):
             _scatter(panels[1], game)
-        if has_curves(game):
-            _curves(panels[-1], game, curve_axes(game)[0])
+        if against := curve_axes(game):
+            _curves(panels[-1], game, against[0])
         if len(panels) > 1:
             _legend(panels[-1], game)
     return _encode(figure, kind)

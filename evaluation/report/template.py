@@ -9,10 +9,10 @@ import jinja2
 from regret_envs.util.text import printable
 
 
-def render(package: str, name: str, **values: Any) -> str:
-    """The template of that name in a package. Users' text stays text, control characters too."""
+def render(name: str, /, **values: Any) -> str:
+    """The template at that path in `evaluation`. Users' text stays text, control characters too."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(package, ""),
+        loader=jinja2.PackageLoader("evaluation", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,

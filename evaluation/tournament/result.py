@@ -113,18 +113,11 @@ class TournamentResult:
         Returns:
             A new dict of JSON values.
         """
-        games = [
-            raw
-            | {"standings": game.rows, "cycles": game.cycles, "notes": tables.notes(game)}
-            | {
-                "cross_play": {
-                    "names": game.names,
-                    "payoff": plain(game.payoff),
-                    "margin": plain(game.margin),
-                }
-            }
-            for raw, game in zip(self._document["games"], self._games, strict=True)
-        ]
+        games = []
+        for raw, game in zip(self._document["games"], self._games, strict=True):
+            table = {"names": game.names, "payoff": plain(game.payoff), "margin": plain(game.margin)}
+            found = {"standings": game.rows, "cycles": game.cycles, "notes": tables.notes(game)}
+            games.append(raw | found | {"cross_play": table})
         copied: dict[str, Any] = json.loads(json.dumps(self._document | {"games": games}))
         return copied
 
@@ -203,7 +196,7 @@ class TournamentResult:
     def _page(self) -> bytes:
         from evaluation.report.page import page
 
-        return page(self._games, self._document["settings"]).encode()
+        return page(self._games, self._document["settings"]["seed"]).encode()
 
     def _game(self, game: GameLike | None) -> Standings:
         known = {one.game: one for one in self._games}

@@ -125,11 +125,8 @@ class Stages:
         tasks = []
         for name in sorted(self._players):
             if not self._entrants[name]["adaptive"]:
-                keywords = {
-                    "table": self._tables,
-                    "bound_nodes": self._bound_nodes,
-                    "seed": self._seed([name]),
-                }
+                seed = self._seed([name])
+                keywords = {"table": self._tables, "bound_nodes": self._bound_nodes, "seed": seed}
                 key = self._key("measurement", [name], keywords if self._engine is None else self._exact)
                 job = self._job(work.measure, [self._players[name]], keywords)
                 output = (

@@ -47,11 +47,6 @@ class Task(NamedTuple):
         """What stays the same when a task's inputs change."""
         return [self.stage, self.subject, *self.names]
 
-    @property
-    def file_key(self) -> str:
-        """What goes into the name of its file."""
-        return self.key or digest(self.label)
-
 
 class Finished(NamedTuple):
     """The result of a task, from this run or an earlier one."""
@@ -101,7 +96,8 @@ class ResultCache:
         if done.value is not None:
             return Finished(record, done.value)
         if output is not None and done.file is not None:
-            record = record | self._folder.write(output.folder, task.names[0], task.file_key, done.file)
+            key = task.key or digest(task.label)
+            record = record | self._folder.write(output.folder, task.names[0], key, done.file)
         try:
             finished = self._open(task, record)
         except Exception as error:

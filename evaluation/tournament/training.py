@@ -213,9 +213,8 @@ def training_record(agent: Any) -> dict[str, Any]:
         return {}
     record = {"seconds": agent.seconds, "curve": [plain(list(point)) for point in agent.curve]}
     estimated = [place for place, point in enumerate(agent.curve) if is_estimate(point)]
-    return record | {
-        k: v for k, v in {"estimated": estimated, "stopped_early": agent.stopped_early}.items() if v
-    }
+    remarks = {"estimated": estimated, "stopped_early": agent.stopped_early}
+    return record | {name: value for name, value in remarks.items() if value}
 
 
 def file_content(save: Callable[[Path], object]) -> bytes:

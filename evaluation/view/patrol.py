@@ -68,8 +68,7 @@ def briefing(game: PatrolGame, players: Sequence[Policy], max_nodes: int | None)
         [f"The best fixed route{'' if fixed.proven else ' found'}", *sure, percent(fixed.ending == CAUGHT)],
     ]
     return render(
-        "evaluation.view",
-        "patrol.html",
+        "view/patrol.html",
         game=game,
         episodes=played.episodes,
         shares=[_share(played.share(ending)) for ending in (CAUGHT, slice(RAIDED, None), NOTHING)],

@@ -57,9 +57,7 @@ def tree_page(tree: SequenceEngine, players: Sequence[Policy]) -> str:
         summary.append(
             f"The page has the likeliest {len(shown.ids):,} of {len(every.ids):,} information sets."
         )
-    return render(
-        "evaluation.view", "tree.html", title=str(tree.game), summary=" ".join(summary), seats=seats
-    )
+    return render("view/tree.html", title=str(tree.game), summary=" ".join(summary), seats=seats)
 
 
 def _depth_first(

@@ -67,12 +67,7 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
     agent_selection: str
 
     def __init__(
-        self,
-        game: Game,
-        render_mode: str | None,
-        flat: bool,
-        illegal: str = "error",
-        final_mask: str = "zeros",
+        self, game: Game, render_mode: str | None, flat: bool, illegal: str, final_mask: str
     ) -> None:
         super().__init__()
         self._own_game = game
@@ -128,7 +123,6 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         self.agents = self.possible_agents[:]
         self.rewards, self._cumulative_rewards = self._zeros.copy(), self._zeros.copy()
         self.terminations, self.truncations = self._falses.copy(), self._falses.copy()
-        self._skip_agent_selection = None
         #: For each seat, whether its latest action was illegal.
         self._offended = [False] * game.num_players
         # What chance pays before the first move is held back, since rewards must start at zero.
@@ -264,11 +258,9 @@ class GameEnv(OwnEnvironment, FreshCopies, AECEnv):
         mask: Array = self._mask
         if agent == self.agent_selection or self._player == TERMINAL:
             return mask.copy()
-        return (
-            self._coming_turn(agent)["action_mask"]
-            if self._is_waiting(agent)
-            else np.zeros(len(mask), np.int8)
-        )
+        if self._is_waiting(agent):
+            return self._coming_turn(agent)["action_mask"]
+        return np.zeros(len(mask), np.int8)
 
     def _is_waiting(self, agent: str) -> bool:
         """Whether an agent's move in this simultaneous round is still to come."""

@@ -126,9 +126,6 @@ class BatchedGames:
         self._advance(rows, states)
         self.masks[rows[self._ended[rows]]] = idle_mask(self.game)
 
-    def checked(self, actions: Any) -> Array:
-        return checked_actions(self.game, self.size, actions)
-
     def step(self, rows: Array, actions: Array) -> tuple[Array, Array, Array]:
         """Play checked actions. For every row: the reward, whether this step ended it, and was illegal."""
         states, stepped = self.states, np.zeros(self.size, bool)

@@ -69,7 +69,7 @@ class ParallelGameEnv(OwnEnvironment, ParallelEnv):
     def __init__(self, game: Game, render_mode: str | None, flat: bool, illegal: str) -> None:
         self._own_game = game
         self._flat = flat
-        self._turns = GameEnv(game, None, False, illegal)
+        self._turns = GameEnv(game, None, False, illegal, "zeros")
         self.render_mode = shared.check_render_mode(game, render_mode)
         self.metadata = self._turns.metadata
         self.possible_agents = self._turns.possible_agents

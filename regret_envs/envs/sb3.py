@@ -12,7 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from regret_envs.envs import spaces
-from regret_envs.envs.batched_games import BatchedEnv, BatchedGames
+from regret_envs.envs.batched_games import BatchedEnv, BatchedGames, checked_actions
 from regret_envs.envs.opponent_pool import Opponent
 from regret_envs.errors import InputError, OrderError, check_int
 from regret_envs.loading.spec import GameLike, load_game
@@ -77,7 +77,7 @@ class GameVecEnv(BatchedEnv, VecEnv):
         return self._games.observe()
 
     def step_async(self, actions: Array) -> None:
-        self._actions = self._games.checked(actions)
+        self._actions = checked_actions(self.game, self.num_envs, actions)
 
     def step_wait(self) -> VecEnvStepReturn:
         games, actions, self._actions = self._games, self._actions, None

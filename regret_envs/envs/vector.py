@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from regret_envs.envs import spaces
-from regret_envs.envs.batched_games import BatchedEnv, BatchedGames
+from regret_envs.envs.batched_games import BatchedEnv, BatchedGames, checked_actions
 from regret_envs.envs.opponent_pool import Opponent
 from regret_envs.envs.seeding import streams_from
 from regret_envs.errors import InputError, InputTypeError, OrderError, as_index, check_choice, check_int
@@ -128,7 +128,8 @@ class GameVectorEnv(BatchedEnv, VectorEnv[Array, Array, Array]):
                 f"The episode of environment {waiting[0]} is over, and autoreset is disabled. "
                 "Call reset(options={'reset_mask': terminated})."
             )
-        rewards, terminated, illegal = games.step(np.flatnonzero(~self._done), games.checked(actions))
+        actions = checked_actions(games.game, games.size, actions)
+        rewards, terminated, illegal = games.step(np.flatnonzero(~self._done), actions)
         truncated, done = np.zeros(self.num_envs, bool), terminated
         if self._max_steps is not None:
             truncated = ~self._done & (games.lengths >= self._max_steps)

@@ -18,7 +18,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from regret_envs.errors import InputError, InputTypeError, check_keywords, suggest
-from regret_envs.game import Game
+from regret_envs.game import Game, is_built_in
 from regret_envs.loading import registry
 from regret_envs.loading.adapters import foreign, openspiel
 from regret_envs.loading.formats.text import gambit_format
@@ -143,8 +143,7 @@ def _load_spec(spec: str, options: dict[str, Any]) -> Game:
         factory = entry.load()
     arguments, options = _arguments(call, options, _EXAMPLE)
     game = _from_factory(name, factory, arguments, options)
-    built_in = game.name in registry.BUILT_IN and type(game).__module__.startswith("regret_envs.")
-    if not (built_in or game.real_game):
+    if not ((game.name in registry.BUILT_IN and is_built_in(game)) or game.real_game):
         game = copy.copy(game)  # a factory may hand out one object again and again
         game.spec = _written(name, arguments, options)
     return game

@@ -11,8 +11,8 @@ from regret_envs.util.jit import Array
 class DynamicArray:
     """An array with room to append along its first axis. New rows start as zeros."""
 
-    def __init__(self, dtype: npt.DTypeLike, *shape: int, room: int = 16) -> None:
-        self._data = np.zeros((room, *shape), dtype)
+    def __init__(self, dtype: npt.DTypeLike, *shape: int) -> None:
+        self._data = np.zeros((16, *shape), dtype)
         #: The rows so far. Growth may move them, so do not hold on to this.
         self.array: Array = self._data[:0]
 

@@ -26,17 +26,13 @@ _DRAFTS = ".regret-draft"
 _RETRY_SECONDS = (0.05, 0.2, 0.75)
 
 
-class BusyError(FileError):
-    """A lock that someone else holds."""
-
-
 @contextmanager
 def holding_lock(lock: Path, busy: str = "") -> Iterator[None]:
     """Hold a lock file during a block. The lock of a process that has died counts as free.
 
     Args:
         lock: The lock file, in a folder that exists.
-        busy: The message of the `BusyError` that is raised if the lock is taken.
+        busy: The message of the `FileError` that is raised if the lock is taken.
     """
     import filelock
 
@@ -49,7 +45,7 @@ def holding_lock(lock: Path, busy: str = "") -> Iterator[None]:
             except OSError:  # Some network mounts have no locks, but any can hold a marker file.
                 stack.enter_context(filelock.SoftFileLock(f"{lock}.pid", timeout=0.2))
         except filelock.Timeout:
-            raise BusyError(busy) from None
+            raise FileError(busy) from None
         try:
             yield
         finally:

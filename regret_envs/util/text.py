@@ -14,14 +14,10 @@ MAX_FILE_BYTES = 256 << 20
 class FormatError(InputError):
     """A file that cannot be understood."""
 
-    def __init__(self, message: str, line: int | None = None) -> None:
-        super().__init__(message)
-        self.line = line
-
 
 def located(path: PathLike, line: int, cause: str) -> FormatError:
     """The error for a fault at one line of a file."""
-    return FormatError(f"{os.fspath(path)}, line {line}: {cause}", line)
+    return FormatError(f"{os.fspath(path)}, line {line}: {cause}")
 
 
 def shorten(text: str) -> str:

@@ -57,8 +57,8 @@ class PatrolGame(KernelGame):
     def _set_up(
         self, site: Site, horizon: int, sight: int, catch: float, first_entrance: int, near: Array, top: float
     ) -> None:
-        """Finish a game whose actions are named. The tensor shows values as shares of `top`."""
-        self.site, self.horizon, self.sight, self.catch = site, horizon, sight, catch
+        """Finish a game whose actions are named. Tensors and pictures show values as shares of `top`."""
+        self.site, self.horizon, self.sight, self.catch, self._top = site, horizon, sight, catch, top
         places, self.raid_action = site.moves.shape
         self.observation_size = self.check_size(sum(self._observation_parts().values()))
         moves = np.full((places + 1, self.num_actions), -1, np.int32)
@@ -195,10 +195,7 @@ class PatrolGame(KernelGame):
     def draw(self, state: Any) -> Array:
         trails = [self.records(state, seat)[: state[STEP], PLACE].tolist() for seat in range(2)]
         trails[DEFENDER].insert(0, self.site.start)
-        return self._picture(trails)
-
-    def _picture(self, trails: list[list[int]]) -> Array:
-        return pictures.board(self.site, trails, self._values.max() or 1.0)
+        return pictures.board(self.site, trails, self._top)
 
 
 def check_catch(catch: Any) -> float:
@@ -240,17 +237,13 @@ class Patrol(PatrolGame):
         return super().values.astype(np.int64)
 
     def _step_text(self, action: int, origin: int, *, made: bool) -> str:
-        text = ("enter " if origin == OUTSIDE and action != self.raid_action else "") + self.action_names[
-            action
-        ]
+        entering = origin == OUTSIDE and action != self.raid_action
+        text = ("enter " if entering else "") + self.action_names[action]
         return f"{text} to {self.site.labels[self.destinations[origin, action]]}" if made else text
 
     def _map_text(self, marks: dict[int, str]) -> str:
         cells = [marks.get(place, str(value or ".")) for place, value in enumerate(self.values.flat)]
         return "\n".join(" ".join(row) for row in np.reshape(cells, self.values.shape))
-
-    def _picture(self, trails: list[list[int]]) -> Array:
-        return pictures.board(self.site, trails, MAX_VALUE)
 
 
 @built_in

@@ -33,7 +33,7 @@ class Sheet(NamedTuple):
         """The error for a fault in one row. Line 0 is the headings of a DataFrame or a list."""
         if self.delimiter is not None:
             return located(self.source, line, cause)
-        return FormatError(f"{self.source}{f', entry {line}' if line else ''}: {cause}", line)
+        return FormatError(f"{self.source}{f', entry {line}' if line else ''}: {cause}")
 
 
 def text_of(given: Any, what: str) -> tuple[str, str]:
@@ -54,10 +54,8 @@ def sheet_of(given: Any, what: str) -> Sheet:
     headings: list[Any] | None = None
     if hasattr(given, "itertuples"):
         frame = given.reset_index() if given.index.name is not None else given
-        headings, given = (
-            list(frame.columns),
-            frame.astype(object).where(frame.notna(), None).to_numpy().tolist(),
-        )
+        headings = list(frame.columns)
+        given = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     if not (isinstance(given, list | tuple) and all(isinstance(r, list | tuple | Mapping) for r in given)):
         raise InputTypeError(f"Give the {what} as a CSV file, a DataFrame or a list, not {given!r:.80}.")
     if given and all(isinstance(row, Mapping) for row in given):
