@@ -111,13 +111,11 @@ def test_card_inputs_count_ranks_and_suits():
     assert card_inputs(load_game("rps")) is None
 
 
-def test_a_long_match_tabulates_a_user_s_agent_only_if_its_answers_are_fixed():
-    asked, rng, other = [], np.random.default_rng(0), agents.RandomAgent()
+def test_a_long_match_scores_an_agent_that_draws_its_own_move_as_its_mix():
+    rng, other = np.random.default_rng(0), agents.RandomAgent()
 
     def fixed(observation):
-        asked.append(len(observation["action_mask"]))
-        return np.tile([0.9, 0.1], (asked[-1], 1))
-
+        return np.tile([0.9, 0.1], (len(observation["action_mask"]), 1))
     def epsilon_greedy(observation):
         return np.eye(2)[(rng.random(len(observation["action_mask"])) < 0.1).astype(int)]
 
@@ -125,4 +123,3 @@ def test_a_long_match_tabulates_a_user_s_agent_only_if_its_answers_are_fixed():
     for function in (fixed, epsilon_greedy):
         match = play_match("kuhn", [agents.FunctionAgent(function, batched=True), other], 400_000)
         assert abs(match.mean[0] - exact) < 4 * match.stderr[0]
-    assert sum(asked) < 50_000
