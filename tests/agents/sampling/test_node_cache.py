@@ -116,6 +116,7 @@ def test_a_long_match_scores_an_agent_that_draws_its_own_move_as_its_mix():
 
     def fixed(observation):
         return np.tile([0.9, 0.1], (len(observation["action_mask"]), 1))
+
     def epsilon_greedy(observation):
         return np.eye(2)[(rng.random(len(observation["action_mask"])) < 0.1).astype(int)]
 
