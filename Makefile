@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test checks pytest lint docs bench clean
+.PHONY: demo test quick checks pytest lint docs bench clean
 
 demo: .venv/.base
 	$(BIN)/regret demo
@@ -17,6 +17,11 @@ checks: lint docs
 pytest: .venv/.dev
 	$(BIN)/python -m compileall -q regret_envs agents evaluation
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# About a minute, once the kernels are compiled.
+quick: .venv/.dev
+	$(BIN)/python -m compileall -q regret_envs agents evaluation
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

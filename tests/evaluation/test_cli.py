@@ -38,6 +38,7 @@ def test_train_resume_exploit_and_match(regret):
     assert "a.safetensors" in regret("match leduc a.safetensors random")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "agent", ["mccfr --set sampling=outcome", "retre --set k=1", "deep_cfr --set policy_steps=100"]
 )
@@ -79,6 +80,7 @@ def test_a_person_plays(regret, monkeypatch):
     assert out.endswith(f"after 3 hands: {sum(results):+g}\n")
 
 
+@pytest.mark.slow
 def test_the_demo(regret):
     out = regret("demo")
     assert "-0.085606" in out
@@ -110,6 +112,7 @@ def test_a_mistake_exits_2_with_one_message(line, message, capsys):
     assert message in err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")])
 def test_an_interrupt_saves_what_was_learned(number, tmp_path, capsys):
     # The child says when it is learning, so that the test needs no guess at how long it takes to start.

@@ -40,6 +40,7 @@ def run_page(page):
                     sys.exit(f"Failed: {line}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```" in p.read_text("utf-8")], ids=lambda page: page.stem
 )
@@ -63,6 +64,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
+@pytest.mark.slow
 def test_the_tables_of_games_are_current():
     subprocess.run([sys.executable, ROOT / "docs" / "game_tables.py", "--check"], check=True)
 

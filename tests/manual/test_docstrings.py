@@ -66,6 +66,7 @@ def test_every_public_name_has_a_docstring_that_covers_its_arguments(package):
     assert not gaps, "\n".join(gaps)
 
 
+@pytest.mark.slow
 def test_the_examples_in_docstrings_run(tmp_path):
     """In a process and a folder of their own, since some register names or write files."""
     sources = [

@@ -10,6 +10,8 @@ import pytest
 from peers import skip_if_a_peer_is_missing
 from places import ROOT
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 
 #: The first seat's value in Leduc, and the exploitability of uniform play in three games.

@@ -72,6 +72,7 @@ def test_every_game_is_in_the_suite():
     assert {spec.partition("(")[0] for spec in SMALL + LARGE} == set(BUILT_IN)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", SMALL + LARGE)
 def test_rules(spec):
     game = regret_envs.load_game(spec)
@@ -121,6 +122,7 @@ def uneven(observation):
     return weights / weights.sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", SMALL)
 def test_the_tree_agrees_with_a_plain_walk(spec):
     game, agent, texts = regret_envs.load_game(spec), agents.FunctionAgent(uneven), set()
@@ -131,6 +133,7 @@ def test_the_tree_agrees_with_a_plain_walk(spec):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_pettingzoo_accepts_it(name):
     def make(**options):

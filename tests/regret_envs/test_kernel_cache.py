@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 CALLEE = """
 from regret_envs.util.jit import inline
 FACTOR = {factor}

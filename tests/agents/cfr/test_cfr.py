@@ -36,6 +36,7 @@ REFERENCE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("spec", "variant"), REFERENCE)
 def test_reference_figures(spec, variant):
     agent = CFRAgent(spec, variant=variant)
@@ -43,6 +44,7 @@ def test_reference_figures(spec, variant):
     assert found == pytest.approx(REFERENCE[spec, variant], abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["cfr", "cfr+"])
 @pytest.mark.parametrize("spec", OPENSPIEL)
 def test_against_openspiel(spec, variant):
@@ -58,6 +60,7 @@ def test_against_openspiel(spec, variant):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "value"), [("kuhn", -1 / 18), ("leduc", -0.085606424), ("liars_dice", -7 / 258)]
 )
@@ -114,6 +117,7 @@ def plain_cfr(game, variant, iterations):
     return {key: weights / weights.sum() for key, weights in average.items()}, strategy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_variant_follows_its_formula(variant):
     game = load_game("random_tree(actions=3,depth=3,types=2)")

@@ -17,6 +17,8 @@ from evaluation import expected_returns, nash_conv
 from regret_envs import RegretError, load_game
 from regret_envs.util.keys import observation_keys
 
+pytestmark = pytest.mark.slow
+
 #: What each sample's agent scored, and how long it had learned, when the file was written.
 WRITTEN = {
     f"{name}-{version}": facts

@@ -44,6 +44,7 @@ def policy(agent):
     return agents.tabulate(GAME, agent).state_dict()["probs"].tolist(), agent.iterations, agent.nodes_touched
 
 
+@pytest.mark.slow
 @every_learner
 def test_learning_in_parts_changes_no_digit(name, tmp_path):
     whole, part = LEARNERS[name](3).learn(7), LEARNERS[name](3).learn(3)
@@ -69,6 +70,7 @@ def test_the_seed_matters_and_global_generators_are_left_alone(name):
     assert before[1] == pickle.dumps(np.random.get_state())  # noqa: NPY002
 
 
+@pytest.mark.slow
 @every_learner
 def test_a_budget_in_nodes_ends_with_the_iteration_that_spends_it(name):
     agent = LEARNERS[name](0).learn(nodes=5000)
@@ -124,6 +126,7 @@ def test_bad_budgets(budget):
     assert agent.iterations == 0
 
 
+@pytest.mark.slow
 def test_measuring_seldom_fits_a_policy_network(monkeypatch):
     fits, fit = [], NetworkAgent.fitted
     monkeypatch.setattr(

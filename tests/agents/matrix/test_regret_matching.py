@@ -92,6 +92,7 @@ def test_a_bad_mix_is_refused(probs):
         FixedAgent(probs, game="rps")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("shape", [(4, 6), (2, 5, 3), (3, 2, 4, 3)])
 def test_self_play_is_cfr_on_one_round(form, shape):
@@ -129,6 +130,7 @@ def test_joint_play_approaches_a_coarse_correlated_equilibrium(form, shape):
         assert joint.sum(axis=axes) == pytest.approx(agent.matchers[seat].average_strategy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seat", [0, 1])
 def test_it_learns_to_beat_the_biased_mix(seat):
     game = load_game("rps(rounds=20000, memory=1)")
@@ -178,6 +180,7 @@ def test_flat_observations_and_batches_give_the_same_play(kind):
     assert [agent.action_probs(one).tolist() for one in seen] == [[0, 1, 0], [1, 0, 0]]
 
 
+@pytest.mark.slow
 def test_bandit_self_play_approaches_equilibrium():
     game = matrix_game([[3, -1], [-2, 1]])
     frozen = RegretMatchingAgent(game, feedback="bandit").learn(200_000).freeze()
@@ -241,6 +244,7 @@ def test_agents_by_name():
             find_agent(name, load_game(spec))
 
 
+@pytest.mark.slow
 def test_the_lesson(tmp_path, capsys):
     assert (
         main(["demo", "rps", "--mix", "1/4", "1/4", "1/2", "--json", "--plot", str(tmp_path / "p.png")]) == 0

@@ -67,6 +67,7 @@ def test_a_move_is_paid_until_its_seat_s_next():
     assert toll in (1, 3) and batch.rewards[[0, 2]].tolist() == [2 - 5 - toll, 7]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "iterations"),
     [(MMDAgent, 300), (NFSPAgent, 200), (lambda game: PSROAgent(game, response="learned", batches=15), 10)],
@@ -145,6 +146,7 @@ def test_divergence_stops_learning_and_keeps_the_last_good_policy(name):
     assert probs_of(agent) == probs_of(kept)
 
 
+@pytest.mark.slow
 @every_learner
 @pytest.mark.parametrize("spec", ["flop_holdem", "holdem(players=6)", "kuhn(players=4)", "goofspiel"])
 def test_any_game_with_a_tensor(name, spec):
@@ -173,6 +175,7 @@ def test_a_sample_plays_as_it_did_and_learns_on(name):
     assert agent.learn(1).iterations == 3
 
 
+@pytest.mark.slow
 @every_learner
 @pytest.mark.parametrize("rounds", [1, 3])
 @pytest.mark.parametrize("offsets", [(1e4, 1e4), (100, -100), (0, 1e8)])

@@ -15,6 +15,7 @@ def plain(game, **options):
     return RETREAgent(game, exploration_network=False, policy_network=False, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "traversal", "bar"),
     [("poker", "full", 0.05), ("poker(ranks=6,raises=2)", "full", 0.3), ("poker", "sampled", 0.25)],
@@ -24,6 +25,7 @@ def test_it_solves_wide_poker(spec, traversal, bar):
     assert exploitability(spec, agent) < bar
 
 
+@pytest.mark.slow
 def test_it_solves_leduc_and_so_does_its_network_alone(tmp_path):
     agent = RETREAgent("leduc", policy="table").learn(nodes=3e6)
     assert exploitability("leduc", agent) < 0.001
@@ -84,6 +86,7 @@ def test_other_bounds_and_rules_learn_too(options):
     assert exploitability(WIDE, plain(WIDE, **options).learn(nodes=6e5)) < 0.1
 
 
+@pytest.mark.slow
 def test_siblings_and_damping_each_hasten_a_wide_game():
     game = load_game("poker(ranks=6,raises=2)")
     settings = [{}, {"bound": "age"}, {"variant": "dcfr+"}]
@@ -156,6 +159,7 @@ def test_the_exploration_network_learns_and_changes_what_is_tried():
     assert len(tried_children(guided) - tried_children(blind)) > 100
 
 
+@pytest.mark.slow
 def test_on_a_huge_game_the_networks_beat_the_bare_table():
     game = "poker(ranks=13,rounds=3,suits=4)"
     neural, bare = RETREAgent(game, policy_steps=300).learn(nodes=7e5), plain(game).learn(nodes=7e5)
@@ -177,6 +181,7 @@ def test_bounded_branching_still_learns():
     assert exploitability("goofspiel", agent.learn(400)) < 0.15 * exploitability("goofspiel", RandomAgent())
 
 
+@pytest.mark.slow
 def test_forgetting_rare_sets_bounds_the_table_and_resumes(monkeypatch, tmp_path):
     monkeypatch.setattr("agents.retre.exploration_network._KEPT_SETS", 500)
     monkeypatch.setattr("agents.retre.policy_network._KEPT_SETS", 500)

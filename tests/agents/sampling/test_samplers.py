@@ -16,6 +16,8 @@ from evaluation import approximate_exploitability, exploitability, play_match
 from regret_envs import CHANCE, TERMINAL, RegretError, load_game
 from regret_envs.util.keys import observation_keys
 
+pytestmark = pytest.mark.slow
+
 
 def traverse(*arguments, **keywords):
     found = Traversal(*arguments, **keywords)

@@ -37,11 +37,13 @@ def share_of_best_response(game, agent):
     return evaluation.play_match(game, [agent, RANDOM]).mean[0] / best
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", BASELINES)
 def test_each_baseline_learns_to_beat_random(algo):
     assert share_of_best_response(LEDUC, train_baseline(LEDUC, algo, 25_000, opponent=RANDOM)) > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("opponent", ["self", "pool"])
 def test_self_play_cuts_exploitability(opponent):
     agent = train_baseline(LEDUC, "maskable_ppo", 40_000, opponent=opponent, record=True)
@@ -59,6 +61,7 @@ def test_an_agent_for_one_seat_stays_in_it():
         evaluation.expected_returns(KUHN, [agent, RANDOM])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ["maskable_ppo", "dqn"])
 def test_a_seed_fixes_training_and_nothing_global_changes(algo):
     def globals_now():
@@ -99,6 +102,7 @@ def test_a_model_that_normalises_its_observations_is_asked_through_its_statistic
         agent.save(tmp_path / "agent")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", BASELINES)
 def test_files_and_copies_play_the_same_and_go_on_learning(algo, tmp_path):
     agent = train_baseline(LEDUC, algo, 4096, net_arch=[16], activation_fn="ELU", gamma=0.9, record=True)
@@ -155,6 +159,7 @@ def test_ctrl_c_saves_the_checkpoint(tmp_path):
     assert 3072 <= agents.load_agent(tmp_path / "agent").timesteps < 4096
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", [torch.nn.Tanh, torch.nn.Softsign])
 def test_the_callback_logs_to_tensorboard_and_keeps_the_best(activation, tmp_path):
     callback = evaluation.ExploitabilityCallback(KUHN, every=1024, best_path=tmp_path / "best")
@@ -238,6 +243,7 @@ def test_the_librarys_log_stays_out_of_the_commands_json(capsys):
     assert "total_timesteps" in printed.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "options", "optimizer"),
     [

@@ -7,6 +7,8 @@ import agents
 import regret_envs
 from evaluation import Recipe, Tournament, play_match
 
+pytestmark = pytest.mark.slow
+
 RANDOM = agents.RandomAgent()
 
 

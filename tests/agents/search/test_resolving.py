@@ -45,6 +45,7 @@ def seeded_blueprint(spec, seed):
     return agents.tabulate(game, agents.FunctionAgent(mixed, batched=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("spec", "options"),
@@ -67,6 +68,7 @@ def test_safe_resolving_does_no_harm(spec, options, seed):
     assert after < before + (0 if seed == 0 else 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "iterations"),
     [
@@ -95,6 +97,7 @@ def test_it_does_no_harm_in_random_games(seed):
     assert exploitability(spec, resolving) <= exploitability(spec, blueprint) + 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("spec", "count"), [("leduc(ranks=13)", 3), ("flop_holdem(ranks=4,suits=2)", 2)])
 def test_it_halves_the_exploitability_of_a_coarse_last_round(spec, count):
     blueprint = lift(CFRAgent(abstract(spec, buckets=(None, count))).learn(100))
@@ -114,6 +117,7 @@ def test_the_unsafe_form_does_harm_where_the_safe_one_does_not():
     assert exploitability(game, ResolvingAgent(game, equilibrium, iterations=2000)) < 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["poker(ranks=6,sizes=10)", RIVER])
 def test_resolving_an_unknown_size_beats_translating_it(spec):
     blueprint = lift(CFRAgent(abstract(spec, sizes=(0.5, 1) if spec != RIVER else (0.5,))).learn(300))
@@ -124,6 +128,7 @@ def test_resolving_an_unknown_size_beats_translating_it(spec):
     assert resolving.uses_estimates == (spec == RIVER) == ("estimates" in repr(resolving))
 
 
+@pytest.mark.slow
 def test_an_unknown_size_after_its_own_mixed_move_in_a_subgame_does_no_harm():
     game = load_game("holdem(board='AhJs3c6d',pot=10,stack=6,bets='any',ranges=('A5s','AKs,KQs'))")
     blueprint = lift(CFRAgent(abstract(game, sizes=(0.25, 0.5, 1)), variant="dcfr+").learn(300))

@@ -29,6 +29,7 @@ def always_call(game):
     return agents.FixedAgent(np.eye(load_game(game).num_actions)[1])
 
 
+@pytest.mark.slow
 def test_range_equity_agrees_with_showing_every_pair_down_in_pokerkit():
     first, second, board = "AKs,QsQd:0.25,Jh9h", "AhKh:0.5,AcKd,7s7d,QsJs", "Qh7h2cTd"
     ranges, cards = [parse_range(text, DECK) for text in (first, second)], DECK.parse(board)
@@ -68,6 +69,7 @@ def test_impossible_equities_are_refused(arguments, message):
         equity(*arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec", ["limit_holdem", "holdem(stack=40,bets='any')", "holdem(players=6,stack=40)", "flop_holdem"]
 )
@@ -95,6 +97,7 @@ def test_the_equity_agent_is_a_function_of_the_observation(tmp_path):
         agents.EquityAgent("kuhn")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "exact"), [("flop_holdem", 38.8305), ("flop_holdem(ranks=5,suits=2)", 38.9206)]
 )
@@ -106,6 +109,7 @@ def test_local_best_response_finds_the_best_response_to_calling(spec, exact):
     assert bound.mbb == pytest.approx(10 * bound.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec", [SPOT, "flop_holdem(ranks=5,suits=2)", "holdem(stack=9,rounds=1,ranks=3,suits=2,bets='any')"]
 )
@@ -143,6 +147,7 @@ def test_a_duplicate_deal_gives_each_seat_the_same_cards_whatever_the_betting(sp
     assert 0 < dealt[:, 4].mean() < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", [SPOT, "holdem(stack=(5,8),rounds=2,ranks=4,suits=2,bets=())"])
 def test_aivat_is_unbiased_and_tighter(spec):
     game = load_game(spec)
@@ -153,6 +158,7 @@ def test_aivat_is_unbiased_and_tighter(spec):
         assert aivat.stderr[0] < 0.8 * plain.stderr[0]
 
 
+@pytest.mark.slow
 def test_results_come_in_big_blinds_too(capsys):
     assert main(["match", "limit_holdem", "equity", "random", "--episodes", "200", "--json"]) == 0
     document = json.loads(capsys.readouterr().out)

@@ -50,6 +50,7 @@ def test_an_exact_match_agrees_with_a_plain_walk(spec):
         assert not result.stderr.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", SAMPLED)
 def test_intervals_cover_the_exact_value_95_times_in_100(method):
     game = regret_envs.load_game("kuhn")
@@ -63,6 +64,7 @@ def test_intervals_cover_the_exact_value_95_times_in_100(method):
     assert coverage >= 0.93 and (coverage <= 0.97 or method == "aivat")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", SAMPLED)
 @pytest.mark.parametrize(
     ("game", "mixes"),
@@ -89,6 +91,7 @@ def test_the_allowance_covers_a_rare_outcome_of_any_probability():
         assert stats.binom.pmf(upsets, 1000, chance)[holds].sum() > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", SAMPLED)
 @pytest.mark.parametrize("expected", [1, 3])
 def test_intervals_hold_when_returns_take_many_values_and_a_jackpot_is_rare(expected, method):
@@ -141,6 +144,7 @@ def test_samples_converge_on_the_exact_result(spec, method):
         assert getattr(sampled, shares) == pytest.approx(getattr(exact, shares), abs=0.01)
 
 
+@pytest.mark.slow
 def test_aivat_takes_out_most_of_the_luck(solved):
     def cut(players):
         plain, aivat = (

@@ -17,6 +17,8 @@ from evaluation import Recipe, Tournament, play_match
 from evaluation.tournament import tournament as round_robin
 from regret_envs import RegretError
 
+pytestmark = pytest.mark.slow
+
 KUHN = regret_envs.load_game("kuhn")
 RANDOM = agents.RandomAgent()
 

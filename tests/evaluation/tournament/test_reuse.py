@@ -22,6 +22,8 @@ from evaluation.tournament import stages
 from evaluation.tournament import tournament as round_robin
 from regret_envs import TERMINAL, PythonGame, RegretError, load_game
 
+pytestmark = pytest.mark.slow
+
 KUHN = load_game("kuhn")
 RANDOM = agents.RandomAgent()
 

@@ -94,6 +94,7 @@ def test_entering_an_agent_twice_changes_no_nash_average_and_shows_a_tie():
     assert "Cycle: p beats r, which beats s, which beats p." in str(once)
 
 
+@pytest.mark.slow
 def test_sampled_ranks_separate_only_what_the_data_can():
     entrants = {"a": RANDOM, "b": RANDOM, "passes": Prefers(0)}
     exact, split, covered = rows(Tournament(KUHN, entrants).run()).payoff, 0, []
@@ -163,6 +164,7 @@ def test_only_matches_with_an_adaptive_agent_are_sampled_and_it_is_left_unchange
     assert tiring.episodes == 0 and np.isnan(rows(result).exploitability["tiring"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("episodes", [None, 200])
 def test_a_new_entrant_plays_only_its_pairings_and_changes_no_old_result(episodes, tmp_path):
     old = Tournament(KUHN, field(), episodes=episodes).run(out=tmp_path)
@@ -175,6 +177,7 @@ def test_a_new_entrant_plays_only_its_pairings_and_changes_no_old_result(episode
     assert without_timings(new.to_dict()) == without_timings(larger.run().to_dict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entrants", "settings", "redone"),
     [
@@ -196,6 +199,7 @@ def raises(observation):
     raise KeyError("no such hand")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("episodes", [None, 100])
 @pytest.mark.parametrize(
     ("policy", "reason"),

@@ -23,6 +23,8 @@ from evaluation.tournament.folder import Folder
 from evaluation.tournament.stages import Stages
 from regret_envs import RegretError
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = {
     "host": "127.0.0.1",
     "protocol": "tcp://",

@@ -57,6 +57,7 @@ def test_a_lossless_abstraction_has_the_real_regrets():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("spec", "counts"), [(LEDUC, (1, 3, 12)), (FLOP, (1, 3, (None, 30)))])
 def test_fine_buckets_beat_coarse_ones(spec, counts):
     scores = [lifted_score(spec, buckets=count) for count in counts]
@@ -64,6 +65,7 @@ def test_fine_buckets_beat_coarse_ones(spec, counts):
     assert scores[-1] < scores[0] / 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec",
     [
@@ -153,11 +155,13 @@ def test_mccfr_learns_by_bucket():
     assert exploitability(LEDUC, lift(agents.MCCFRAgent(small).learn(nodes=1e6))) < 0.2
 
 
+@pytest.mark.slow
 def test_a_blueprint_nears_what_cfr_finds_on_its_buckets():
     blueprint = agents.BlueprintAgent(FLOP, buckets=5, resolve=False).learn(60)
     assert exploitability(FLOP, blueprint) < 1.25 * lifted_score(FLOP, buckets=5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spec", "options"),
     [
@@ -254,6 +258,7 @@ def test_a_lifted_agent_has_a_legal_answer_to_any_betting(options):
     )
 
 
+@pytest.mark.slow
 def test_on_its_own_sizes_a_lifted_agent_plays_as_it_did():
     game = load_game("holdem(ranks=4,suits=2,stack=12,rounds=2,bets='any')")
     solver = CFRAgent(abstract(game, sizes=(1,))).learn(10)

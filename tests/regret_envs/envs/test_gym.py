@@ -46,6 +46,7 @@ def test_the_mask_is_the_same_in_all_three_places():
     assert env.unwrapped.action_masks().tolist() == [False, True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["leduc", "kuhn(players=3)", "goofspiel"])
 def test_mean_return_is_the_exact_value(spec):
     game = regret_envs.load_game(spec)
@@ -122,6 +123,7 @@ def test_an_adaptive_opponent_is_told_its_rewards_and_has_a_copy_for_each_seat()
     assert len({who for who, *_ in diary}) == 2
 
 
+@pytest.mark.slow
 def test_works_with_its_opponent_in_subprocesses():
     rival = agents.CFRAgent("leduc").learn(20)
     envs = SubprocVecEnv([lambda: gym_env("leduc", opponent=rival)], start_method="spawn")

@@ -218,6 +218,7 @@ def test_analysis_says_when_nothing_matches(where):
         evaluation.analyze(SPOT, agents.RandomAgent(), where=where)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["public_tree", "sequence_form"])
 def test_a_range_is_found_where_suits_are_renamed(engine):
     def found(line, where):

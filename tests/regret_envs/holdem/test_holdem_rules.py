@@ -106,6 +106,7 @@ def exactly(amount, parts):
     return Fraction(amount) / parts, 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seats", range(2, 10))
 def test_no_limit_hands_agree_with_pokerkit(seats):
     rng = np.random.default_rng(seats)
@@ -151,6 +152,7 @@ def test_limit_hands_agree_with_pokerkit(seats):
         play_beside_pokerkit(game, theirs, rng)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec",
     [

@@ -72,6 +72,7 @@ def test_the_two_engines_agree_on_values_and_best_responses(name):
             assert [response.value, *played] == pytest.approx([exact.value] * 3, abs=close(game))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", RULES)
 def test_every_variant_converges_and_resumes_to_the_same_digits_on_any_threads(variant, tmp_path):
     whole, part = (
@@ -105,6 +106,7 @@ def test_a_small_deck_matches_the_published_figures():
     assert 3.30 < expected_returns(game, CFRAgent(game, variant="dcfr").learn(target=0.02))[0] < 3.36
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["river", "turn", "turn-two-tone", "flop-3bet"])
 def test_uniform_play_in_the_reference_spots(name):
     spot, uniform = SPOTS[name], agents.RandomAgent()
@@ -113,6 +115,7 @@ def test_uniform_play_in_the_reference_spots(name):
     assert expected_returns(game, uniform)[0] == pytest.approx(spot["uniform_value"], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["river", "turn-two-tone"])
 def test_the_values_of_the_reference_spots(name):
     spot = SPOTS[name]
@@ -121,6 +124,7 @@ def test_the_values_of_the_reference_spots(name):
     assert abs(expected_returns(game, agent)[0] - spot["value"]) <= spot["value_error"] + 2 * agent.measure()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["flop_holdem(ranks=3,suits=4)", SMALL["turn"]])
 def test_sampled_play_in_the_environment_agrees_with_the_exact_value(spec):
     game = load_game(spec)

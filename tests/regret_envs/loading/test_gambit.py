@@ -66,6 +66,7 @@ def minimax(state):
     return (max, min)[state.player](minimax(state.child(action)) for action in state.legal_actions())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPECTED)
 def test_gambits_own_files(name, tmp_path):
     game, expected = load_game(SHARED / name), EXPECTED[name]
@@ -175,6 +176,7 @@ def chain(depth):
     )
 
 
+@pytest.mark.slow
 def test_a_deep_tree_needs_no_stack(load, tmp_path):
     game = load(chain(100_000))
     assert game.payoff_range == (-100_000, 100_000) and game.perfect_recall

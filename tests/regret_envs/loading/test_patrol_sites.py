@@ -105,6 +105,7 @@ def test_a_raid_takes_its_steps_and_pays_each_seat_its_own_value():
         after(game, *opening[:2], "stay", "stay", "stay", "raid")  # too late to finish
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize("make", [reserve, graph, lambda: graph(gains=(1, 2, 3))])
 def test_sites_keep_the_contract_and_live_in_agent_files(make, tmp_path):
@@ -240,6 +241,7 @@ def walker(game, route):
     return agents.FunctionAgent(follow, batched=True)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The attacker cannot")
 @pytest.mark.parametrize("seed", range(8))
 def test_the_best_fixed_route_is_the_best_of_all_routes(seed):
@@ -300,6 +302,7 @@ def test_a_route_ends_where_the_patrol_is_sure_to_have_seen_something(sight):
     assert min(map(len, routes)) < 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [[], ["--max-nodes", "10"]])
 def test_the_briefing_in_a_browser(limit, tmp_path):
     game = graph()

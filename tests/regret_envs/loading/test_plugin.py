@@ -11,6 +11,8 @@ import pytest
 import safetensors.numpy
 from places import ROOT
 
+pytestmark = pytest.mark.slow
+
 SOURCE = ROOT / "tests" / "plugin"
 
 STUDY = """
