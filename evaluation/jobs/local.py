@@ -78,7 +78,7 @@ class LocalWorkers(Workers):
 
     def __init__(self, count: int) -> None:
         self._processes = [WorkerProcess() for _ in range(count)]
-        self._threads, self._pending = ThreadPoolExecutor(count), set[Pending]()
+        self._threads, self._pending = ThreadPoolExecutor(count, initializer=_block_hangup), set[Pending]()
         self._idle: queue.LifoQueue[WorkerProcess] = queue.LifoQueue()
         for process in self._processes:
             self._idle.put(process)
@@ -130,6 +130,12 @@ def interrupted_by_termination() -> Iterator[None]:
         yield
     finally:
         handle_with(signal.SIG_DFL)
+
+
+def _block_hangup() -> None:
+    """Processes that this thread starts outlast a closing terminal, and wait for the driver to end them."""
+    if hasattr(signal, "SIGHUP"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
 
 
 def _start(pipe: Any) -> None:

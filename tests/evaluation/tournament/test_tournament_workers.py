@@ -322,9 +322,12 @@ def test_a_training_that_is_interrupted_goes_on_where_it_was(name, flag, tmp_pat
         "s.signal(1, s.SIG_DFL); c.main()"
     )
     command = [sys.executable, "-c", entry, "tournament", "study.toml", flag]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as driver:
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, process_group=0
+    ) as driver:
         wait_for((tmp_path / "waiting").exists)
-        driver.send_signal(getattr(signal, name))
+        # A closing terminal signals every process of the command.
+        (os.killpg if name == "SIGHUP" else os.kill)(driver.pid, getattr(signal, name))
         said = driver.stderr.read()
     assert said.endswith("the same command resumes\nregret: interrupted\n") and "Traceback" not in said
     (tmp_path / "steps").unlink()
