@@ -99,7 +99,7 @@ def train(agent: Baseline, games: BatchedGames, plan: Plan, lock: FairLock) -> N
         # DQN counts its interval in episodes, of which there are thousands a second.
         interval = {"log_interval": 2000} if hasattr(model, "replay_buffer") else {}
         timesteps = 1 if plan.one_rollout else int(min(plan.timesteps, _UNBOUNDED))
-        with _scheduled_by(model, ours.remaining):
+        with file.saving_on_error(lambda: ours.is_whole), _scheduled_by(model, ours.remaining):
             model.learn(timesteps, [ours, *theirs], reset_num_timesteps=False, **interval)
         file.save_last()
 
@@ -139,6 +139,8 @@ class TrainingCallback(BaseCallback):
         self._clock = time.perf_counter()
         self._called_at, self._stopped = agent.timesteps, False
         self._measured_at = agent.curve[-1].iterations if plan.record and agent.curve else 0
+        #: Whether the model has learned something, and is not in the middle of an update.
+        self.is_whole = False
         self._snapshots: list[Any] = []
         self._rng = np.random.default_rng([agent._seed, agent.timesteps])
 
@@ -171,6 +173,9 @@ class TrainingCallback(BaseCallback):
         late = time.perf_counter() >= self._end.clock
         return not (self._stopped or late or self._interrupted())
 
+    def _on_rollout_end(self) -> None:
+        self.is_whole = False
+
     def _on_training_end(self) -> None:
         self._between_rollouts(measure=self._agent.timesteps > self._measured_at)
 
@@ -187,6 +192,7 @@ class TrainingCallback(BaseCallback):
 
     def _between_rollouts(self, *, measure: bool) -> None:
         agent, plan = self._agent, self._plan
+        self.is_whole = agent.timesteps > self._start.iterations
         agent.seconds += time.perf_counter() - self._clock
         agent.nodes_touched, self._games.nodes = agent.nodes_touched + self._games.nodes, 0
         self._stopped |= agent.nodes_touched >= self._end.nodes

@@ -170,3 +170,13 @@ def test_a_mount_without_modes_or_locks_takes_agents_and_tournaments(monkeypatch
     load_agent("a").learn(3, checkpoint="a")
     assert os.listdir() == ["a"]
     assert Tournament("kuhn", {"a": "a", "b": "random"}).run(out="results").work_done == 3
+
+
+def test_a_baseline_is_saved_when_its_callback_fails(tmp_path):
+    def fail(agent):
+        raise KeyError("mine")
+
+    agent = agents.make("maskable_ppo", "kuhn")
+    with pytest.raises(KeyError, match="mine"):
+        agent.learn(10**6, callback=fail, checkpoint=tmp_path / "ppo.safetensors")
+    assert agents.load_agent(tmp_path / "ppo.safetensors").timesteps == agent.timesteps > 0
