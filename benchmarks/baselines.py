@@ -19,7 +19,7 @@ from benchmarks.harness import (
     Figure,
     Row,
 )
-from regret_envs.engines.sequence_form.compiler import get_tree
+from regret_envs.engines.sequence_form import get_tree
 
 TITLE = "RL baselines"
 LONG = True

@@ -24,7 +24,7 @@ from benchmarks.harness import (
 from benchmarks.peers import liteefg, pyspiel
 from evaluation import exploitability
 from regret_envs import load_game
-from regret_envs.engines.sequence_form import compiler
+from regret_envs.engines.sequence_form import cache, compiler
 
 TITLE = "CFR and exploitability"
 
@@ -51,7 +51,7 @@ def race(spec: str, name: str, batch: int, peer_batch: int, scoring_target: floa
     yield Race(f"CFR+ iteration, {name}", ours, "LiteEFG", theirs[1], at_least=50)
 
     def first_score() -> None:
-        with mock.patch.dict(compiler._compiled, clear=True):  # so that it does not find the kept tree
+        with mock.patch.dict(cache._compiled, clear=True):  # so that it does not find the kept tree
             exploitability(load_game(spec), table)
 
     table = agent.freeze()
@@ -62,7 +62,7 @@ def race(spec: str, name: str, batch: int, peer_batch: int, scoring_target: floa
     yield Race(f"exploitability, {name}, a later one", ours, "LiteEFG", theirs[1])
     yield Figure(
         f"compiling the tree, {name}",
-        in_turns((lambda: compiler.compile_tree(load_game(spec), 10**8), 1))[0],
+        in_turns((lambda: compiler.compile_tree(load_game(spec), lambda nodes: None), 1))[0],
         unit="s",
     )
 

@@ -99,8 +99,8 @@ def openspiel_state(game: Any) -> Work:
     return play, DECISIONS
 
 
-def self_play() -> Work:
-    env, rng = regret_envs.self_play_env("leduc", BATCH), np.random.default_rng(0)
+def self_play(spec: str = "leduc") -> Work:
+    env, rng = regret_envs.self_play_env(spec, BATCH), np.random.default_rng(0)
     info = env.reset(seed=0)[1]
 
     def play() -> None:

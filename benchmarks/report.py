@@ -30,6 +30,7 @@ IMAGES = ROOT / "docs" / "images"
 _FIRST = (
     "solving",
     "cfr",
+    "benchmark_games",
     "hardware",
     "environments",
     "startup",
@@ -51,6 +52,7 @@ _HEADLINES = (
     ("solving", "solve", "OpenSpiel"),
     ("solving", "solve Goofspiel", "LiteEFG"),
     ("cfr", "exploitability, Leduc", "OpenSpiel"),
+    ("benchmark_games", "a later score", "nashbench"),
     ("environments", "A move in", "pgx, scanned"),
     ("environments", "AEC decision", "PettingZoo"),
     ("public_tree", "`turn`", ""),

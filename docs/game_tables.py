@@ -37,7 +37,7 @@ def sizes() -> list[str]:
     lines = ["| game | actions | tensor | payoffs | nodes | information sets |", "|---|--:|--:|--:|--:|--:|"]
     for spec in [*BUILT_IN, *LARGER]:
         game = load_game(spec)
-        facts, (low, high) = describe(game, game.max_nodes), game.payoff_range
+        facts, (low, high) = describe(game), game.payoff_range
         nodes = f"{facts['nodes']:,}" if facts["nodes_exact"] else f"about {facts['nodes']:.0e}"
         sets = f"{facts['infosets']:,}" if facts["infosets"] else ""
         lines.append(

@@ -18,6 +18,9 @@ from regret_envs.util.jit import Array
 #: The widest mask that any game may have.
 MAX_ACTIONS = 1_000_000
 
+#: `each_action_once` covers the actions below this number.
+ONCE_ACTIONS = 64
+
 #: The classes that `built_in` has marked.
 BUILT_IN_CLASSES: set[type] = set()
 
@@ -74,8 +77,13 @@ class Game(ABC):
     #: Nonzero if the game opens with one chance move for each seat in turn, which deals it one of this many
     #: private hands, and every later move is public. The tree compiler then works on dense blocks.
     num_hands: int = 0
-    #: The largest tree that exact tools compile unless they are given `max_nodes`.
-    max_nodes: int = 100_000_000
+    #: Whether no seat may take one of the first 64 actions twice, so that `without_memory` can forget which
+    #: of them it has taken.
+    each_action_once: bool = False
+    #: The most memory that exact work may need.
+    max_bytes: int = 8 << 30
+    #: If it is set, exact tools also refuse a tree with more nodes, unless they are given their own.
+    max_nodes: int | None = None
     #: The `render_mode` values that its environments take.
     render_modes: tuple[str, ...] = ("ansi", "human")
     #: If `abstract` made this game, the one that it stands for.
@@ -170,6 +178,20 @@ class Game(ABC):
         Returns:
             Text that is equal for two states exactly if the seat cannot tell them apart.
         """
+
+    def without_memory(self, states: Array) -> Array | None:
+        """States less what the seats only remember, with which far larger games are scored exactly.
+
+        What is left, a *world*, must be a state from which play goes on just as it does from the whole one.
+        It must still show the seat to move all that it has learnt since its last move.
+
+        Args:
+            states: A batch of states that are not terminal.
+
+        Returns:
+            A new batch, or None, which is the default, if the game declares nothing.
+        """
+        return None
 
     def action_name(self, state: Any, action: int) -> str:
         """What an action is called in one state, such as "check" where `action_names` has "call".
@@ -282,6 +304,10 @@ class Game(ABC):
         """The fingerprint that an earlier release gave this game, if it was another."""
         return None
 
+    def _former_version(self) -> Game | None:
+        """This game with the information sets that an earlier release gave it, if those were others."""
+        return None
+
     def _prove_identity(self) -> str | None:
         """What `provable_identity` gives. It is asked once."""
         if is_built_in(self):
@@ -340,6 +366,12 @@ def own_attributes(game: Game) -> dict[str, Any]:
 def has_fingerprint(game: Game, stored: object) -> bool:
     """Whether a fingerprint from a file is this game's, as this release or an earlier one computes it."""
     return stored == game.fingerprint or (stored is not None and stored == game._former_fingerprint())
+
+
+def version_for(game: Game, stored: object) -> Game:
+    """The game, or its former version if a fingerprint from a file is that one's."""
+    former = None if stored == game.fingerprint else game._former_version()
+    return former if former is not None and has_fingerprint(former, stored) else game
 
 
 def accepts_agents_of(game: Game, other: Game) -> bool:

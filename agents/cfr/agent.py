@@ -17,7 +17,7 @@ from agents.core.learner import Learner, locked, within_learn
 from agents.core.rules import make_rule
 from regret_envs.abstraction.buckets import BucketedGame
 from regret_envs.engines.exact import exact_engine
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form.size import ANY_SIZE
 from regret_envs.errors import InputError, check_int
 from regret_envs.game import buckets_may_forget, has_nash_guarantee
 from regret_envs.loading.spec import GameLike
@@ -86,7 +86,7 @@ class CFRAgent(Learner):
             self._solver = BucketSolver(self.game, rule, engine, max_nodes)
             self._settings["engine"] = self._solver.engine_name
             return
-        chosen = exact_engine(self.game, engine, max_nodes, recall_for="CFR")
+        chosen = exact_engine(self.game, engine, max_nodes, recall_for="CFR", solving=True)
         self._solver = solver_on(chosen, self.game, rule, self._locks, threads)
         self._settings["engine"] = chosen.name
 
@@ -168,13 +168,8 @@ class CFRAgent(Learner):
     @classmethod
     def from_saved(cls, game: Any, options: Mapping[str, Any], state: Mapping[str, Any]) -> Self:
         # The agent may have been made with a raised limit.
-        if "tree_nodes" in state:
-            get_tree(game, max(game.max_nodes, state["tree_nodes"]), recall_for="CFR")
-        elif "real_nodes" in state:
-            options = {
-                **options,
-                "max_nodes": state["real_nodes"] if options["engine"] == "sequence_form" else None,
-            }
+        if "tree_nodes" in state or "real_nodes" in state:
+            options = {**options, "max_nodes": ANY_SIZE}
         elif "average" in state:
             game.max_bytes = max(game.max_bytes, 4 * sum(table.nbytes for table in state["average"]))
         return super().from_saved(game, options, state)

@@ -139,14 +139,16 @@ def iterate(
     threads: int,
     barrier: Array,
     gadget: Gadget | None,
+    turns: tuple[int, int],
 ) -> None:
     """Run iterations `done + 1` to `done + count`, as one of `threads` that make the same call.
 
+    `turns` is the range of seats to update. A factored game adds its payoffs before each seat's turn.
     A subgame has one thread and a gadget. Its opponent is updated first, and no seat's range is a decision.
     """
     for t in range(done + 1, done + count + 1):
         step = step_at(rule, float(t))
-        for turn in range(len(treeplex.roots) - 1):
+        for turn in range(turns[0], turns[1]):
             seat = turn if gadget is None else turn ^ gadget.opponent
             top, bottom = treeplex.seat_levels[seat], treeplex.seat_levels[seat + 1]
             reach, values, end = tables.reach, tables.values, treeplex.roots[seat + 1]

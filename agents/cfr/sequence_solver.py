@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from agents.core.storage import checked_array
 from agents.policies.tabular import table_of
 from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.engines.sequence_form.engine import SequenceEngine
+from regret_envs.engines.sequence_form.size import ANY_SIZE
 from regret_envs.engines.sequence_form.tree import total_gain
 from regret_envs.errors import InputError
 from regret_envs.util.jit import Array
@@ -42,23 +44,30 @@ class SequenceSolver:
 
     @property
     def engine(self) -> SequenceEngine:
-        return get_tree(self._game, self.num_nodes)
+        return get_tree(self._game, ANY_SIZE)
 
     def iterate(self, done: int, count: int) -> None:
         """Run `count` more iterations."""
-        tree, barrier = self.engine, new_barrier()
-        threads = self._threads or _useful_threads(tree)
+        tree, tables, self._average = self.engine, self._tables, None
+        if not tree.lines:
+            self._update(tree, done, count, (0, self._game.num_players))
+            return
+        for iteration, seat in itertools.product(range(done, done + count), range(2)):
+            tree.lines.add_values(tables.reach, tables.values, (seat == 0, seat == 1), self._threads)
+            self._update(tree, iteration, 1, (seat, seat + 1))
+
+    def _update(self, tree: Tree, done: int, count: int, turns: tuple[int, int]) -> None:
+        threads, barrier = self._threads or _useful_threads(tree), new_barrier()
         shared = (tree.treeplex, tree.payoffs, self._tables, self._rule, done, count)
-        self._average = None
         if threads == 1:
-            iterate(*shared, tree.scratch(), 0, 1, barrier, None)
+            iterate(*shared, tree.scratch(), 0, 1, barrier, None, turns)
             return
         # No thread may enter the kernel until all exist, or it would wait there for ever.
         gate = threading.Barrier(threads)
 
         def run(thread: int, work: Array) -> None:
             gate.wait()
-            iterate(*shared, work, thread, threads, barrier, None)
+            iterate(*shared, work, thread, threads, barrier, None, turns)
 
         workers = [
             threading.Thread(target=run, args=(i, tree.scratch()), daemon=True) for i in range(threads)
@@ -85,7 +94,7 @@ class SequenceSolver:
         return self._average
 
     def current_policy(self) -> Agent:
-        return table_of(self.engine, self._tables.strategy)
+        return table_of(self.engine, self._tables.strategy.copy())
 
     def probs(self, tensors: Array, masks: Array) -> Array:
         return self.average_policy().batch_probs(tensors, masks)
@@ -124,8 +133,7 @@ class SequenceSolver:
 
 def _file_order(tree: Tree) -> Array:
     """The sequences by key and then action, so that files do not depend on the layout in memory."""
-    moves = np.flatnonzero(tree.owner >= 0)
-    return moves[np.argsort(tree.keys[tree.owner[moves]], kind="stable")]
+    return tree.sequences_at(np.argsort(tree.keys))[1]
 
 
 def _useful_threads(tree: Tree) -> int:

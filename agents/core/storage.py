@@ -20,7 +20,7 @@ from agents.core import upgrades
 from agents.core.encoding import decode, encode
 from regret_envs.abstraction.building import abstraction_of, restore_abstraction
 from regret_envs.errors import FileError, InputError, MissingFileError, RegretError
-from regret_envs.game import Game, has_fingerprint, is_built_in
+from regret_envs.game import Game, has_fingerprint, is_built_in, version_for
 from regret_envs.loading.registry import BUILT_IN
 from regret_envs.loading.spec import GameLike, load_built_in, load_game
 from regret_envs.util.files import PathLike, check_writable, write_atomically
@@ -204,7 +204,9 @@ def game_of(path: PathLike, saved: dict[str, Any] | None, given: GameLike | None
         game = restore_abstraction(real, saved["abstraction"])
     elif game is None and saved is not None:
         game = _built_in_game(path, saved)
-    if game is not None and saved is not None and not has_fingerprint(game, saved["fingerprint"]):
+    if game is None or saved is None:
+        return game
+    if not has_fingerprint(game := version_for(game, saved["fingerprint"]), saved["fingerprint"]):
         # A file's spec may have come to mean other rules since, and its options never do.
         own = str(_built_in_game(path, saved)) if "options" in saved else saved["spec"] or saved["name"]
         # One file can be reached by many paths.

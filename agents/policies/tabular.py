@@ -21,7 +21,7 @@ from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import InputError, InputTypeError, check_int
 from regret_envs.game import Game
 from regret_envs.loading.spec import GameLike, load_game
-from regret_envs.policy import Policy, check_seated, never_draws, require_fixed, uniform
+from regret_envs.policy import Policy, check_seated, holds_strategy, never_draws, require_fixed, uniform
 from regret_envs.util.files import PathLike, spreadsheet_text, write_csv
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, observation_keys
@@ -102,16 +102,42 @@ def rows_of(tree: Tree, values: Array, seat: int | None = None) -> tuple[KeyInde
 def table_of(engine: Any, strategy: Any, seat: int | None = None, value: float | None = None) -> Agent:
     """An engine's strategy as an agent, for one seat or for all. With its `value`, it is a best response.
 
-    A game's own engine registers its kind of table here.
+    The strategy must not change afterwards. A game's own engine registers its kind of table here.
     """
-    index, rows = rows_of(engine, strategy, seat)
-    if value is None:
-        return TabularAgent(engine.game, index, rows, seat)
-    chosen = rows.actions[rows.values > 0]
-    pure = SparseRows(np.arange(len(chosen) + 1, dtype=np.int64), chosen, np.ones(len(chosen)))
-    response = BestResponse(engine.game, index, pure, seat)
-    response.value = value
-    return response
+    table = (TabularAgent if value is None else BestResponse)(engine.game, seat=seat)
+    table._table = _OnTree(engine, strategy, seat)
+    if isinstance(table, BestResponse) and value is not None:
+        table.value = value
+    return table
+
+
+class _Listed(NamedTuple):
+    """A table as a file holds it."""
+
+    index: KeyIndex  # type: ignore[assignment]
+    rows: SparseRows
+
+    def listed(self) -> _Listed:
+        return self
+
+
+class _OnTree:
+    """A table as an exact score reads it. Its rows are listed when they are first needed."""
+
+    def __init__(self, tree: Tree, strategy: Array, seat: int | None) -> None:
+        self.tree, self.strategy, self._seat = tree, strategy, seat
+        self._listed: _Listed | None = None
+
+    def listed(self) -> _Listed:
+        if self._listed is None:
+            index, (starts, actions, probs) = rows_of(self.tree, self.strategy, self._seat)
+            if 2 * len(played := np.flatnonzero(probs)) < len(probs):
+                starts, actions, probs = np.searchsorted(played, starts), actions[played], probs[played]
+            self._listed = _Listed(index, SparseRows(starts, actions, probs))
+        return self._listed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Listed, tuple(self.listed())
 
 
 @never_draws
@@ -136,14 +162,15 @@ class TabularAgent(Agent):
     ) -> None:
         self.game = game
         self.seat = None if seat is None else check_int("seat", seat, 0, game.num_players - 1)
-        self._index = index or KeyIndex()
         table = np.zeros((0, 1)) if table is None else table
-        self._rows = table if isinstance(table, SparseRows) else SparseRows.from_dense(table)
+        rows = table if isinstance(table, SparseRows) else SparseRows.from_dense(table)
+        self._table: _Listed | _OnTree = _Listed(index or KeyIndex(), rows)
         self._by_text: dict[str, dict[int, list[int]]] | None = None
 
     def batch_probs(self, tensors: Array, masks: Array) -> Array:
-        slots = self._index.find(observation_keys(tensors, masks))
-        probs, unknown = self._rows.dense(slots, masks.shape[1]), slots < 0
+        index, rows = self._table.listed()
+        slots = index.find(observation_keys(tensors, masks))
+        probs, unknown = rows.dense(slots, masks.shape[1]), slots < 0
         if np.count_nonzero(unknown):
             # A forced move needs no row, and `gym_env` offers one if a game ends before the learner's turn.
             if (masks[unknown].sum(axis=1) > 1).any():
@@ -227,7 +254,7 @@ class TabularAgent(Agent):
         return {name if uses[name] == 1 else f"{name} ({action})": prob for action, name, prob in moves}
 
     def _left_out(self, shown: int) -> str:
-        more = len(self._index) - shown
+        more = len(self._table.listed().index) - shown
         return f"... and {more:,} more sets, which rows() and to_csv() give" if more > 0 else ""
 
     def __str__(self) -> str:
@@ -264,13 +291,8 @@ class TabularAgent(Agent):
         Returns:
             The information sets' keys, and their rows in compressed sparse form.
         """
-        rows = self._rows
-        return {
-            "keys": self._index.keys,
-            "starts": rows.starts,
-            "actions": rows.actions,
-            "probs": rows.values,
-        }
+        index, rows = self._table.listed()
+        return {"keys": index.keys, "starts": rows.starts, "actions": rows.actions, "probs": rows.values}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the table.
@@ -283,8 +305,12 @@ class TabularAgent(Agent):
         actions = checked_array(state, "actions", np.int32, int(starts[-1]))
         if starts[0] or (np.diff(starts) < 0).any() or ((actions < 0) | (actions >= width)).any():
             raise ValueError("its rows are out of range")
-        self._index = index
-        self._rows = SparseRows(starts, actions, checked_array(state, "probs", np.float64, len(actions)))
+        probs = checked_array(state, "probs", np.float64, len(actions))
+        self._table = _Listed(index, SparseRows(starts, actions, probs))
+
+    def _held_strategy(self, engine: object) -> Array | None:
+        table = self._table
+        return table.strategy if isinstance(table, _OnTree) and table.tree is engine else None
 
 
 class _UnknownInfosetError(InputError, KeyError):
@@ -310,3 +336,7 @@ class BestResponse(TabularAgent):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self.value = float(state["value"])
+
+
+holds_strategy(TabularAgent, TabularAgent._held_strategy)
+holds_strategy(BestResponse, BestResponse._held_strategy)

@@ -5,6 +5,7 @@ With exact responses, Nash mixing is the double oracle algorithm, and uniform mi
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -44,7 +45,7 @@ def _has_small_tree(game: Game) -> bool:
     if not game.branchable or game.perfect_recall is False:
         return False
     size = estimate_size(game, stop_above=_SMALL_TREE)
-    fits = size.complete and 1.5 * size.nodes <= game.max_nodes
+    fits = size.complete and 1.5 * size.nodes <= (game.max_nodes or math.inf)
     return fits and get_tree(game).imperfect_recall_at is None
 
 
@@ -216,14 +217,13 @@ class PSROAgent(Learner):
     def _exact_response(self) -> Agent | None:
         """None if the mixture is an equilibrium of the whole game, so that no member would help."""
         tree, mixed = self._tree(), self._mixed_strategy(self._mixture)
-        values, actions = zip(
+        values, responses = zip(
             *(tree.best_response(mixed, seat) for seat in range(self.game.num_players)), strict=True
         )
         self._nodes += len(values) * tree.num_nodes
         if sum(values) - tree.expected_returns(mixed).sum() <= _SOLVED * payoff_scale(self.game):
             return None
-        chosen = np.append(np.concatenate(actions), -1)[tree.owner]
-        return table_of(tree, (tree.action == chosen).astype(np.float64))
+        return table_of(tree, sum(responses))
 
     def _learned_response(self) -> Agent:
         while self._responded < self._batches:

@@ -28,6 +28,7 @@ _RULES = RULES | {_DAMPED: RULES["dcfr+"], QUADRATIC: RULES["cfr+"]._replace(gam
 _WIDE_ACTIONS, _WIDE_RULE = 16, Rule(alpha=1.3, gamma=6.0, plus=True)
 
 #: The exploration dictionary's values are float32.
+_LARGEST_FULL = 100_000_000
 _LARGEST_SPREAD = 1e38
 
 
@@ -112,13 +113,12 @@ def check_options(
             f"The payoffs of {game} span {spread:g}, and RETRE takes {_LARGEST_SPREAD:g}. Scale them down."
         )
     require_branching(game, "RETRE")
-    size = estimate_size(game)
+    size, most = estimate_size(game), game.max_nodes or _LARGEST_FULL
     if traversal == "auto":
-        traversal = "full" if size.nodes <= min(FULL_NODES, game.max_nodes) else "sampled"
-    if traversal == "full" and size.nodes > game.max_nodes:
+        traversal = "full" if size.nodes <= min(FULL_NODES, most) else "sampled"
+    if traversal == "full" and size.nodes > most:
         raise TooLargeError(
-            f"{game} has {size} nodes, and a full traversal stops at {game.max_nodes:,}. "
-            "Use traversal='sampled'."
+            f"{game} has {size} nodes, and a full traversal stops at {most:,}. Use traversal='sampled'."
         )
     if variant is None:
         # Discounting suits card and dice games, and made matrix games worse.

@@ -8,7 +8,6 @@ from agents.cfr.gadget import Gadget
 from agents.cfr.kernel import Tables, iterate
 from agents.search.subgames import RULE, CannotResolveError, Subgame
 from regret_envs.engines.sequence_form.compiler import Roots, compile_tree
-from regret_envs.errors import TooLargeError
 from regret_envs.game import Game
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
@@ -29,10 +28,7 @@ class SequenceSubgame(Subgame):
     """Its views are the hands themselves, and its values count the chance of the deals."""
 
     def __init__(self, game: Game, roots: Roots, blueprint: Policy, max_bytes: int) -> None:
-        try:
-            tree = compile_tree(game, max_bytes // _NODE_BYTES, roots)
-        except TooLargeError:
-            check_nodes(np.inf, max_bytes)
+        tree = compile_tree(game, lambda nodes: check_nodes(nodes, max_bytes), roots)
         if tree.imperfect_recall_at is not None:
             raise CannotResolveError("has a seat that forgets what it knew at its start")
         self._tree, self._policy, self._views = tree, blueprint, [tree.views_of(seat) for seat in range(2)]
@@ -72,6 +68,7 @@ class SequenceSubgame(Subgame):
             1,
             new_barrier(),
             gadget,
+            (0, 2),
         )
         return tree.normalise(tables.average)
 

@@ -50,7 +50,10 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 def add_max_nodes(parser: argparse.ArgumentParser) -> None:
     """Add --max-nodes."""
     parser.add_argument(
-        "--max-nodes", type=count, metavar="N", help="the largest tree to compile (default: 1e8)"
+        "--max-nodes",
+        type=count,
+        metavar="N",
+        help="the largest tree to compile (default: any that fits in memory)",
     )
 
 
@@ -59,15 +62,13 @@ def add_max_bytes(parser: argparse.ArgumentParser) -> None:
         "--max-bytes",
         type=count,
         metavar="N",
-        help="the most memory for exact work on hold'em (default: 8 GiB)",
+        help="the most memory for exact work (default: 8 GiB)",
     )
 
 
 def with_limits(game: Game, args: argparse.Namespace) -> Game:
     """The game, with any memory limit that the command was given."""
     if getattr(args, "max_bytes", None) is not None:
-        if not hasattr(game, "max_bytes"):
-            raise InputError("--max-bytes is for hold'em. For other games, the limit is --max-nodes.")
         game.max_bytes = args.max_bytes
     return game
 

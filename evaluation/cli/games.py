@@ -13,7 +13,8 @@ from evaluation.cli.common import GAME_HELP, add_json, add_max_bytes, add_max_no
 from regret_envs.abstraction.cards import card_buckets_for
 from regret_envs.engines.exact import exact_engine, own_engine
 from regret_envs.engines.sequence_form import get_tree
-from regret_envs.engines.sequence_form.size import Size, estimate_size
+from regret_envs.engines.sequence_form.memory import limit_of, needs_of
+from regret_envs.engines.sequence_form.size import MOST_NODES, Size, estimate_size
 from regret_envs.errors import TooLargeError
 from regret_envs.game import Game
 from regret_envs.loading import registry
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
         emit(args, games, text)
         return
     game = with_limits(load_game(args.game), args)
-    facts = describe(game, args.max_nodes or game.max_nodes)
+    facts = describe(game, args.max_nodes)
     low, high = game.payoff_range
     kind = "zero-sum" if game.zero_sum else "general-sum" if game.payoff_sum is None else "constant-sum"
     lines = {
@@ -52,11 +53,10 @@ def run(args: argparse.Namespace) -> None:
         "payoffs": f"{low:g} to {high:g}, {kind}",
         "recall": {True: "perfect", False: "imperfect", None: "unverified"}[facts["perfect_recall"]],
         "nodes": facts.pop("size"),
-        "information sets": "not counted" if facts["infosets"] is None else f"{facts['infosets']:,}",
+        "information sets": facts.pop("sets"),
         "solvers that fit": ", ".join(facts["solvers"]),
     }
-    if (engine := own_engine(game)) and (size := engine.solve_size()):
-        facts["solve_bytes"], lines["memory to solve"] = int(size[0]), size[1]
+    lines |= facts.pop("memory")
     emit(args, facts, "\n".join(f"{name:<18}{value}" for name, value in lines.items()))
 
 
@@ -67,10 +67,11 @@ def _listing(name: str, entry: registry.Entry) -> dict[str, Any]:
     return {"name": name, "options": options, "summary": (inspect.getdoc(factory) or "").partition("\n")[0]}
 
 
-def describe(game: Game, max_nodes: int) -> dict[str, Any]:
+def describe(game: Game, max_nodes: int | None = None) -> dict[str, Any]:
     """A game's size and properties, and the solvers that fit it, as JSON values."""
     size, infosets, recall = estimate_size(game) if game.branchable else None, None, game.perfect_recall
-    if size is not None and size.nodes <= min(_COUNTED_NODES, max_nodes):
+    max_nodes, sets, memory = max_nodes or game.max_nodes, "not counted", {}
+    if size is not None and size.nodes <= min(_COUNTED_NODES, max_nodes or math.inf):
         tree = get_tree(game)
         size, infosets, recall = (
             Size(tree.num_nodes, exact=True),
@@ -78,12 +79,22 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
             tree.imperfect_recall_at is None,
         )
     solvers = []
-    if own_engine(game):
+    if engine := own_engine(game):
+        memory = {"solve": solve} if (solve := engine.solve_size()) else {}
         with contextlib.suppress(TooLargeError):
             exact_engine(game)
             solvers.append("cfr and its variants")
-    elif size is not None and size.nodes <= max_nodes and recall is not False:
-        solvers.append("cfr and its variants")
+    elif size is not None:
+        needs = needs_of(game, size)
+        memory = {
+            job: (amount, needs.text(amount))
+            for job, amount in [("score", needs.score), ("solve", needs.solve)]
+        }
+        sets = f"about {needs.infosets:.2g} (a sampled estimate)" if needs.complete else sets
+        most = min(max_nodes or math.inf, math.inf if needs.factored else MOST_NODES)
+        fits = needs.complete and size.nodes <= most and needs.solve <= limit_of(game, max_nodes)
+        if fits and recall is not False:
+            solvers.append("cfr and its variants")
     traversal = math.inf if size is None else traversal_size(game).nodes
     solvers.append(
         f"mccfr ({'external, average or ' if traversal <= traversal_limit(game) else ''}outcome sampling)"
@@ -107,5 +118,8 @@ def describe(game: Game, max_nodes: int) -> dict[str, Any]:
         "nodes_exact": bool(size and size.exact),
         "size": "unknown" if size is None else f"{size}" + ("" if size.exact else " (a sampled estimate)"),
         "infosets": infosets,
+        "sets": sets if infosets is None else f"{infosets:,}",
         "solvers": solvers,
+        "memory": {f"memory to {job}": text for job, (_, text) in memory.items()},
+        **{f"{job}_bytes": int(amount) for job, (amount, _) in memory.items()},
     }

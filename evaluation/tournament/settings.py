@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from evaluation.match.play import MAX_EPISODES, MAX_REPETITIONS, choose_method
 from evaluation.tournament.identity import check_version
-from regret_envs.engines.sequence_form.size import MOST_NODES
 from regret_envs.errors import check_int
 
 
@@ -31,7 +30,7 @@ def check_settings(given: Settings) -> Settings:
         given.method,
         check_int("repetitions", given.repetitions, 1, MAX_REPETITIONS),
         check_int("seed", given.seed, 0),
-        None if given.max_nodes is None else check_int("max_nodes", given.max_nodes, 1, MOST_NODES),
+        None if given.max_nodes is None else check_int("max_nodes", given.max_nodes, 1),
         None if given.bound_nodes is None else check_int("bound_nodes", given.bound_nodes, 0),
         check_version("game_version", given.game_version),
     )

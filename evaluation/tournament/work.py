@@ -19,7 +19,7 @@ from evaluation.tournament.training import Training, file_content
 from regret_envs.engines.exact import exact_engine, small_tree
 from regret_envs.engines.interface import ExactEngine
 from regret_envs.engines.sequence_form import get_tree
-from regret_envs.engines.sequence_form.size import MOST_NODES
+from regret_envs.engines.sequence_form.size import ANY_SIZE
 from regret_envs.errors import TooLargeError, UnsupportedGameError
 from regret_envs.game import Game
 from regret_envs.policy import ask, uniform
@@ -98,4 +98,4 @@ def play(game: Game, *players: Any, **settings: Any) -> Done:
 def play_tables(game: Game, *, strategies: list[Array]) -> Done:
     """Work out an exact match from the players' strategies."""
     unknown = np.full(len(strategies), np.nan)
-    return Done(exact_match(get_tree(game, MOST_NODES), strategies, seatings_of(game), unknown).to_dict())
+    return Done(exact_match(get_tree(game, ANY_SIZE), strategies, seatings_of(game), unknown).to_dict())

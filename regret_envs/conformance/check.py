@@ -10,6 +10,8 @@ from regret_envs.conformance.knowledge import Knowledge
 from regret_envs.conformance.levels import Level, levels
 from regret_envs.engines.playout import batch_rows
 from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form.factored.checks import check_episodes
+from regret_envs.engines.sequence_form.memory import can_factor
 from regret_envs.engines.sequence_form.size import count_nodes
 from regret_envs.envs.aec import env
 from regret_envs.errors import BrokenRuleError, check_int
@@ -84,6 +86,8 @@ def check_game(game: GameLike, *, max_states: int = 20_000, seed: int = 0) -> Ch
         )
     if game.branchable:
         _check_environment(game, rng)
+        if can_factor(game):
+            check_episodes(game, max_states // 10)
         kernels = game.initial_batch(1).dtype != object
         if complete or (kernels and count_nodes(game, _TREE_FACTOR * max_states).complete):
             _check_tree(game, knowledge, (states, value) if complete else None)

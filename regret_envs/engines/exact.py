@@ -8,6 +8,8 @@ from regret_envs.engines.sequence_form import Tree, get_tree
 from regret_envs.errors import UnsupportedGameError, check_choice, check_int
 from regret_envs.game import Game, buckets_may_forget
 
+_WALKED_NODES = 100_000_000
+
 ENGINES = ("auto", "sequence_form", "public_tree")
 
 
@@ -25,11 +27,17 @@ def own_engine(game: Game, required: bool = False) -> ExactEngine | None:
 
 
 def exact_engine(
-    game: Game, engine: str = "auto", max_nodes: int | None = None, *, recall_for: str | None = None
+    game: Game,
+    engine: str = "auto",
+    max_nodes: int | None = None,
+    *,
+    recall_for: str | None = None,
+    solving: bool = False,
 ) -> ExactEngine:
     """The engine of that name. "auto" is the game's own if it has one, and else the sequence form.
 
     `max_nodes` limits the sequence form. `recall_for` names a job that refuses a game of imperfect recall.
+    With `solving`, a game is refused at once if the tables of CFR would not fit.
     """
     if recall_for and buckets_may_forget(game) and game.perfect_recall is False:
         raise UnsupportedGameError(
@@ -38,7 +46,7 @@ def exact_engine(
         )
     general = check_choice("engine", engine, ENGINES) == "sequence_form"
     if general or (own := own_engine(game, engine != "auto")) is None:
-        return get_tree(game, max_nodes, recall_for=recall_for)
+        return get_tree(game, max_nodes, recall_for=recall_for, solving=solving)
     if max_nodes is not None:
         check_int("max_nodes", max_nodes, 1)
     own.check_size()
@@ -46,5 +54,5 @@ def exact_engine(
 
 
 def small_tree(engine: ExactEngine | None) -> Tree | None:
-    """An engine's tree, if it lists its information sets and a table of each player is cheap to keep."""
-    return engine if isinstance(engine, Tree) else None
+    """An engine's tree, if its histories can be walked and a table of each player is cheap to keep."""
+    return engine if isinstance(engine, Tree) and engine.num_nodes <= _WALKED_NODES else None

@@ -17,7 +17,7 @@ MAX_OBSERVATION_SIZE = 100_000
 
 
 class Kernels(NamedTuple):
-    """The rules of a `KernelGame`, as four numba functions.
+    """The rules of a `KernelGame`, as numba functions.
 
     Each loops over `rows`, a batch of states, and writes into `out`, which starts as zeros and has the
     shape that the method of `Game` returns.
@@ -27,12 +27,14 @@ class Kernels(NamedTuple):
         chance: `(rows, rules, out)`, for `chance_probs`. None if chance never moves.
         apply: `(rows, actions, rules, out)`, for `apply`. It also changes the rows.
         observe: `(rows, seats, rules, out)`, for `observe`.
+        forget: `(rows, rules)`, for `without_memory`, which it does in place. Only large games need it.
     """
 
     legal: Callable[..., None]
     chance: Callable[..., None] | None
     apply: Callable[..., None]
     observe: Callable[..., None]
+    forget: Callable[..., None] | None = None
 
 
 class KernelGame(Game):
@@ -129,6 +131,12 @@ class KernelGame(Game):
         out = np.zeros((len(states), self.observation_size), np.float32)
         self.kernels.observe(states, seats, self._kernel_rules(), out)
         return out
+
+    def without_memory(self, states: Array) -> Array | None:
+        if self.kernels.forget is None:
+            return None
+        self.kernels.forget(worlds := states.copy(), self._kernel_rules())
+        return worlds
 
 
 def kernel_rules(game: KernelGame) -> tuple[Any, ...]:

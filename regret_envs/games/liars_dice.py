@@ -76,6 +76,13 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
             out[i, 2 + sides + action] = rows[i, TAKEN + (action >> 4)] >> (action & 15) & 1
 
 
+@kernel
+def _forget(rows: Array, rules: Rules) -> None:
+    for i in range(len(rows)):
+        for column in range(TAKEN, rows.shape[1]):
+            rows[i, column] = 0
+
+
 @built_in
 class LiarsDice(KernelGame):
     """Liar's dice: bid on how many of all the dice show a face, or call the last bid a lie."""
@@ -84,7 +91,7 @@ class LiarsDice(KernelGame):
     num_players = 2
     payoff_range = (-1.0, 1.0)
     payoff_sum = 0.0
-    kernels = Kernels(_legal, _chance, _apply, _observe)
+    kernels = Kernels(_legal, _chance, _apply, _observe, _forget)
 
     def __init__(self, dice: int = 1, sides: int = 6) -> None:
         dice, sides = check_int("dice", dice, 1, 20), check_int("sides", sides, 2, 100)

@@ -49,8 +49,6 @@ class HoldemGame(KernelGame):
     payoff_sum = 0.0
     render_modes = ("ansi", "human", "rgb_array")
     rules: Rules
-    #: The most memory that the tables of an exact solve may take.
-    max_bytes: int = 8 << 30
 
     def _set_up(
         self,

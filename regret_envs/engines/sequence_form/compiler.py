@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,85 +10,20 @@ import numpy as np
 from regret_envs.engines.playout import no_legal_action
 from regret_envs.engines.sequence_form.declarations import Declarations
 from regret_envs.engines.sequence_form.engine import SequenceEngine
+from regret_envs.engines.sequence_form.factored.shared_blocks import SharedBlocks
 from regret_envs.engines.sequence_form.layout import lay_out
 from regret_envs.engines.sequence_form.leaves import BlockLeaves, SparseLeaves
-from regret_envs.engines.sequence_form.size import MOST_NODES, Size, check_tree_size, too_large
+from regret_envs.engines.sequence_form.memory import has_blocks
 from regret_envs.engines.walk import Edges, Nodes, chance_moves, join, walk
-from regret_envs.errors import BrokenRuleError, UnsupportedGameError, check_int
+from regret_envs.errors import BrokenRuleError
 from regret_envs.game import (
     CHANCE,
-    TERMINAL,
     Game,
-    cache_of,
     is_built_in,
-    provable_identity,
-    require_branching,
 )
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, first_of_new, mix, mix_array, observation_keys
-
-#: With fewer private hands than this, a sparse matrix is as fast as dense blocks.
-MIN_BLOCK_HANDS = 5
-
-_compiled: weakref.WeakValueDictionary[tuple[type, str], SequenceEngine] = weakref.WeakValueDictionary()
-
-
-def get_tree(game: Game, max_nodes: int | None = None, *, recall_for: str | None = None) -> SequenceEngine:
-    """The game's tree, compiled at most once while the game lives.
-
-    `recall_for` names a job that refuses a game of imperfect recall.
-    """
-    require_branching(game, recall_for or "An exact result")
-    limit = check_int("max_nodes", game.max_nodes if max_nodes is None else max_nodes, 1, MOST_NODES)
-    tree = compiled_tree(game)
-    if tree is None:
-        if recall_for and game.perfect_recall is False:
-            tree = _small_tree_that_forgets(game, recall_for, limit)
-        else:
-            tree = compile_tree(game, limit)
-        if key := _sharing_key(game):
-            _compiled[key] = tree
-    elif max_nodes is not None and tree.num_nodes > limit:
-        raise too_large(game, Size(tree.num_nodes, exact=True), limit)
-    cache_of(game)["tree"] = tree
-    if recall_for and tree.imperfect_recall_at is not None:
-        raise _imperfect_recall(game, recall_for, f", at {tree.describe(tree.imperfect_recall_at)}")
-    return tree
-
-
-def compiled_tree(game: Game) -> SequenceEngine | None:
-    """The game's tree if it is compiled already, for this game or for one that is provably the same."""
-    tree: SequenceEngine | None = cache_of(game).get("tree")
-    if tree is None and game.branchable and (key := _sharing_key(game)):
-        return _compiled.get(key)
-    return tree
-
-
-def _sharing_key(game: Game) -> tuple[type, str] | None:
-    """A tree holds states, which equal games may write differently unless they are rows of one class."""
-    identity = None if game.initial_batch(1).dtype == object else provable_identity(game)
-    return None if identity is None else (_rules_class(game), identity)
-
-
-def _rules_class(game: Game) -> type:
-    return Game if is_built_in(game) else type(game)
-
-
-def _small_tree_that_forgets(game: Game, job: str, limit: int) -> SequenceEngine:
-    """The tree of a game that declares imperfect recall, if it is quick to find the set at fault."""
-    try:
-        check_tree_size(game, min(limit, 1_000_000))
-    except ValueError:
-        raise _imperfect_recall(game, job, "") from None
-    return compile_tree(game, limit)
-
-
-def _imperfect_recall(game: Game, job: str, where: str) -> UnsupportedGameError:
-    return UnsupportedGameError(
-        f"{job} needs perfect recall, but recall in {game} is imperfect: a player forgets what it saw or "
-        f"did{where}. The game still plays as an environment and in matches."
-    )
 
 
 class Roots(NamedTuple):
@@ -100,45 +35,43 @@ class Roots(NamedTuple):
     counts: tuple[int, int]  #: how many views each seat has
 
 
-def compile_tree(game: Game, max_nodes: int, roots: Roots | None = None) -> SequenceEngine:
-    """Compile a game afresh, or its subgame below some roots. `get_tree` is the cached way in."""
+def compile_tree(
+    game: Game, count: Callable[[int], None], roots: Roots | None = None, shared: SharedBlocks | None = None
+) -> SequenceEngine:
+    """Compile a game afresh, or its subgame below some roots. `get_tree` is the cached way in.
+
+    `count` is told how many nodes have been met, and raises an error to stop. With `shared`, only a few deals
+    are walked.
+    """
     whole, trusted = roots is None, is_built_in(game)
-    if whole:
-        check_tree_size(game, max_nodes)
-    blocks = whole and game.num_players == 2 and game.num_hands >= MIN_BLOCK_HANDS
+    blocks = whole and has_blocks(game)
     declarations = Declarations(game, blocks) if whole and not trusted else None
     by_hand = blocks or (whole and trusted and game.num_hands > 0)
     infosets = _Infosets(game, by_hand=by_hand, declarations=declarations)
     search = whole and _may_hide_blocks(game)
-    leaves = BlockLeaves(game) if blocks else SparseLeaves(game, search=search)
+    leaves = shared or (BlockLeaves(game) if blocks else SparseLeaves(game, search=search))
     first = np.arange(game.num_players, dtype=np.int32)[None] if roots is None else infosets.add_views(roots)
-    nodes = 0
-    for batch in walk(game, *(roots or ())[:2], moves=infosets.moves):
-        nodes += len(batch.states)
-        if nodes > max_nodes:
-            raise too_large(game, Size(max_nodes, exact=False, complete=False), max_nodes)
-        batch.data = paths = _paths_to(batch, game, first)
+    nodes = walked = 0
+    for batch in walk(
+        game, *(roots[:2] if roots else [shared.roots if shared else None]), moves=infosets.moves
+    ):
+        walked += len(batch.states)
+        count(nodes := shared.all_nodes(walked) if shared else walked)
+        if shared and batch.edges is None:
+            batch.depth, first = 2, first.repeat(walked, axis=0)
+        batch.data = paths = _paths_to(batch, game, first, shared.hands if shared else None)
         if declarations:
             declarations.check_nodes(batch, paths.hands, paths.public)
-        ended = np.flatnonzero(batch.players == TERMINAL)
-        leaves.add(ended, batch.weights, batch.returns, paths.sequences, paths.hands, paths.public)
+        leaves.add(batch, paths.sequences, paths.hands, paths.public)
     if declarations:
         declarations.check_infosets(infosets.keys.array, infosets.parent.array)
     public = infosets.public_sequences()
-    columns = infosets.seat.array, infosets.level.array, infosets.parent.array, infosets.counts
-    layout = lay_out(game.num_players, *columns, kin=public if blocks or search else None)
+    places = infosets.seat.array, infosets.level.array, infosets.parent.array, infosets.counts
+    layout = lay_out(game.num_players, *places, kin=public if blocks or search else None)
+    columns = infosets.keys.array, infosets.states.array, infosets.action.array
+    del infosets
     payoffs = leaves.finish(layout.new_sequence, layout.treeplex.roots, public)
-    order = layout.old_infoset
-    return SequenceEngine(
-        game,
-        nodes,
-        layout,
-        payoffs,
-        infosets.keys.array[order],
-        infosets.states.array[order],
-        infosets.action.array,
-        is_subgame=not whole,
-    )
+    return SequenceEngine(game, nodes, layout, payoffs, *columns, is_subgame=not whole)
 
 
 def _may_hide_blocks(game: Game) -> bool:
@@ -290,10 +223,11 @@ def _inherit(
         new.public[edge] = old.public[row] if hidden else mix(old.public[row] + np.uint64(actions[edge]))
 
 
-def _paths_to(nodes: Nodes, game: Game, at_roots: Array) -> _Paths:
+def _paths_to(nodes: Nodes, game: Game, at_roots: Array, dealt: Array | None) -> _Paths:
     size, seats = len(nodes.states), game.num_players
     if nodes.edges is None:
-        return _Paths(nodes.players, at_roots, np.zeros((size, seats), np.int32), np.zeros(size, np.uint64))
+        hands = np.zeros((size, seats), np.int32) if dealt is None else dealt
+        return _Paths(nodes.players, at_roots, hands, np.zeros(size, np.uint64))
     by_seat = np.empty((size, seats), np.int32), np.empty((size, seats), np.int32)
     paths = _Paths(nodes.players, *by_seat, np.empty(size, np.uint64))
     rows, actions, _, sequences = nodes.edges

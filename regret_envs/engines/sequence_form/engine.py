@@ -29,11 +29,7 @@ class SequenceEngine(Tree, ExactEngine):
         return self.nash_conv(self.profile(players))
 
     def best_response_to(self, players: Sequence[Policy | None], seat: int) -> tuple[float, Array]:
-        value, actions = self.best_response(self.profile(players), seat)
-        strategy, own = np.zeros(self.num_sequences), self.sequences_of(seat)
-        moves = slice(own.start + 1, own.stop)
-        strategy[moves] = self.action[moves] == actions[self.owner[moves] - self.seat_infosets[seat]]
-        return value, strategy
+        return self.best_response(self.profile(players), seat)
 
     def inspect(
         self,
@@ -42,4 +38,6 @@ class SequenceEngine(Tree, ExactEngine):
         near: Array | str | None = None,
     ) -> SequenceInspection:
         only = None if line is None else self.infosets_at(decisions_after(self.game, line))
+        if only is None and isinstance(near, np.ndarray) and self.lines:
+            only = self.infosets_at(near[None])
         return SequenceInspection(self, players, only)

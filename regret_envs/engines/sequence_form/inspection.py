@@ -25,12 +25,12 @@ class SequenceInspection:
     def infosets(self) -> Infosets:
         tree = self._tree
         seats = np.arange(tree.game.num_players, dtype=np.int32).repeat(np.diff(tree.seat_infosets))
-        order = np.lexsort((tree.discovery, seats))
-        order = order if self._only is None else order[np.isin(order, self._only)]
-        return Infosets(np.arange(len(seats)), seats, tree.states).select(order)
+        ids = np.arange(len(seats)) if self._only is None else self._only.astype(np.int64)
+        ids = ids[np.lexsort((tree.discovery[ids], seats[ids]))]
+        return Infosets(ids, seats[ids], tree.states[ids])
 
     def count_actions(self, infosets: Infosets) -> int:
-        return int(np.bincount(self._tree.owner + 1)[infosets.ids + 1].sum())
+        return int(self._tree.treeplex.groups[self._tree.groups_of(infosets.ids), 2].sum())
 
     def reaches(self, infosets: Infosets) -> Reaches:
         others, past = np.zeros((2, len(self._tree.keys)))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex, mix_array
 
 #: Sets in a tile: few enough that its part of every array stays in the first-level cache.
@@ -36,7 +36,6 @@ class Layout(NamedTuple):
     seat_infosets: Array  #: each seat's first infoset
     old_infoset: Array  #: for each infoset, its number in order of discovery
     new_sequence: Array  #: for each sequence in order of discovery, its place
-    owner: Array  #: for each sequence, its infoset; -1 for an empty one
 
 
 def _starts(*columns: Array) -> Array:
@@ -85,16 +84,10 @@ def lay_out(
     seat_infosets = np.searchsorted(seat[order], np.arange(num_seats + 1))
     roots = np.concatenate(([0], counts[order].cumsum()))[seat_infosets] + np.arange(num_seats + 1)
 
-    place = np.empty(size, np.int32)
-    place[order] = np.arange(size)
-    group = (group_starts.cumsum() - 1)[place]
-    nth_action = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-    first_action = first_sequence[group] + place - first_set[group]
-    new_sequence = np.concatenate(
-        (roots[:-1], first_action.repeat(counts) + nth_action * width[group].repeat(counts))
-    ).astype(np.uint32)
-    owner = np.full(len(new_sequence), -1, np.int32)
-    owner[new_sequence[num_seats:]] = place.repeat(counts)
+    groups = np.column_stack((first_set, width, actions, first_sequence)).astype(np.uint64)
+    new_sequence, firsts = np.empty(roots[-1], np.uint32), (counts.cumsum() - counts).astype(np.uint32)
+    new_sequence[:num_seats] = roots[:-1]
+    _place_sequences(groups, order, firsts, new_sequence[num_seats:])
 
     level_sets, tile_sets = np.flatnonzero(level_starts), np.flatnonzero(tile_starts)
     treeplex = Treeplex(
@@ -102,8 +95,17 @@ def lay_out(
         seat_levels=np.searchsorted(level_sets, seat_infosets),
         level_tiles=np.searchsorted(tile_sets, np.append(level_sets, size)),
         tile_groups=np.searchsorted(first_set, np.append(tile_sets, size)),
-        groups=np.column_stack((first_set, width, actions, first_sequence)).astype(np.uint64),
+        groups=groups,
         parents=new_sequence[parent[order]],
         widest=int(width.max(initial=1)),
     )
-    return Layout(treeplex, seat_infosets, order, new_sequence, owner)
+    return Layout(treeplex, seat_infosets, order.astype(np.int32), new_sequence)
+
+
+@kernel
+def _place_sequences(groups: Array, order: Array, firsts: Array, places: Array) -> None:
+    for group in range(len(groups)):
+        infoset, width, actions, first = groups[group]
+        for i in range(width):
+            for action in range(actions):
+                places[firsts[order[infoset + i]] + action] = first + action * width + i

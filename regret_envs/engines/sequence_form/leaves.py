@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from regret_envs.engines.sequence_form.block_search import MOST_LEAVES, find_blocks
-from regret_envs.engines.sequence_form.packing import pack_blocks
+from regret_envs.engines.sequence_form.packing import families_of, pack_blocks
 from regret_envs.engines.sequence_form.payoffs import Payoffs, Sparse, no_blocks, no_sparse
+from regret_envs.engines.walk import Nodes
 from regret_envs.game import Game
+from regret_envs.state import TERMINAL
 from regret_envs.util.arrays import DynamicArray
 from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import KeyIndex
@@ -42,9 +44,8 @@ class SparseLeaves:
         self._lines = DynamicArray(np.uint64) if search else None
         self._chunks: list[tuple[Array, Array]] = []
 
-    def add(
-        self, rows: Array, reach: Array, returns: Array, sequences: Array, hands: Array, public: Array
-    ) -> None:
+    def add(self, nodes: Nodes, sequences: Array, hands: Array, public: Array) -> None:
+        rows, reach, returns = np.flatnonzero(nodes.players == TERMINAL), nodes.weights, nodes.returns
         if len(rows):
             self._chunks.append(
                 (sequences.take(rows, axis=0), returns.take(rows, axis=0) * reach[rows, None])
@@ -97,9 +98,8 @@ class BlockLeaves:
         self._ends = DynamicArray(np.int32, 2, hands)
         self._values = DynamicArray(np.float64, 1 if game.zero_sum else 2, hands, hands)
 
-    def add(
-        self, rows: Array, reach: Array, returns: Array, sequences: Array, hands: Array, public: Array
-    ) -> None:
+    def add(self, nodes: Nodes, sequences: Array, hands: Array, public: Array) -> None:
+        rows, reach, returns = np.flatnonzero(nodes.players == TERMINAL), nodes.weights, nodes.returns
         blocks = self._index.add(public[rows])
         self._ends.grow_to(len(self._index))
         self._values.grow_to(len(self._index))
@@ -107,5 +107,5 @@ class BlockLeaves:
 
     def finish(self, new_sequence: Array, roots: Array, public_sequences: Array) -> Payoffs:
         ends = self._ends.array
-        families = public_sequences[np.maximum(ends.max(axis=2), np.arange(2))].T
+        families = families_of(ends, public_sequences)
         return Payoffs(no_sparse(), pack_blocks(ends, self._values.array, families, new_sequence))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from regret_envs.engines.sequence_form.tree import Tree
-from regret_envs.util.jit import Array
+from regret_envs.util.jit import Array, kernel
 from regret_envs.util.keys import observation_keys
 
 
@@ -13,22 +13,38 @@ class SequenceLookup:
     """Where recall is imperfect, information sets that look the same all count as the first of them."""
 
     def __init__(self, tree: Tree) -> None:
-        self._game, self._index = tree.game, tree.index
-        self._infoset_of_slot = np.unique(tree.index.find(tree.keys), return_index=True)[1]
-        self._sequences = tree.sequences_at(np.arange(len(tree.keys)))[1]
-        self._cells = self._cell(tree.owner[self._sequences], tree.action[self._sequences])
+        self._tree, self._firsts = tree, None
+        if tree.imperfect_recall_at is not None:
+            self._firsts = np.unique(tree.index.find(tree.keys), return_index=True)[1]
 
     def infosets(self, states: Array, seats: Array) -> Array:
         """The information set of each state, in which `seats` are to move."""
-        keys = observation_keys(self._game.observe(states, seats), self._game.legal_mask(states))
-        found: Array = self._infoset_of_slot[self._index.find(keys)]
-        return found
+        game = self._tree.game
+        slots = self._tree.index.find(observation_keys(game.observe(states, seats), game.legal_mask(states)))
+        return slots if self._firsts is None else self._firsts[slots]
 
     def sequences(self, infosets: Array, actions: Array) -> Array:
         """The sequence that ends with each legal action at its information set."""
-        found: Array = self._sequences[np.searchsorted(self._cells, self._cell(infosets, actions))]
+        found, tree = np.empty(len(actions), np.int64), self._tree
+        _find_sequences(
+            tree.treeplex.groups.view(np.int64),
+            tree.action,
+            tree.groups_of(infosets),
+            infosets,
+            actions,
+            found,
+        )
         return found
 
-    def _cell(self, infosets: Array, actions: Array) -> Array:
-        cells: Array = infosets.astype(np.int64) * self._game.num_actions + actions
-        return cells
+
+@kernel
+def _find_sequences(
+    groups: Array, action_of: Array, places: Array, infosets: Array, actions: Array, found: Array
+) -> None:
+    for i in range(len(found)):
+        first_set, width, high, first = groups[places[i]]
+        low, first = 0, first + infosets[i] - first_set
+        while low < high - 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if action_of[first + middle * width] <= actions[i] else (low, middle)
+        found[i] = first + low * width

@@ -35,7 +35,14 @@ def _split_unlike(values: Array, model: Array) -> None:
                 model[block] = block
 
 
-def pack_blocks(ends: Array, values: Array, families: Array, new_sequence: Array) -> Blocks:
+def families_of(ends: Array, public_sequences: Array) -> Array:
+    """The `families` of blocks over declared hands, whose sequences share a number if their moves do."""
+    return np.transpose(public_sequences[np.maximum(ends.max(axis=2), np.arange(2))])
+
+
+def pack_blocks(
+    ends: Array, values: Array, families: Array, new_sequence: Array, kinds: Array | slice = slice(None)
+) -> Blocks:
     """Pack blocks whose sequences are numbered in order of discovery.
 
     Args:
@@ -45,8 +52,9 @@ def pack_blocks(ends: Array, values: Array, families: Array, new_sequence: Array
         families: [2, blocks]: labels that are equal wherever two blocks share one of that seat's sequences,
             other than the empty one. Threads never split a family.
         new_sequence: Each sequence's place in the layout.
+        kinds: Which of `values` each block has, if there is not one for each.
     """
-    count, hands = len(ends), ends.shape[2]
+    count, hands, seats = len(ends), ends.shape[2], values.shape[1]
     values = values.reshape(-1, hands * hands)
     scale: Array = np.zeros(len(values))
     sketch = np.zeros(len(values))
@@ -55,7 +63,7 @@ def pack_blocks(ends: Array, values: Array, families: Array, new_sequence: Array
     model = first[like]
     _split_unlike(values, model)
     kept, pattern = np.unique(model, return_inverse=True)
-    scale, pattern = scale.reshape(count, -1).T, pattern.reshape(count, -1).T
+    scale, pattern = scale.reshape(-1, seats)[kinds].T, pattern.reshape(-1, seats)[kinds].T
     if len(scale) == 1:
         scale, pattern = np.concatenate((scale, -scale)), pattern.repeat(2, axis=0)
 

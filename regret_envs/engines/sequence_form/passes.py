@@ -62,7 +62,8 @@ def _expect(
 ) -> float:
     """A seat's expected return.
 
-    `values` must hold zeros, and ends with what the leaves that directly follow each of its sequences pay.
+    `values` must hold zeros, or what a factored game has added. It ends with what the leaves that directly
+    follow each of its sequences pay.
     """
     roots = treeplex.roots
     # Not literals, for which numba would compile the product a second time.
@@ -80,7 +81,7 @@ def _respond(
 ) -> tuple[float, float]:
     """A seat's expected return, and its best response's.
 
-    `values` must hold zeros, and ends with each of the seat's sequences' value under the best response.
+    `values` starts as for `_expect`, and ends with the value of each sequence under the best response.
     Unless `locked` is empty, the response keeps to those of its probabilities that are not -1.
     """
     groups, parents, roots = treeplex.groups, treeplex.parents, treeplex.roots
@@ -128,3 +129,42 @@ def respond_all(
     """`respond` for each seat, into the two rows of `both`. On small trees, calls cost more than passes."""
     for seat in range(both.shape[1]):
         both[0, seat], both[1, seat] = _respond(treeplex, payoffs, seat, reach, values, work, locked)
+
+
+@kernel
+def name_owners(treeplex: Treeplex, owner: Array) -> None:
+    for group in range(len(treeplex.groups)):
+        infoset, width, actions, first = group_at(treeplex.groups, group)
+        for action in range(actions):
+            for i in range(width):
+                owner[first + action * width + i] = infoset + i
+
+
+@kernel
+def take_rows(groups: Array, action_of: Array, start: int, probs: Array, strategy: Array) -> None:
+    """Copy a row of probabilities for each information set from `start` on. Its group is the first."""
+    for group in range(len(groups)):
+        infoset, width, actions, first = group_at(groups, group)
+        offset = int(np.int64(infoset)) - start
+        if offset >= len(probs):
+            return
+        for action in range(actions):
+            before = np.int64(first + action * width) - offset
+            for row in range(max(offset, 0), min(offset + int(np.int64(width)), len(probs))):
+                strategy[before + row] = probs[row, action_of[before + row]]
+
+
+@kernel
+def choose_best(treeplex: Treeplex, seat: int, values: Array) -> None:
+    """Turn the values of a seat's sequences into a pure strategy, which takes the lowest of the best."""
+    low, high = seat_groups(treeplex, seat)
+    for group in range(low, high):
+        _, width, actions, first = group_at(treeplex.groups, group)
+        for i in range(width):
+            best, most = first + i, values[first + i]
+            for action in range(actions):
+                sequence = first + action * width + i
+                if values[sequence] > most:
+                    best, most = sequence, values[sequence]
+                values[sequence] = 0.0
+            values[best] = 1.0

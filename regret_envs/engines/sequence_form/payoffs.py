@@ -38,7 +38,7 @@ class Blocks(NamedTuple):
 
 
 class Payoffs(NamedTuple):
-    """One of the two is empty."""
+    """One of the two is empty, and both are if the game is factored."""
 
     sparse: Sparse
     blocks: Blocks
@@ -162,6 +162,6 @@ def counterfactual_values(
         first = blocks.run[seat, start + count * part // parts]
         last = blocks.run[seat, start + count * (part + 1) // parts]
         _block_product(blocks, seat, first, last, reach, out, work)
-    else:
+    elif len(sparse.starts):
         first_row = _row_at(sparse.starts, low, high, part, parts)
         _sparse_product(sparse, first_row, _row_at(sparse.starts, low, high, part + 1, parts), reach, out)

@@ -13,8 +13,11 @@ from regret_envs.errors import TooLargeError
 from regret_envs.game import CHANCE, Game, shortest_episode
 from regret_envs.util.jit import Array
 
-#: The highest that the node limit can be set.
+#: The most nodes in a tree that is not factored.
 MOST_NODES = 2**31 - 1
+
+#: A `max_nodes` for a tree that has been compiled before, which only the machine's memory may refuse.
+ANY_SIZE = 2**62
 
 #: The most moves on one path of a tree. Each level of a walk takes some time, however few nodes it has.
 MAX_DEPTH = 1_000_000
@@ -23,6 +26,14 @@ _LONG_EPISODE = 2000
 
 #: An estimate within this factor of a limit is not trusted to decide on which side the tree is.
 _MARGIN = 1.5
+#: Up to this limit the nodes are then counted. Past it, the build counts them as it goes.
+_COUNTED_NODES = 100_000_000
+
+SAMPLE_INSTEAD = (
+    "sample: RETREAgent (--agent retre) and MCCFRAgent (--agent mccfr) with sampling='outcome' learn at any "
+    "size, given no target or curve (--target, --plot), and approximate_exploitability (regret exploit) "
+    "measures them."
+)
 
 
 @dataclass(frozen=True)
@@ -106,26 +117,32 @@ def count_nodes(game: Game, stop_above: float = math.inf) -> Size:
 
 
 def check_tree_size(game: Game, max_nodes: int) -> None:
-    """Refuse a tree past the limit before any memory is spent on it."""
-    size = estimate_size(game, stop_above=1000 * max_nodes)
+    """Refuse a tree past a number of nodes before any memory is spent on it."""
+    check_size(game, estimate_size(game, stop_above=1000 * max_nodes), max_nodes)
+
+
+def check_size(game: Game, size: Size, max_nodes: float) -> None:
+    """`check_tree_size`, given the estimate."""
     if size.depth > MAX_DEPTH and size.nodes <= max_nodes:
         raise TooLargeError(
             f"An episode of {game} can take more than {MAX_DEPTH:,} moves, which is the limit for CFR and "
             "exact scores. Play sampled episodes, or fewer rounds."
         )
-    if size.complete and not size.exact and max_nodes / _MARGIN < size.nodes < max_nodes * _MARGIN:
+    near = max_nodes / _MARGIN < size.nodes < max_nodes * _MARGIN
+    if near and size.complete and not size.exact and max_nodes <= _COUNTED_NODES:
         size = count_nodes(game, max_nodes)
+    elif near and size.complete and not size.exact:
+        return
     if size.nodes > max_nodes:
         raise too_large(game, size, max_nodes)
 
 
-def too_large(game: Game, size: Size, max_nodes: int) -> TooLargeError:
-    """The error for a tree past the node limit."""
+def too_large(game: Game, size: Size, max_nodes: float) -> TooLargeError:
+    """The error for a tree past a number of nodes."""
     advice = (
-        "Raise max_nodes (--max-nodes) if memory allows, or sample" if size.nodes < MOST_NODES else "Sample"
+        "Use a smaller game" if max_nodes == MOST_NODES else "Raise max_nodes (--max-nodes) if memory allows"
     )
     return TooLargeError(
-        f"{game} has {size} nodes, and CFR and exact scores stop at {max_nodes:,}. {advice}: RETREAgent "
-        "(--agent retre) and MCCFRAgent (--agent mccfr) with sampling='outcome' learn at any size, given no "
-        "target or curve (--target, --plot), and approximate_exploitability (regret exploit) measures them."
+        f"{game} has {size} nodes, and CFR and exact scores stop at {max_nodes:,}. "
+        f"{advice}, or {SAMPLE_INSTEAD}"
     )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -25,6 +27,13 @@ def total_gain(expected: Array, best: Array) -> float:
     return max(0.0, float(sum((best - expected).tolist())))
 
 
+class Lines(Protocol):
+    """The payoffs of a factored game."""
+
+    def add_values(self, reach: Array, values: Array, wanted: tuple[bool, bool], threads: int | None) -> None:
+        """Add what the endings pay each wanted seat's sequences, weighted by the other seat's reach."""
+
+
 class Tree:
     """Information sets and sequences are numbered across all seats, seat by seat, parents first.
 
@@ -45,30 +54,43 @@ class Tree:
         states: Array,
         actions: Array,
         is_subgame: bool = False,
+        lines: Lines | None = None,
     ) -> None:
+        """`keys`, `states` and `actions` are in order of discovery."""
         self.game, self.is_subgame = game, is_subgame
         self.num_nodes = num_nodes
         self.treeplex = layout.treeplex
-        self.payoffs = payoffs
+        self.payoffs, self.lines = payoffs, lines
         #: Each infoset's table key, and one of its states.
-        self.keys, self.states = keys, states
+        self.keys, self.states = keys[layout.old_infoset], states.take(layout.old_infoset, axis=0)
         self.seat_infosets = layout.seat_infosets
         #: Each infoset's number in the order of play, which people find easier to read.
         self.discovery = layout.old_infoset
-        #: Each sequence's infoset (-1 for an empty sequence) and action.
-        self.owner, self.action = layout.owner, np.empty_like(actions)
+        #: Each sequence's last action.
+        self.action = np.empty_like(actions)
         self.action[layout.new_sequence] = actions
-        self.index = KeyIndex(keys)
+        self._first_sets = layout.treeplex.groups[:, 0].astype(np.int64)
         #: An infoset that its seat reaches after different moves of its own, if there is one.
-        self.imperfect_recall_at = self._find_imperfect_recall()
+        self.imperfect_recall_at = None if lines else self._find_imperfect_recall()
+
+    @cached_property
+    def index(self) -> KeyIndex:
+        """The information sets by their keys."""
+        return KeyIndex(self.keys)
+
+    @cached_property
+    def owner(self) -> Array:
+        """Each sequence's information set, or -1 for an empty sequence."""
+        passes.name_owners(self.treeplex, owner := np.full(self.num_sequences, -1, np.int32))
+        return owner
 
     @property
     def num_infosets(self) -> int:
-        return len(self.index)
+        return len(self.keys if self.imperfect_recall_at is None else self.index)
 
     @property
     def num_sequences(self) -> int:
-        return len(self.owner)
+        return len(self.action)
 
     def sequences_of(self, seat: int) -> slice:
         return slice(self.treeplex.roots[seat], self.treeplex.roots[seat + 1])
@@ -115,14 +137,13 @@ class Tree:
 
         Returns where each set's run starts, followed by the total, and the sequences.
         """
-        groups = self.treeplex.groups.astype(np.int64)
-        first_set, width, counts, first = groups[np.searchsorted(groups[:, 0], infosets, "right") - 1].T
+        first_set, width, counts, first = self.treeplex.groups[self.groups_of(infosets)].astype(np.int64).T
         starts = np.concatenate((np.zeros(1, np.int64), counts.cumsum()))
         nth = np.arange(starts[-1]) - starts[:-1].repeat(counts)
         return starts, (first + infosets - first_set).repeat(counts) + nth * width.repeat(counts)
 
     def strategy_of(self, agent: Policy, seats: Sequence[int]) -> Array:
-        """An agent's strategy. Only the given seats' sequences are sure to be filled."""
+        """An agent's strategy, to read only. Only the given seats' sequences are sure to be filled."""
         strategy: Array | None = held_strategy(agent, self)
         if strategy is not None:
             return strategy
@@ -132,8 +153,8 @@ class Tree:
             for start in range(infosets.start, infosets.stop, step):
                 stop = min(start + step, infosets.stop)
                 probs = ask(self.game, agent, self.states[start:stop], fixed=True)
-                sequences = self.sequences_at(np.arange(start, stop))[1]
-                strategy[sequences] = probs[self.owner[sequences] - start, self.action[sequences]]
+                groups = self.treeplex.groups[self.groups_of(start) :]
+                passes.take_rows(groups, self.action, start, probs, strategy)
         return strategy
 
     def profile(self, players: Sequence[Policy | None]) -> Array:
@@ -148,20 +169,22 @@ class Tree:
 
     def values(self, strategy: Array, locked: Array = _NO_LOCKS) -> tuple[Array, Array]:
         """Each seat's expected return, and what it would get by a best response that keeps to any locks."""
-        reach, values, work = self.reach(strategy), np.zeros(self.num_sequences), self.scratch()
+        reach, work = self.reach(strategy), self.scratch()
+        values = self._first_values(reach)
         both = np.empty((2, self.game.num_players))
         passes.respond_all(self.treeplex, self.payoffs, reach, values, work, locked, both)
         return both[0], both[1]
 
     def expected_returns(self, strategy: Array) -> Array:
         """Each seat's expected return, without the work of a best response."""
-        reach, values, work = self.reach(strategy), np.zeros(self.num_sequences), self.scratch()
+        reach, work = self.reach(strategy), self.scratch()
+        values = self._first_values(reach)
         seats = range(self.game.num_players)
         return np.array([passes.expect(self.treeplex, self.payoffs, s, reach, values, work) for s in seats])
 
     def sequence_values(self, seat: int, reach: Array, strategy: Array = _NO_LOCKS) -> Array:
         """Each of a seat's sequences' counterfactual value, if it goes on by a strategy or at its best."""
-        values = np.zeros(self.num_sequences)
+        values = self._first_values(reach, seat)
         passes.respond(self.treeplex, self.payoffs, seat, reach, values, self.scratch(), strategy)
         return values
 
@@ -174,15 +197,22 @@ class Tree:
         return self.nash_conv(self.profile([agent] * seats)) / seats
 
     def best_response(self, strategy: Array, seat: int) -> tuple[float, Array]:
-        """Its value, and its action at each of the seat's information sets: the lowest of the best."""
-        values = self.sequence_values(seat, self.reach(strategy))
-        value = float(values[self.treeplex.roots[seat]])
-        starts, sequences = self.sequences_at(np.arange(len(self.keys))[self.infosets_of(seat)])
-        if not len(sequences):
-            return value, np.empty(0, np.int32)
-        values, counts = values[sequences], np.diff(starts)
-        best = np.flatnonzero(values == np.maximum.reduceat(values, starts[:-1]).repeat(counts))
-        return value, self.action[sequences[best[np.searchsorted(best, starts[:-1])]]]
+        """Its value, and its pure strategy, which takes the lowest of the best actions. Other seats get 0."""
+        values, root = self.sequence_values(seat, self.reach(strategy)), self.treeplex.roots[seat]
+        value, values[root] = float(values[root]), 0.0
+        passes.choose_best(self.treeplex, seat, values)
+        return value, values
+
+    def _first_values(self, reach: Array, seat: int | None = None) -> Array:
+        """What a pass for one seat, or for all, starts from."""
+        values = np.zeros(self.num_sequences)
+        if self.lines:
+            self.lines.add_values(reach, values, (seat != 1, seat != 0), None)
+        return values
+
+    def groups_of(self, infosets: Any) -> Any:
+        """The group of the treeplex that holds each information set."""
+        return np.searchsorted(self._first_sets, infosets, "right") - 1
 
     def _find_imperfect_recall(self) -> int | None:
         if len(self.index) == len(self.keys):

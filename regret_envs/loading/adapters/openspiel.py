@@ -123,8 +123,11 @@ class OpenSpielGame(PythonGame):
     perfect_recall = None
 
     @_translated
-    def __init__(self, game: Any) -> None:
+    def __init__(self, game: Any, whole_text: bool = False) -> None:
         spiel, kind = pyspiel(), game.get_type()
+        # This game's text has the number of moves, which a seat does not know, and which its tensor lacks.
+        hidden = {"gameversion": "cdh", "obstype": "reveal-nothing"}.items() <= game.get_parameters().items()
+        self._drops_count = kind.short_name == "dark_hex" and hidden and not whole_text
         self.name, self.spec = kind.short_name, f"{PREFIX}{str(game).removesuffix('()')}"
         if kind.dynamics == kind.Dynamics.MEAN_FIELD:
             raise UnsupportedGameError(f"{self} is a mean-field game, which has no fixed set of players.")
@@ -197,7 +200,8 @@ class OpenSpielGame(PythonGame):
     def information_state(self, state: Any, seat: int) -> str:
         if self._knowledge == "history_str":
             return str(state.history_str())
-        return str(getattr(state, self._knowledge)(seat))
+        text = str(getattr(state, self._knowledge)(seat))
+        return re.sub(r"\n\d+\n", "\n", text) if self._drops_count else text
 
     @_translated
     def tensor(self, state: Any, seat: int) -> Array:
@@ -278,6 +282,9 @@ class OpenSpielGame(PythonGame):
             return f"openspiel-v0:{self._sample_digest(impossible=True)}"
         except (RegretError, RuntimeError):
             return None
+
+    def _former_version(self) -> OpenSpielGame | None:
+        return OpenSpielGame(self.openspiel, True) if self._drops_count else None
 
     def _moves_in_rounds(self) -> bool:
         """Whether every seat moves in every round. Some such games also have turns for one player."""

@@ -138,6 +138,17 @@ class PythonGame(Game):
         """
         return None
 
+    def forget(self, state: Any) -> Any:
+        """A state less what the seats only remember, as `Game.without_memory` describes. It is optional.
+
+        Args:
+            state: A state that is not terminal.
+
+        Returns:
+            A state that can be hashed, and that is `==` for all the states with the same future.
+        """
+        return state
+
     def tensor(self, state: Any, seat: int) -> Any:
         """What `information_state` says, as features. Define it so that networks can generalise.
 
@@ -281,6 +292,11 @@ class PythonGame(Game):
                 state, seat, tensors.shape[1] - self.num_players
             )
         return tensors
+
+    def without_memory(self, states: Array) -> Array | None:
+        return (
+            np.fromiter(map(self.forget, states), object, len(states)) if self._declares("forget") else None
+        )
 
     # The subclass's answers, checked, since kernels trust what they are given.
 

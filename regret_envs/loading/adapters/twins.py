@@ -13,10 +13,13 @@ from regret_envs.engines.sequence_form import get_tree
 from regret_envs.engines.walk import Edges, Nodes, walk
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import Game, is_built_in
+from regret_envs.games.battleship import Battleship
 from regret_envs.games.goofspiel import Goofspiel
 from regret_envs.games.kuhn import Kuhn
 from regret_envs.games.liars_dice import LiarsDice
 from regret_envs.games.matrix import MatrixGame
+from regret_envs.games.oshi_zumo import OshiZumo
+from regret_envs.games.phantom import DarkHex, PhantomTicTacToe
 from regret_envs.games.poker import Leduc
 from regret_envs.loading.adapters.openspiel import OpenSpielGame, pyspiel
 from regret_envs.util.jit import Array
@@ -47,13 +50,34 @@ def twin_of(game: Game) -> Twin:
         theirs = spiel.load_game("liars_dice", {"numdice": dice, "dice_sides": sides})
         return Twin(theirs, lambda run: hands.get(tuple(sorted(run))))
     if isinstance(game, Goofspiel) and is_built_in(game):
-        options = {"num_cards": game.num_actions, "imp_info": True, "points_order": "descending"}
+        order = "random" if game.num_chance_outcomes else "descending"
+        options: dict[str, Any] = {"num_cards": game.num_actions, "imp_info": True, "points_order": order}
         return Twin(spiel.load_game_as_turn_based("goofspiel", options))
+    if isinstance(game, OshiZumo) and is_built_in(game):
+        options = dict(zip(("coins", "size", "min_bid"), game.rules, strict=True))
+        return Twin(spiel.load_game_as_turn_based("oshi_zumo", options))
+    if isinstance(game, PhantomTicTacToe) and is_built_in(game):
+        return Twin(
+            spiel.load_game("phantom_ttt", {"gameversion": "abrupt" if game.rules[1] else "classical"})
+        )
+    if isinstance(game, DarkHex) and is_built_in(game):
+        options = {
+            "num_rows": game.rows,
+            "num_cols": game.columns,
+            "gameversion": "adh" if game.rules[1] else "cdh",
+        }
+        return Twin(spiel.load_game("dark_hex", options))
+    if isinstance(game, Battleship) and is_built_in(game):
+        options = dict(zip(("board_height", "board_width", "num_shots"), game.rules, strict=False))
+        for name, numbers in [("ship_sizes", game.rules[3]), ("ship_values", np.ones_like(game.rules[3]))]:
+            options[name] = f"[{';'.join(map(str, numbers))}]"
+        return Twin(spiel.load_game("battleship", options | {"allow_repeated_shots": False}))
     if isinstance(game, MatrixGame) and game.rounds == 1 and is_built_in(game):
         return Twin(spiel.convert_to_turn_based(spiel.create_tensor_game(list(game.payoffs.copy()))))
     raise UnsupportedGameError(
         f"OpenSpiel has no game that is known to be {game}. Policies convert for 'openspiel:' games, one "
-        "round of a matrix game, liars_dice, goofspiel, and kuhn and leduc with no option but the players."
+        "round of a matrix game, liars_dice, goofspiel, oshi_zumo, phantom_ttt, battleship, dark_hex, and "
+        "kuhn and leduc with no option but the players."
     )
 
 

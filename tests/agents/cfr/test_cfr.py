@@ -145,9 +145,9 @@ def test_threads_change_no_digit(spec):
 )
 def test_dense_blocks_agree_with_the_sparse_matrix(spec, monkeypatch):
     game = load_game(spec)
-    blocks = compiler.compile_tree(game, 10**7)
-    monkeypatch.setattr(compiler, "MIN_BLOCK_HANDS", 10**6)
-    sparse = compiler.compile_tree(game, 10**7)
+    blocks = compiler.compile_tree(game, lambda nodes: None)
+    monkeypatch.setattr(compiler, "has_blocks", lambda game: False)
+    sparse = compiler.compile_tree(game, lambda nodes: None)
     assert blocks.payoffs.blocks.rows.size and not sparse.payoffs.blocks.rows.size
     strategy = blocks.normalise(np.random.default_rng(0).random(blocks.num_sequences) ** 3)
     players = [table_of(blocks, strategy)] * 2  # since the two trees order their sequences differently
@@ -157,7 +157,7 @@ def test_dense_blocks_agree_with_the_sparse_matrix(spec, monkeypatch):
 @pytest.mark.parametrize("spec", ["goofspiel(cards=13)", "liars_dice(dice=3)", "leduc(ranks=1000)"])
 def test_a_huge_tree_is_refused(spec):
     for job in (CFRAgent, lambda game: exploitability(game, RandomAgent())):
-        with pytest.raises(RegretError, match=r"100,000,000.*MCCFRAgent"):
+        with pytest.raises(RegretError, match=r"iB of memory.*MCCFRAgent"):
             job(spec)
 
 

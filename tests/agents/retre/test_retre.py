@@ -40,7 +40,7 @@ def test_it_solves_leduc_and_so_does_its_network_alone(tmp_path):
 
 
 def test_it_never_compiles_a_tree(monkeypatch):
-    monkeypatch.setattr("regret_envs.engines.sequence_form.compiler.compile_tree", None)
+    monkeypatch.setattr("regret_envs.engines.sequence_form.cache.compile_tree", None)
     game = load_game("leduc(bets=(5,7))")
     assert plain(game).learn(3).nodes_touched > 0
     assert compiled_tree(game) is None

@@ -5,7 +5,7 @@ import pytest
 
 import agents
 from regret_envs import CHANCE, TERMINAL, PythonGame, sequence_form
-from regret_envs.engines.sequence_form import block_search, compiler, get_tree
+from regret_envs.engines.sequence_form import block_search, get_tree
 
 
 class Awkward(PythonGame):
@@ -70,7 +70,7 @@ def test_found_blocks_give_the_returns_of_plain_recursion(game):
 def test_found_blocks_hold_every_entry_of_the_sparse_matrix(game, monkeypatch):
     found = sequence_form(game).payoffs
     monkeypatch.setattr(block_search, "FEWEST_LEAVES", 10**9)
-    monkeypatch.setattr(compiler, "_compiled", {})
+    monkeypatch.setattr("regret_envs.engines.sequence_form.cache._compiled", {})
     sparse = sequence_form(other := Awkward()).payoffs
     assert not get_tree(other).payoffs.blocks.rows.size
     for one, another in zip(found, sparse, strict=True):
