@@ -17,7 +17,7 @@ from evaluation.match.histories import MAX_HISTORIES, histories_of, tie_toleranc
 from evaluation.match.result import MatchResult
 from evaluation.match.sampled import sampled_match
 from evaluation.match.seatings import seated_profile, seatings_of
-from regret_envs.engines.exact import exact_engine, small_tree
+from regret_envs.engines.exact import exact_engine
 from regret_envs.engines.interface import ExactEngine
 from regret_envs.engines.sequence_form import Tree
 from regret_envs.errors import InputError, check_bool, check_choice, check_int
@@ -87,7 +87,8 @@ def play_match(
             f"A match without episodes is exact and needs fixed policies, but this {adapting[0]} adapts as "
             "it plays. Give a number of episodes (--episodes), or pass agent.freeze()."
         )
-    if (tree := small_tree(engine := exact_engine(game, max_nodes=max_nodes))) is None:
+    engine = exact_engine(game, max_nodes=max_nodes)
+    if (tree := engine.small_tree()) is None:
         return replace(_exact_means(engine, given, seatings), big_blind=big_blind_of(game))
     strategies, seconds = [], np.zeros(len(given))
     for player, agent in enumerate(given):

@@ -31,7 +31,6 @@ from evaluation.tournament.identity import (
 from evaluation.tournament.settings import Settings
 from evaluation.tournament.tasks import Finished, Output, Task
 from evaluation.tournament.training import Training, training_record
-from regret_envs.engines.exact import small_tree
 from regret_envs.game import Game
 from regret_envs.policy import frozen, is_adaptive
 from regret_envs.util.digest import digest
@@ -70,7 +69,7 @@ class Stages:
         self.game, self.payload = game, Payload(game, "constant")
         self._field, self._settings, self._folder = field, settings, folder
         self._engine = work.engine_if_it_fits(game, settings.max_nodes)
-        self._small = small_tree(self._engine)
+        self._small = self._engine.small_tree() if self._engine else None
         self._exact = self._engine is not None and settings.episodes is None
         #: Whether exact matches are worked out from tables.
         self._tables = self._exact and self._small is not None

@@ -16,7 +16,7 @@ from evaluation.match.play import exact_match, play_match
 from evaluation.match.result import plain
 from evaluation.match.seatings import seatings_of
 from evaluation.tournament.training import Training, file_content
-from regret_envs.engines.exact import exact_engine, small_tree
+from regret_envs.engines.exact import exact_engine
 from regret_envs.engines.interface import ExactEngine
 from regret_envs.engines.sequence_form import get_tree
 from regret_envs.engines.sequence_form.size import ANY_SIZE
@@ -61,7 +61,7 @@ def measure(
     """An agent's exploitability and, for exact matches, its table. It is asked everything only once."""
     if (engine := engine_if_it_fits(game, max_nodes)) is None:
         return Done(_bound(game, agent, bound_nodes, seed))
-    if (tree := small_tree(engine)) is None:
+    if (tree := engine.small_tree()) is None:
         seats = game.num_players
         return Done({"exploitability": engine.nash_conv_of([agent] * seats) / seats, "kind": "exact"})
     # The first question in a process loads kernels, which is not the agent's time.

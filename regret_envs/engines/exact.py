@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from regret_envs.capability import capability
 from regret_envs.engines.interface import ExactEngine
-from regret_envs.engines.sequence_form import Tree, get_tree
+from regret_envs.engines.sequence_form import get_tree
 from regret_envs.errors import UnsupportedGameError, check_choice, check_int
 from regret_envs.game import Game, buckets_may_forget
-
-_WALKED_NODES = 100_000_000
 
 ENGINES = ("auto", "sequence_form", "public_tree")
 
@@ -51,8 +49,3 @@ def exact_engine(
         check_int("max_nodes", max_nodes, 1)
     own.check_size()
     return own
-
-
-def small_tree(engine: ExactEngine | None) -> Tree | None:
-    """An engine's tree, if its histories can be walked and a table of each player is cheap to keep."""
-    return engine if isinstance(engine, Tree) and engine.num_nodes <= _WALKED_NODES else None

@@ -67,6 +67,10 @@ class ExactEngine(ABC):
     def check_size(self) -> None:  # noqa: B027
         """Refuse a game that is past its limit, if the engine was made without building its tree."""
 
+    def small_tree(self) -> Any:
+        """Its `Tree`, if the histories can be walked and a table of each player is cheap to keep."""
+        return None
+
     def solve_size(self) -> tuple[float, str] | None:
         """The bytes that a solve needs, and the same as text, if they are known without building the tree."""
         return None

@@ -13,6 +13,8 @@ from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
 
+_WALKED_NODES = 100_000_000
+
 
 class SequenceEngine(Tree, ExactEngine):
     """A compiled tree, asked about agents."""
@@ -30,6 +32,9 @@ class SequenceEngine(Tree, ExactEngine):
 
     def best_response_to(self, players: Sequence[Policy | None], seat: int) -> tuple[float, Array]:
         return self.best_response(self.profile(players), seat)
+
+    def small_tree(self) -> Tree | None:
+        return self if self.num_nodes <= _WALKED_NODES else None
 
     def inspect(
         self,

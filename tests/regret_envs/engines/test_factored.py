@@ -1,7 +1,7 @@
 """Trees that are built from what a game's seats only remember, against trees built from every history."""
 
-import json
 import copy
+import json
 
 import numpy as np
 import pytest
