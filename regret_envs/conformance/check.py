@@ -87,7 +87,7 @@ def check_game(game: GameLike, *, max_states: int = 20_000, seed: int = 0) -> Ch
     if game.branchable:
         _check_environment(game, rng)
         if can_factor(game):
-            check_episodes(game, max_states // 10)
+            check_episodes(game, None if complete else max_states // 10)
         kernels = game.initial_batch(1).dtype != object
         if complete or (kernels and count_nodes(game, _TREE_FACTOR * max_states).complete):
             _check_tree(game, knowledge, (states, value) if complete else None)

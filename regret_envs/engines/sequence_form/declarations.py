@@ -32,7 +32,7 @@ class Declarations:
             raise BrokenRuleError(
                 f"{game} declares num_players = {game.num_players}, but player {odd} moves."
             )
-        self._check_returns(nodes.returns[players == TERMINAL])
+        self.check_returns(nodes.returns[players == TERMINAL])
         if not self._blocks:
             return
         if hands.max() >= game.num_hands:
@@ -71,7 +71,8 @@ class Declarations:
         if self._blocks and len(np.unique(mix_array(keys + parents.astype(np.uint64)))) < len(keys):
             raise self._false_hands("a seat does not see its own hand, or one of the later moves")
 
-    def _check_returns(self, returns: Array) -> None:
+    def check_returns(self, returns: Array) -> None:
+        """Check what some endings pay."""
         game = self._game
         if not np.isfinite(returns).all():
             raise BrokenRuleError(f"{game} pays a reward that is not finite. check_game finds where.")

@@ -294,9 +294,13 @@ class PythonGame(Game):
         return tensors
 
     def without_memory(self, states: Array) -> Array | None:
-        return (
-            np.fromiter(map(self.forget, states), object, len(states)) if self._declares("forget") else None
-        )
+        if not self._declares("forget"):
+            return None
+        worlds = np.fromiter(map(self.forget, states), object, len(states))
+        for state, world in zip(states, worlds, strict=True):
+            if world is None and state is not None:
+                raise self._fault(state, "forget must give a state, not None")
+        return worlds
 
     # The subclass's answers, checked, since kernels trust what they are given.
 

@@ -209,6 +209,84 @@ def test_a_false_declaration_is_caught(cause, always_factored):
 
 
 @pytest.mark.parametrize(
+    ("member", "cause"), [("payoffs", "what a move pays"), ("information_state", "has just learnt")]
+)
+def test_check_game_finds_a_falsehood_that_random_episodes_miss(member, cause):
+    class Rare(PythonGame):
+        num_actions = num_chance_outcomes = 2
+
+        def start(self):
+            return ()
+
+        def to_move(self, state):
+            return (CHANCE, 0, 1, TERMINAL)[len(state)]
+
+        def chance_outcomes(self, state):
+            return {0: 1 - 1e-9, 1: 1e-9}
+
+        def next_state(self, state, action):
+            return (*state, action)
+
+        def payoffs(self, state):
+            return member == "payoffs" and state[0], 0
+
+        def information_state(self, state, seat):
+            return f"{member == 'information_state' and state[:1]} {state[seat + 1 : seat + 2]}"
+
+        def forget(self, state):
+            return (0,) * len(state)
+
+    with pytest.raises(RegretError, match=f"forget.*{cause}"):
+        check_game(Rare())
+
+
+class LongShot(PythonGame):
+    """The payoffs add up to 0, except after an outcome that no random episode meets."""
+
+    num_actions, num_chance_outcomes, payoff_sum = 2, 2, 0
+
+    def start(self):
+        return ()
+
+    def to_move(self, state):
+        return (0, 1, CHANCE, TERMINAL)[len(state)]
+
+    def chance_outcomes(self, state):
+        return {0: 1 - 1e-9, 1: 1e-9}
+
+    def next_state(self, state, action):
+        return (*state, action)
+
+    def payoffs(self, state):
+        return 1, state[2] - 1
+
+    def information_state(self, state, seat):
+        return f"{state[seat : seat + 1]}"
+
+    def forget(self, state):
+        return (0,) * len(state)
+
+
+def _unlikely(self, states):
+    return PythonGame.chance_probs(self, states) * 0.9
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: changed(payoff_sum=0), "add up to payoff_sum"),
+        (LongShot, "add up to payoff_sum"),
+        (lambda: changed(chance_probs=_unlikely), "sum to 1"),
+        (lambda: changed(forget=lambda self, s: None), "forget must give a state"),
+    ],
+)
+def test_a_factored_game_is_held_to_its_other_declarations(make, cause, always_factored):
+    always_factored()
+    with pytest.raises(RegretError, match=cause):
+        evaluation.exploitability(make(), agents.RandomAgent())
+
+
+@pytest.mark.parametrize(
     "spec",
     [
         "dark_hex(rows=4,columns=4)",

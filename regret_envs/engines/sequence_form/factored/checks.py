@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from regret_envs.engines.playout import batch_rows, sample
+from regret_envs.engines.sequence_form.declarations import Declarations
 from regret_envs.engines.sequence_form.factored.worlds import false_declaration
-from regret_envs.engines.walk import Edges, Nodes, every_move, walk
+from regret_envs.engines.walk import Edges, Nodes, chance_moves, every_move, walk
 from regret_envs.game import ONCE_ACTIONS, Game
 from regret_envs.state import TERMINAL
 from regret_envs.util.arrays import DynamicArray
@@ -31,7 +32,7 @@ def check_states(game: Game, states: Array, taken: Array) -> Array:
 
     refuse(game.player(worlds) != players, "it changes whose turn it is")
     masks, once = game.legal_mask(worlds) != 0, np.arange(min(game.num_actions, ONCE_ACTIONS))
-    masks[:, once] &= (taken[:, None] >> once & game.each_action_once) == 0
+    masks[:, once] &= (taken[:, None] >> once & bool(game.each_action_once)) == 0
     refuse(masks != (game.legal_mask(states) != 0), "it changes which actions are legal")
     if len(rows := np.flatnonzero(players < 0)):
         refuse(game.chance_probs(worlds[rows]) != game.chance_probs(states[rows]), "it changes chance", rows)
@@ -45,14 +46,19 @@ def check_states(game: Game, states: Array, taken: Array) -> Array:
     return worlds
 
 
-def check_episodes(game: Game, most: int = _EPISODES) -> None:
-    """Check random episodes: each move, and that the worlds tell apart just the sets that the seats do."""
+def check_episodes(game: Game, most: int | None = _EPISODES) -> None:
+    """Check each move of some episodes, and that the worlds tell apart just the sets that the seats do.
+
+    The episodes are random, or all that there are if `most` is None.
+    """
     rng, objects = np.random.default_rng(0), game.initial_batch(1).dtype == object
     names, keys, pairs = KeyIndex(), KeyIndex(), KeyIndex()
-    key_of = DynamicArray(np.uint64)
+    key_of, declarations = DynamicArray(np.uint64), Declarations(game, blocks=False)
 
-    def one_move(_: Game, nodes: Nodes) -> Edges:
+    def checked_moves(_: Game, nodes: Nodes) -> Edges:
         """A label has, for each seat, a hash of its last sequence, and the bits of the actions it took."""
+        declarations.check_returns(nodes.returns[nodes.players == TERMINAL])
+        declarations.check_chance(nodes, chance_moves(game, nodes))
         rows = np.flatnonzero(nodes.players != TERMINAL)
         labels = np.zeros((len(nodes.states), 2, 2), np.uint64) if nodes.edges is None else nodes.edges.labels
         assert labels is not None
@@ -60,15 +66,9 @@ def check_episodes(game: Game, most: int = _EPISODES) -> None:
         if not len(rows):
             return every_move(game, nodes)
         taken = labels[np.arange(len(rows)), players, 1].view(np.int64) * (players >= 0)
-        worlds, actions = check_states(game, states, taken), np.zeros(len(rows), np.int32)
-        for which, options_of in ((players >= 0, game.legal_mask), (players < 0, game.chance_probs)):
-            if which.any():
-                options = options_of(states[which]).astype(np.float64)
-                actions[which] = sample(
-                    options / options.sum(axis=1, keepdims=True), rng.random(len(options))
-                )
+        worlds = check_states(game, states, taken)
         if len(own := np.flatnonzero(players >= 0)):
-            seats, moves = players[own], actions[own].astype(np.uint64)
+            seats = players[own]
             key, view = (_keys(game, batch[own], seats) for batch in (states, worlds))
             name = mix_array(labels[own, seats, 0] + view)
             slots = names.add(name)
@@ -81,14 +81,34 @@ def check_episodes(game: Game, most: int = _EPISODES) -> None:
             pairs.add(mix_array(name) + key)
             if len(pairs) > len(keys):
                 raise shows_too_much(game)
-            labels[own, seats, 0] = mix_array(name + moves)
-            labels[own, seats, 1] |= (moves < ONCE_ACTIONS).astype(np.uint64) << moves % ONCE_ACTIONS
-        return Edges(rows, actions, np.ones(len(rows)), labels)
+            labels[own, seats, 0] = name
+        if most is None:
+            places, actions = every_move(game, Nodes(0, states, players, taken, taken))[:2]
+        else:
+            places, actions = np.arange(len(rows)), _random_moves(game, states, players, rng)
+        labels, own = labels[places], np.flatnonzero(players[places] >= 0)
+        seats, moves = players[places[own]], actions[own].astype(np.uint64)
+        labels[own, seats, 0] = mix_array(labels[own, seats, 0] + moves)
+        labels[own, seats, 1] |= (moves < ONCE_ACTIONS).astype(np.uint64) << moves % ONCE_ACTIONS
+        return Edges(rows[places], actions, np.ones(len(places)), labels)
 
+    if most is None:
+        for _ in walk(game, moves=checked_moves):
+            pass
+        return
     episodes, width = min(most, _OBJECT_EPISODES) if objects else most, max(16, batch_rows(game) // 4)
     for _ in range(max(1, episodes // width)):
-        for _ in walk(game, game.initial_batch(min(width, episodes)), moves=one_move):
+        for _ in walk(game, game.initial_batch(min(width, episodes)), moves=checked_moves):
             pass
+
+
+def _random_moves(game: Game, states: Array, players: Array, rng: np.random.Generator) -> Array:
+    actions = np.zeros(len(states), np.int32)
+    for which, options_of in ((players >= 0, game.legal_mask), (players < 0, game.chance_probs)):
+        if which.any():
+            options = options_of(states[which]).astype(np.float64)
+            actions[which] = sample(options / options.sum(axis=1, keepdims=True), rng.random(len(options)))
+    return actions
 
 
 def shows_too_much(game: Game) -> ValueError:

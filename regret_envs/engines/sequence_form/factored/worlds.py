@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regret_envs.engines.playout import batch_rows
+from regret_envs.engines.sequence_form.declarations import Declarations
 from regret_envs.engines.sequence_form.factored.records import (
     ACTION,
     BUNDLE,
@@ -17,9 +18,9 @@ from regret_envs.engines.sequence_form.factored.records import (
     Graph,
     records,
 )
-from regret_envs.engines.walk import Nodes, every_move
+from regret_envs.engines.walk import Nodes, chance_moves, every_move
 from regret_envs.errors import BrokenRuleError
-from regret_envs.game import ONCE_ACTIONS, Game
+from regret_envs.game import ONCE_ACTIONS, Game, is_built_in
 from regret_envs.games.state_keys import key_maker
 from regret_envs.state import TERMINAL
 from regret_envs.util.arrays import DynamicArray
@@ -46,6 +47,9 @@ class Worlds:
         self._game, self._keys_of, start = game, key_maker(game), game.initial_batch(1)
         self._index, self._sights, self._bundle_index = KeyIndex(), KeyIndex(), KeyIndex()
         self._spend = spend
+        # A world that offers a used action may lead where no history does, and the rules need not hold there.
+        unchecked = is_built_in(game) or game.each_action_once
+        self._declarations = None if unchecked else Declarations(game, blocks=False)
         self._objects: dict[Any, int] = {}
         self._states, self._rewards = DynamicArray(start.dtype, *start.shape[1:]), DynamicArray(np.float64, 2)
         self._tables = self._worlds, self._moves, self._bundles, self._actions = tuple(
@@ -94,16 +98,19 @@ class Worlds:
             keys = self._keys_of(deciding, players[players >= 0], game.legal_mask(deciding))
             worlds["sight"][players >= 0] = self._sights.add(keys)
 
-        edges = every_move(game, Nodes(0, states, players, np.ones(count), rewards))
+        edges = every_move(game, nodes := Nodes(0, states, players, np.ones(count), rewards))
         edges = edges.select(np.argsort(edges.rows, kind="stable"))
         children = states.take(edges.rows, axis=0)
         returns = game.apply(children, edges.actions) + rewards[edges.rows]
         going, targets = game.player(children) != TERMINAL, np.full(len(children), ENDING, np.int32)
+        if self._declarations:
+            self._declarations.check_chance(nodes, chance_moves(game, nodes))
+            self._declarations.check_returns(returns[~going])
         targets[going] = self._add(children[going], returns[going])
         returns[going] = 0
 
         worlds["options"] = options = np.bincount(edges.rows, minlength=count)
-        once = (edges.actions < ONCE_ACTIONS * game.each_action_once) & (players[edges.rows] >= 0)
+        once = (edges.actions < ONCE_ACTIONS * bool(game.each_action_once)) & (players[edges.rows] >= 0)
         bits = once.astype(np.int64) << edges.actions % ONCE_ACTIONS
         np.add.at(worlds["once"], edges.rows, bits)
         ranks = np.arange(len(targets)) - (options.cumsum() - options)[edges.rows]
