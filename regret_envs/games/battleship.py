@@ -55,13 +55,40 @@ def _mark(taken: Array, action: int, length: int, rules: Rules, placed: bool) ->
         taken[start + nth * step] = placed
 
 
+@kernel
+def _enough_cells(taken: Array, lengths: Array, width: int) -> bool:
+    """Whether, for each length, the free cells in runs so long could hold all the ships that are as long."""
+    needed = 0
+    for ship in range(len(lengths)):
+        needed += lengths[ship]
+        if ship + 1 < len(lengths) and lengths[ship + 1] == lengths[ship]:
+            continue
+        reaching = 0
+        for cell in range(len(taken)):
+            if taken[cell]:
+                continue
+            left = right = top = bottom = cell
+            while left % width and not taken[left - 1]:
+                left -= 1
+            while (right + 1) % width and not taken[right + 1]:
+                right += 1
+            while top >= width and not taken[top - width]:
+                top -= width
+            while bottom + width < len(taken) and not taken[bottom + width]:
+                bottom += width
+            reaching += max(right - left, (bottom - top) // width) + 1 >= lengths[ship]
+        if reaching < needed:
+            return False
+    return True
+
+
 @inline
 def _have_room(taken: Array, lengths: Array, chosen: Array, rules: Rules) -> bool:
     """Whether ships, sorted from long to short, can all be added. `taken` is left as it was."""
-    cells, ship, action = len(taken), 0, len(taken)
+    cells, ship, action, tight = len(taken), 0, len(taken), False
     while 0 <= ship < len(lengths):
         if action == 3 * cells:
-            ship = ship - 1
+            ship, tight = ship - 1, True
             if ship >= 0:
                 _mark(taken, chosen[ship], lengths[ship], rules, False)
                 action = chosen[ship] + 1
@@ -70,6 +97,8 @@ def _have_room(taken: Array, lengths: Array, chosen: Array, rules: Rules) -> boo
             chosen[ship], ship = action, ship + 1
             # Ships of one length are alike, so they are tried in one order only.
             action = action + 1 if ship < len(lengths) and lengths[ship] == lengths[ship - 1] else cells
+            if tight and not _enough_cells(taken, lengths[ship:], rules[1]):
+                action = 3 * cells
         else:
             action += 1
     for placed in range(ship):

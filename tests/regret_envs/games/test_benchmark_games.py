@@ -134,3 +134,10 @@ def test_a_person_plays_by_the_names_of_cells(monkeypatch, capsys):
     monkeypatch.setattr("sys.stdin", io.StringIO("b2\n"))
     assert main(["play", "phantom_ttt", "random", "--seat", "0"]) == 0
     assert " 2 . x ." in capsys.readouterr().out
+
+
+def test_a_fleet_that_nearly_fills_the_board_can_be_placed():
+    state = load_game("battleship(rows=8,columns=8,ships=(8,8,7,7,6,6,6,5,5,5))").initial_state()
+    for _ in range(20):
+        state = state.child(state.legal_actions()[-1])
+    assert len(state.legal_actions()) == 64
