@@ -9,7 +9,7 @@ from agents.core.rules import RULES, Rule
 from agents.retre.selection import BOUNDS, GIVEN, Bound
 from agents.sampling.limits import bounded_growth
 from agents.sampling.records import SamplingScheme
-from regret_envs.engines.sequence_form.size import estimate_size
+from regret_envs.engines.sequence_form.size import WALKED_NODES, estimate_size
 from regret_envs.errors import InputError, TooLargeError, check_choice, check_int
 from regret_envs.game import Game, require_branching
 
@@ -28,7 +28,6 @@ _RULES = RULES | {_DAMPED: RULES["dcfr+"], QUADRATIC: RULES["cfr+"]._replace(gam
 _WIDE_ACTIONS, _WIDE_RULE = 16, Rule(alpha=1.3, gamma=6.0, plus=True)
 
 #: The exploration dictionary's values are float32.
-_LARGEST_FULL = 100_000_000
 _LARGEST_SPREAD = 1e38
 
 
@@ -113,7 +112,7 @@ def check_options(
             f"The payoffs of {game} span {spread:g}, and RETRE takes {_LARGEST_SPREAD:g}. Scale them down."
         )
     require_branching(game, "RETRE")
-    size, most = estimate_size(game), game.max_nodes or _LARGEST_FULL
+    size, most = estimate_size(game), game.max_nodes or WALKED_NODES
     if traversal == "auto":
         traversal = "full" if size.nodes <= min(FULL_NODES, most) else "sampled"
     if traversal == "full" and size.nodes > most:

@@ -53,7 +53,7 @@ def add_max_nodes(parser: argparse.ArgumentParser) -> None:
         "--max-nodes",
         type=count,
         metavar="N",
-        help="the largest tree to compile (default: any that fits in memory)",
+        help="the largest tree to compile (default: by memory; 1e8 for a page)",
     )
 
 

@@ -9,7 +9,7 @@ from evaluation.capabilities import own_page
 from evaluation.cli import common
 from evaluation.view.patrol import briefing
 from evaluation.view.tree import tree_page
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form import walkable_tree
 from regret_envs.errors import InputError
 from regret_envs.game import Game
 from regret_envs.games.patrol.game import PatrolGame
@@ -64,4 +64,4 @@ def _page(args: argparse.Namespace, game: Game, players: list[Any]) -> str:
         raise InputError("--line and --cards are for heads-up hold'em on the public tree. Remove them.")
     if isinstance(game, PatrolGame):
         return briefing(game, players, args.max_nodes)
-    return tree_page(get_tree(game, args.max_nodes, recall_for="A page"), players)
+    return tree_page(walkable_tree(game, args.max_nodes, recall_for="A page"), players)

@@ -22,7 +22,7 @@ from evaluation.patrol.outcomes import (
 from evaluation.patrol.routes import HOLDS_UNTIL, likeliest_routes, route_text
 from evaluation.report.template import render
 from evaluation.text import percent
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form import walkable_tree
 from regret_envs.errors import TooLargeError
 from regret_envs.games.patrol.game import PatrolGame
 from regret_envs.games.patrol.pictures import edges_of, positions
@@ -39,7 +39,7 @@ def briefing(game: PatrolGame, players: Sequence[Policy], max_nodes: int | None)
     """The page. It is exact if the tree fits, and sampled with intervals if not."""
     patrols = (players[DEFENDER], RandomAgent())
     try:
-        get_tree(game, max_nodes)
+        walkable_tree(game, max_nodes)
     except TooLargeError:
         rng = np.random.default_rng(0)
         played = sampled_outcomes(game, players, _EPISODES, rng)

@@ -29,7 +29,7 @@ Rules = tuple[int, int, int, Array, Array]
 def _start_and_step(action: int, rules: Rules) -> tuple[int, int]:
     """A placement's first cell, and the distance between its cells."""
     cells = rules[0] * rules[1]
-    return action % cells, 1 if action < 2 * cells else rules[1]
+    return (action - cells, 1) if action < 2 * cells else (action - 2 * cells, rules[1])
 
 
 _span = inline(_start_and_step)
@@ -37,10 +37,11 @@ _span = inline(_start_and_step)
 
 @inline
 def _fits(taken: Array, action: int, length: int, rules: Rules) -> bool:
-    height, width = rules[:2]
     start, step = _span(action, rules)
-    down = action >= 2 * height * width
-    if (length == 1 or start // width + length > height) if down else start % width + length > width:
+    if action < 2 * len(taken):
+        if np.uint32(start) % np.uint32(rules[1]) + length > rules[1]:
+            return False
+    elif length == 1 or start + (length - 1) * step >= len(taken):
         return False
     for nth in range(length):  # noqa: SIM110
         if taken[start + nth * step]:
@@ -123,7 +124,8 @@ def _legal(rows: Array, rules: Rules, out: Array) -> None:
             for placed in range(ship):
                 _mark(taken, rows[i, MOVES + 2 * placed + seat], ships[placed], rules, True)
             for action in range(cells, 3 * cells):
-                if _fits(taken, action, ships[ship], rules):
+                out[i, action] = _fits(taken, action, ships[ship], rules)
+                if len(later) and out[i, action]:
                     _mark(taken, action, ships[ship], rules, True)
                     out[i, action] = _have_room(taken, later, chosen, rules)
                     _mark(taken, action, ships[ship], rules, False)

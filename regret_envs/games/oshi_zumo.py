@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regret_envs.errors import InputError, check_int
+from regret_envs.errors import InputError, as_index, check_int
 from regret_envs.game import built_in
 from regret_envs.games.base import KernelGame, Kernels
 from regret_envs.games.tiles import EMPTY, SEAT_COLOURS, Tile, draw_tiles
@@ -87,8 +87,9 @@ class OshiZumo(KernelGame):
 
     def __init__(self, coins: int = 13, size: int = 3, min_bid: int = 1) -> None:
         coins, size = check_int("coins", coins, 1, 1000), check_int("size", size, 0, 100)
-        if (min_bid := check_int("min_bid", min_bid, 0, coins)) == 0:
+        if as_index(min_bid) == 0:
             raise InputError("min_bid must be 1 or more: two seats that bid nothing would never finish.")
+        min_bid = check_int("min_bid", min_bid, 1, coins)
         self.identify({"coins": coins, "size": size, "min_bid": min_bid})
         self.action_names = tuple(f"bid {bid}" for bid in range(coins + 1))
         self.rules = (coins, size, min_bid)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form import walkable_tree
 from regret_envs.engines.sequence_form.compiler import compile_tree
 from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.errors import UnsupportedGameError
@@ -16,9 +16,6 @@ from regret_envs.util.jit import Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-#: The matrices have an entry for every ending, whatever the compiled tree shares.
-_MAX_NODES = 100_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,8 +69,7 @@ def sequence_form(game: GameLike, *, max_nodes: int | None = None) -> SequenceFo
         raise UnsupportedGameError(
             f"Payoffs are a matrix only in a game of two seats, and {game} has {game.num_players}."
         )
-    cap = max_nodes or game.max_nodes or _MAX_NODES
-    tree = get_tree(game, cap, recall_for="The sequence form")
+    tree = walkable_tree(game, max_nodes, recall_for="The sequence form")
     if tree.lines:
         tree = compile_tree(game, lambda nodes: None)
     # Sequences are numbered in the order of play here, and not in the order that suits the kernels.

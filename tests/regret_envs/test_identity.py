@@ -176,5 +176,5 @@ def test_kernels_that_write_past_a_declared_size_are_refused(declared):
 
 @pytest.mark.parametrize("rounds", [10**7, 10**9])
 def test_an_endless_line_of_moves_is_refused_at_once(rounds):
-    with pytest.raises(RegretError, match=r"limit|stop at"):
+    with pytest.raises(RegretError, match=r"limit|stops at|memory"):
         get_tree(matrix_game([[1]], rounds=rounds, memory=1))

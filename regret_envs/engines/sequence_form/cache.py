@@ -9,7 +9,7 @@ from regret_envs.engines.sequence_form.engine import SequenceEngine
 from regret_envs.engines.sequence_form.factored.build import factor_tree
 from regret_envs.engines.sequence_form.factored.shared_blocks import shared_blocks
 from regret_envs.engines.sequence_form.memory import Allowance, check_room_to_solve, has_blocks
-from regret_envs.engines.sequence_form.size import Size, check_tree_size, too_large
+from regret_envs.engines.sequence_form.size import WALKED_NODES, Size, check_tree_size, too_large
 from regret_envs.errors import UnsupportedGameError, check_int
 from regret_envs.game import Game, cache_of, is_built_in, provable_identity, require_branching
 
@@ -45,6 +45,12 @@ def get_tree(
     if recall_for and tree.imperfect_recall_at is not None:
         raise _imperfect_recall(game, recall_for, f", at {tree.describe(tree.imperfect_recall_at)}")
     return tree
+
+
+def walkable_tree(game: Game, max_nodes: int | None, *, recall_for: str | None = None) -> SequenceEngine:
+    """The game's tree, for a job that visits every history."""
+    default = game.max_nodes or WALKED_NODES
+    return get_tree(game, default if max_nodes is None else max_nodes, recall_for=recall_for)
 
 
 def compiled_tree(game: Game) -> SequenceEngine | None:

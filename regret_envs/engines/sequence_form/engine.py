@@ -9,11 +9,10 @@ import numpy as np
 from regret_envs.engines.interface import ExactEngine
 from regret_envs.engines.lines import decisions_after
 from regret_envs.engines.sequence_form.inspection import SequenceInspection
+from regret_envs.engines.sequence_form.size import WALKED_NODES
 from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
-
-_WALKED_NODES = 100_000_000
 
 
 class SequenceEngine(Tree, ExactEngine):
@@ -34,7 +33,7 @@ class SequenceEngine(Tree, ExactEngine):
         return self.best_response(self.profile(players), seat)
 
     def small_tree(self) -> Tree | None:
-        return self if self.num_nodes <= _WALKED_NODES else None
+        return self if self.num_nodes <= WALKED_NODES else None
 
     def inspect(
         self,

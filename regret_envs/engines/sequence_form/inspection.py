@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from regret_envs.engines.inspection import Actions, Infosets, Reaches
+from regret_envs.engines.inspection import MAX_ROWS, Actions, Infosets, Reaches
 from regret_envs.engines.sequence_form.lookup import SequenceLookup
+from regret_envs.engines.sequence_form.size import WALKED_NODES
 from regret_envs.engines.sequence_form.tree import Tree
 from regret_envs.engines.walk import Edges, Nodes, every_move, walk
+from regret_envs.errors import TooLargeError
 from regret_envs.game import Game
 from regret_envs.policy import Policy
 from regret_envs.util.jit import Array
@@ -33,6 +35,11 @@ class SequenceInspection:
         return int(self._tree.treeplex.groups[self._tree.groups_of(infosets.ids), 2].sum())
 
     def reaches(self, infosets: Infosets) -> Reaches:
+        if len(infosets.ids) > MAX_ROWS and self._tree.num_nodes > WALKED_NODES:
+            raise TooLargeError(
+                f"{self._tree.game} is too large for the reach of {len(infosets.ids):,} information sets. "
+                f"Keep at most {MAX_ROWS:,}, with line or where (--line, --where)."
+            )
         others, past = np.zeros((2, len(self._tree.keys)))
         for ids, _, weights, rewards in self._visit(infosets):
             np.add.at(others, ids, weights)

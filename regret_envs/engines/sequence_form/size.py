@@ -16,6 +16,8 @@ from regret_envs.util.jit import Array
 #: The most nodes in a tree that is not factored.
 MOST_NODES = 2**31 - 1
 
+#: The most nodes, unless the user says, for a job that visits every history whatever the tree shares.
+WALKED_NODES = 100_000_000
 #: A `max_nodes` for a tree that has been compiled before, which only the machine's memory may refuse.
 ANY_SIZE = 2**62
 
@@ -143,6 +145,5 @@ def too_large(game: Game, size: Size, max_nodes: float) -> TooLargeError:
         "Use a smaller game" if max_nodes == MOST_NODES else "Raise max_nodes (--max-nodes) if memory allows"
     )
     return TooLargeError(
-        f"{game} has {size} nodes, and CFR and exact scores stop at {max_nodes:,}. "
-        f"{advice}, or {SAMPLE_INSTEAD}"
+        f"{game} has {size} nodes, and this exact work stops at {max_nodes:,}. {advice}, or {SAMPLE_INSTEAD}"
     )

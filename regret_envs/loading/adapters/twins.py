@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regret_envs.engines.playout import batch_rows
-from regret_envs.engines.sequence_form import get_tree
+from regret_envs.engines.sequence_form import walkable_tree
 from regret_envs.engines.walk import Edges, Nodes, walk
 from regret_envs.errors import UnsupportedGameError
 from regret_envs.game import Game, is_built_in
@@ -83,7 +83,7 @@ def twin_of(game: Game) -> Twin:
 
 def paired_infosets(game: Game, twin: Twin, max_nodes: int | None) -> Iterator[tuple[list[Any], Array]]:
     """A state in each of OpenSpiel's information sets, and the same states of ours, a batch at a time."""
-    tree, step = get_tree(game, max_nodes), batch_rows(game)
+    tree, step = walkable_tree(game, max_nodes), batch_rows(game)
     if isinstance(game, OpenSpielGame):
         for start in range(0, len(tree.states), step):
             yield list(tree.states[start : start + step]), tree.states[start : start + step]

@@ -8,6 +8,7 @@ import pytest
 
 import agents
 import evaluation
+import regret_envs
 from evaluation.cli import main
 from regret_envs import CHANCE, TERMINAL, PythonGame, RegretError, check_game, load_game
 from regret_envs.engines.sequence_form import cache, get_tree, memory
@@ -347,4 +348,13 @@ def test_phantom_tic_tac_toe_has_the_figures_of_exp_a_spiel():
     tree = get_tree(game)
     expected, best = tree.values_of([Rising()] * 2)
     assert tree.num_infosets == 5_990_669
+    with pytest.raises(RegretError, match="with line or where"):
+        evaluation.analyze(game, agents.RandomAgent(), min_reach=0.1)
     assert [expected[0], *best] == pytest.approx([0.3175750817, 0.9917447543, 0.8467864198], abs=1e-9)
+
+
+def test_jobs_that_visit_every_history_refuse_a_factored_giant(tmp_path, capsys):
+    with pytest.raises(RegretError, match="stops at 100,000,000"):
+        regret_envs.sequence_form("dark_hex")
+    assert main(["view", "random", "--game", "dark_hex", "--out", str(tmp_path / "page.html")]) == 2
+    assert "stops at 100,000,000" in capsys.readouterr().err
