@@ -6,7 +6,7 @@ row says otherwise. A yardstick is the time of `a += b` on two arrays of 32 mill
 Every run checks its values against published ones: for the phantom games to 1e-9, and for the others against
 nashbench's float32 to 1e-5. nashbench needs Python 3.12, so `NASHBENCH_PYTHON` names an interpreter that has
 it. It runs on the CPU, and both of its scores are of the uniform policy; its first includes JAX's compiling.
-Its phantom games are too slow there to race.
+Its phantom games are too slow there to race, and its Battleship runs out of memory at 19 GiB.
 
 The network has two hidden layers of 128 units, in torch, on one thread. Its *own passes* are the time inside
 the policy function. OpenSpiel's loop makes random moves and builds the mover's information-state tensor.
@@ -62,7 +62,7 @@ OTHERS = {
     "liars_dice(dice=2,sides=5)": ("liars_dice", (0.890598, 0.900328)),
     "goofspiel(cards=6,prizes='random')": ("goofspiel", (0.811111, 0.875379)),
     "oshi_zumo": ("oshi_zumo", (0.996456,)),
-    "battleship": ("battleship", ()),
+    "battleship": (None, ()),
 }
 
 
@@ -138,6 +138,24 @@ def nashbench(name: str) -> dict[str, float]:
     return json.loads(done.stdout)
 
 
+def scores(spec: str, unit: float) -> Iterator[Row]:
+    (ours, peak), abrupt = alone(score, spec), "abrupt" in spec
+    first, later = f"the first score, `{spec}`", f"a later score, `{spec}`"
+    if spec in OTHERS and (name := OTHERS[spec][0]):
+        theirs = nashbench(name)
+        assert abs(theirs.get("exploitability", ours["uniform"]) - ours["uniform"]) < 1e-5
+        yield Race(first, [ours["first"]], "nashbench", [theirs["first"]] if theirs else [], at_least=2)
+        yield Race(later, ours["later"], "nashbench", [theirs["later"]] if theirs else [], at_least=20)
+    else:
+        targets = (None, None) if spec in OTHERS else (None, 2000) if abrupt else (1000, 40)
+        again = (f"{later}, by the wall clock", [ours["wall"]]) if abrupt else (later, ours["later"])
+        for (work, seconds), most in zip([(first, [ours["first"]]), again], targets, strict=True):
+            note = f"{np.median(seconds):.3g} s"
+            yield Figure(work, [one / unit for one in seconds], at_most=most, unit="yardsticks", note=note)
+    gibibytes = 4 if spec in OTHERS else 5 if abrupt else 2
+    yield Figure(f"peak memory, `{spec}`", [peak / 2**30], at_most=gibibytes, unit="GiB")
+
+
 def run() -> Iterator[Row]:
     for spec in ("phantom_ttt", "dark_hex", "battleship") if pyspiel else ():
         ours, theirs = in_turns(self_play(spec), openspiel_state(twin_of(load_game(spec)).game))
@@ -147,24 +165,5 @@ def run() -> Iterator[Row]:
     unit, _ = alone(yardstick)
     yield Figure("one yardstick", [unit], unit="s")
     for spec in [*PHANTOM, *OTHERS]:
-        ours, peak = alone(score, spec)
-        gibibytes = 4 if spec in OTHERS else 5 if "abrupt" in spec else 2
-        if spec in OTHERS:
-            theirs = nashbench(OTHERS[spec][0])
-            assert abs(theirs.get("exploitability", ours["uniform"]) - ours["uniform"]) < 1e-5
-            first, later = ([theirs[which]] if theirs else [] for which in ("first", "later"))
-            yield Race(f"the first score, `{spec}`", [ours["first"]], "nashbench", first, at_least=2)
-            yield Race(f"a later score, `{spec}`", ours["later"], "nashbench", later, at_least=20)
-        else:
-            abrupt = "abrupt" in spec
-            later, clock = ([ours["wall"]], ", by the wall clock") if abrupt else (ours["later"], "")
-            for work, seconds, most in [
-                (f"the first score, `{spec}`", [ours["first"]], None if abrupt else 1000),
-                (f"a later score, `{spec}`{clock}", later, 2000 if abrupt else 40),
-            ]:
-                note = f"{np.median(seconds):.3g} s"
-                yield Figure(
-                    work, [one / unit for one in seconds], at_most=most, unit="yardsticks", note=note
-                )
-        yield Figure(f"peak memory, `{spec}`", [peak / 2**30], at_most=gibibytes, unit="GiB")
+        yield from scores(spec, unit)
     yield from study("phantom_ttt")
