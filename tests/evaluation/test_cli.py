@@ -59,8 +59,13 @@ def test_sizes_are_exact_or_marked(regret):
     assert "blueprint" in small["solvers"]
 
 
-def test_exploit_falls_back_past_the_node_limit(regret):
-    result = regret("exploit random --game leduc --max-nodes 100 --budget 5e5 --json")
+def test_exploit_falls_back_past_the_node_limit(capsys):
+    assert (
+        main(["exploit", "random", "--game", "leduc", "--max-nodes", "100", "--budget", "5e5", "--json"]) == 0
+    )
+    out, err = capsys.readouterr()
+    result = json.loads(out)
+    assert "stops at 100. Training a responder instead" in err
     assert not result["exact"]
     assert "past the limit" in result["notes"][0]
     assert 2 < result["interval"][0] < 2.3737
