@@ -13,8 +13,8 @@ from evaluation.cli.common import GAME_HELP, add_json, add_max_bytes, add_max_no
 from regret_envs.abstraction.cards import card_buckets_for
 from regret_envs.engines.exact import exact_engine, own_engine
 from regret_envs.engines.sequence_form import get_tree
-from regret_envs.engines.sequence_form.memory import limit_of, needs_of
-from regret_envs.engines.sequence_form.size import MOST_NODES, Size, estimate_size
+from regret_envs.engines.sequence_form.memory import limit_of, needs_of, node_cap
+from regret_envs.engines.sequence_form.size import Size, estimate_size
 from regret_envs.errors import TooLargeError
 from regret_envs.game import Game
 from regret_envs.loading import registry
@@ -91,7 +91,7 @@ def describe(game: Game, max_nodes: int | None = None) -> dict[str, Any]:
             for job, amount in [("score", needs.score), ("solve", needs.solve)]
         }
         sets = f"about {needs.infosets:.2g} (a sampled estimate)" if needs.complete else sets
-        most = min(max_nodes or math.inf, math.inf if needs.factored else MOST_NODES)
+        most = node_cap(max_nodes, needs.factored)
         fits = needs.complete and size.nodes <= most and needs.solve <= limit_of(game, max_nodes)
         if fits and recall is not False:
             solvers.append("cfr and its variants")

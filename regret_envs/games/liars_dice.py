@@ -78,9 +78,7 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
 
 @kernel
 def _forget(rows: Array, rules: Rules) -> None:
-    for i in range(len(rows)):
-        for column in range(TAKEN, rows.shape[1]):
-            rows[i, column] = 0
+    rows[:, TAKEN:] = 0
 
 
 @built_in

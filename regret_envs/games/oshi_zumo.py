@@ -67,9 +67,7 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
 
 @kernel
 def _forget(rows: Array, rules: Rules) -> None:
-    for i in range(len(rows)):
-        for column in range(LEFT, rows.shape[1]):
-            rows[i, column] = 0
+    rows[:, LEFT:] = 0
 
 
 @built_in

@@ -101,9 +101,7 @@ def _observe(rows: Array, seats: Array, rules: Rules, out: Array) -> None:
 
 @kernel
 def _forget(rows: Array, rules: Rules) -> None:
-    for i in range(len(rows)):
-        for column in range(TRIES, rows.shape[1]):
-            rows[i, column] = 0
+    rows[:, TRIES:] = 0
 
 
 class _Phantom(KernelGame):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regret_envs.util.jit import Array
+from regret_envs.util.pictures import pixels_of
 
 #: Seat 0's colour and seat 1's, which people who confuse red and green can tell apart.
 SEAT_COLOURS = ("#8ec3f0", "#f5b56b")
@@ -25,7 +26,6 @@ class Tile(NamedTuple):
 
 def draw_tiles(tiles: Sequence[Tile], caption: str, *, hexagons: bool = False) -> Array:
     """A picture of 480 by 360 pixels, which the tiles fill."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from matplotlib.patches import RegularPolygon
 
@@ -42,8 +42,7 @@ def draw_tiles(tiles: Sequence[Tile], caption: str, *, hexagons: bool = False) -
         )
         axes.text(x, y, text, size=points * min(0.45, 1.3 / max(len(text), 1)), ha="center", va="center")
     figure.text(0.5, 0.05, caption, size=9, ha="center", va="center")
-    pixels, (width, height) = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
-    return np.frombuffer(pixels, np.uint8).reshape(height, width, 4)[:, :, :3].copy()
+    return pixels_of(figure)
 
 
 def cell_names(rows: int, columns: int) -> list[str]:

@@ -6,9 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from regret_envs.util.jit import Array
+from regret_envs.util.pictures import pixels_of
 
 _WIDTH, _HEIGHT = 720, 480
 _SUITS = {"c": ("♣", "#1b7a34"), "d": ("♦", "#1f5fbf"), "h": ("♥", "#c62828"), "s": ("♠", "#16191d")}
@@ -26,7 +25,6 @@ class SeatPicture(NamedTuple):
 
 def table(seats: Sequence[SeatPicture], board: Sequence[str], caption: str) -> Array:
     """The seats clockwise from the bottom, around the board. Each suit has its own colour."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from matplotlib.patches import Ellipse
 
@@ -49,9 +47,7 @@ def table(seats: Sequence[SeatPicture], board: Sequence[str], caption: str) -> A
         write(290 * right, 185 * up - 26, seat.label, *colours)
         if seat.bet:
             write(185 * right, 108 * up - 2, f"{seat.bet:,}", "black", "#e8dcc0")
-    canvas: Any = FigureCanvasAgg(figure)
-    canvas.draw()
-    return np.array(np.asarray(canvas.buffer_rgba())[..., :3])
+    return pixels_of(figure)
 
 
 def _draw_cards(axes: Any, cards: Sequence[str], x: float, y: float, opacity: float) -> None:

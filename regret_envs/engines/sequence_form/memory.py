@@ -205,7 +205,7 @@ class Allowance:
         """Note how many nodes have been met, and stop at the cap."""
         if not self.factored:
             self.spend((nodes - self.nodes) * _node_bytes(self._game))
-        self.nodes, cap = nodes, min(self._max_nodes or math.inf, math.inf if self.factored else MOST_NODES)
+        self.nodes, cap = nodes, node_cap(self._max_nodes, self.factored)
         if self._bar is not None:
             self._bar.update(min(nodes / self._expected, 0.99) - self._bar.n)
         if nodes > cap:
@@ -217,6 +217,11 @@ def check_room_to_solve(game: Game, infosets: int, sequences: int, max_nodes: in
     amount = table_bytes(game, infosets, sequences) + _SOLVE_BYTES * sequences
     if amount > limit_of(game, max_nodes):
         raise out_of_memory(game, f"needs about {size_text(amount)}", amount, max_nodes)
+
+
+def node_cap(max_nodes: int | None, factored: bool) -> float:
+    """The most nodes that a tree may have."""
+    return min(max_nodes or math.inf, math.inf if factored else MOST_NODES)
 
 
 def limit_of(game: Game, max_nodes: int | None) -> float:

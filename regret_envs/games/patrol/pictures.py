@@ -10,6 +10,7 @@ import numpy as np
 
 from regret_envs.games.patrol.site import Site, Target
 from regret_envs.util.jit import Array
+from regret_envs.util.pictures import pixels_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,7 +103,6 @@ def _draw_graph(axes: Any, site: Site, points: Array, **colours: Any) -> Any:
 
 
 def _graph_board(site: Site, trails: Sequence[Sequence[int]], colours: Array) -> Array:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     figure, points = Figure(figsize=(6.4, 4.8), dpi=100), positions(site)
@@ -112,9 +112,7 @@ def _graph_board(site: Site, trails: Sequence[Sequence[int]], colours: Array) ->
         sizes = [120 if step == len(trail) - 1 else 12 for step in range(len(trail))]
         spots = points[list(trail)] + (0.14 * seat - 0.07, 0)
         axes.scatter(spots[:, 0], spots[:, 1], s=sizes, color=np.divide(_SEAT_COLOURS[seat], 255))
-    canvas: Any = FigureCanvasAgg(figure)
-    canvas.draw()
-    return np.array(np.asarray(canvas.buffer_rgba())[..., :3])
+    return pixels_of(figure)
 
 
 def heat_maps(site: Site, coverage: Array, title: str) -> Figure:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from regret_envs.engines.playout import batch_rows, sample
+from regret_envs.engines.playout import batch_rows
 from regret_envs.engines.sequence_form.declarations import Declarations
 from regret_envs.engines.sequence_form.factored.worlds import false_declaration
+from regret_envs.engines.sequence_form.size import children
 from regret_envs.engines.walk import Edges, Nodes, chance_moves, every_move, walk
 from regret_envs.game import ONCE_ACTIONS, Game
 from regret_envs.state import TERMINAL
@@ -36,7 +37,7 @@ def check_states(game: Game, states: Array, taken: Array) -> Array:
     refuse(masks != (game.legal_mask(states) != 0), "it changes which actions are legal")
     if len(rows := np.flatnonzero(players < 0)):
         refuse(game.chance_probs(worlds[rows]) != game.chance_probs(states[rows]), "it changes chance", rows)
-    rows, actions = every_move(game, Nodes(0, states, players, taken, taken))[:2]
+    rows, actions = children(game, states)
     whole, bare = states[rows], worlds[rows]
     refuse(game.apply(whole, actions) != game.apply(bare, actions), "it changes what a move pays", rows)
     refuse(game.player(whole) != game.player(bare), "it changes who moves next", rows)
@@ -82,10 +83,8 @@ def check_episodes(game: Game, most: int | None = _EPISODES) -> None:
             if len(pairs) > len(keys):
                 raise shows_too_much(game)
             labels[own, seats, 0] = name
-        if most is None:
-            places, actions = every_move(game, Nodes(0, states, players, taken, taken))[:2]
-        else:
-            places, actions = np.arange(len(rows)), _random_moves(game, states, players, rng)
+        # No seat is `TERMINAL`, so with a generator every move is drawn.
+        places, actions = children(game, states, None if most is None else rng, TERMINAL)
         labels, own = labels[places], np.flatnonzero(players[places] >= 0)
         seats, moves = players[places[own]], actions[own].astype(np.uint64)
         labels[own, seats, 0] = mix_array(labels[own, seats, 0] + moves)
@@ -100,15 +99,6 @@ def check_episodes(game: Game, most: int | None = _EPISODES) -> None:
     for _ in range(max(1, episodes // width)):
         for _ in walk(game, game.initial_batch(min(width, episodes)), moves=checked_moves):
             pass
-
-
-def _random_moves(game: Game, states: Array, players: Array, rng: np.random.Generator) -> Array:
-    actions = np.zeros(len(states), np.int32)
-    for which, options_of in ((players >= 0, game.legal_mask), (players < 0, game.chance_probs)):
-        if which.any():
-            options = options_of(states[which]).astype(np.float64)
-            actions[which] = sample(options / options.sum(axis=1, keepdims=True), rng.random(len(options)))
-    return actions
 
 
 def shows_too_much(game: Game) -> ValueError:
